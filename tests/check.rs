@@ -1,0 +1,63 @@
+//! `check` reports every fault with its fix, and changes nothing.
+
+use crate::support::workload::{create_items, insert, shop};
+use crate::support::{Kind, Pipeline, Server};
+
+#[test]
+fn a_sound_set_up_passes_and_is_left_as_it_was() {
+    let db = shop(1);
+    let pipeline = Pipeline::new(&db);
+    pipeline.command(&["check"]).succeeds();
+    assert_eq!(pipeline.folder.entries(), ["tailrace.toml"]);
+    db.assert_left_with(&[]);
+}
+
+#[test]
+fn several_faults_are_reported_at_once_each_with_its_fix() {
+    let db = Server::with(Kind::NEWEST, &["wal_level=replica"]);
+    create_items(&db, 1);
+    db.sql("CREATE TABLE visits (n int); CREATE ROLE reader LOGIN");
+    let mut pipeline = Pipeline::new(&db);
+    pipeline.url(&db.url_as("reader")).transforms("[[transform]]\nplugin = './absent.wasm'");
+    pipeline.command(&["check"]).exits(2).prints(&[
+        "wal_level",
+        "logical",
+        "ALTER ROLE",
+        "REPLICATION",
+        "GRANT SELECT",
+        "public.visits",
+        "REPLICA IDENTITY FULL",
+        "CREATE PUBLICATION",
+        "absent.wasm",
+    ]);
+    assert_eq!(pipeline.folder.entries(), ["tailrace.toml"]);
+    db.assert_left_with(&[]);
+}
+
+#[test]
+fn it_warns_only_where_nothing_limits_the_log_that_a_slot_holds() {
+    let mut db = shop(1);
+    let pipeline = Pipeline::new(&db);
+    pipeline.command(&["check"]).succeeds().prints(&["max_slot_wal_keep_size"]);
+    db.sql("ALTER SYSTEM SET max_slot_wal_keep_size = '1GB'");
+    db.restart();
+    pipeline.command(&["check"]).succeeds().never_shows(&["max_slot_wal_keep_size"]);
+}
+
+#[test]
+fn it_does_not_disturb_a_running_pipeline() {
+    let db = shop(0);
+    let pipeline = Pipeline::new(&db);
+    let mut run = pipeline.start_streaming();
+    pipeline.command(&["check"]).succeeds();
+    insert(&db, 1..=1);
+    run.wait_until("the row arrives", |_| pipeline.ids("insert") == [1]);
+    run.stop();
+}
+
+#[test]
+fn an_unreachable_server_is_a_failure_and_no_fault_of_the_config() {
+    let mut db = Server::start();
+    db.crash();
+    Pipeline::new(&db).command(&["check"]).exits(1);
+}

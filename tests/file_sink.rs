@@ -1,0 +1,90 @@
+//! The `file` sink cuts back what it wrote and did not commit, and nothing else.
+
+use std::fs;
+
+use crate::support::workload::{insert, shop};
+use crate::support::{OUTPUT, Pipeline, ids, parse_lines};
+
+#[test]
+fn it_keeps_what_the_file_held_before_the_first_run() {
+    let db = shop(1);
+    let pipeline = Pipeline::new(&db);
+    pipeline.write(OUTPUT, "{\"op\":\"older\"}\n");
+    pipeline.catch_up();
+    assert_eq!(pipeline.events().iter().map(|event| &event["op"]).collect::<Vec<_>>(), ["older", "schema", "read"]);
+}
+
+#[test]
+fn it_cuts_off_a_torn_line_after_the_committed_length() {
+    let db = shop(1);
+    let pipeline = Pipeline::new(&db);
+    pipeline.catch_up();
+    pipeline.write(OUTPUT, pipeline.read(OUTPUT) + r#"{"id":"0"#);
+    insert(&db, 2..=2);
+    pipeline.catch_up();
+    pipeline.assert_replays(&db);
+}
+
+#[test]
+fn it_starts_a_new_file_if_the_old_one_was_moved_while_stopped() {
+    let db = shop(1);
+    let pipeline = Pipeline::new(&db);
+    pipeline.catch_up();
+    let old = pipeline.read(OUTPUT);
+    fs::rename(pipeline.path("out"), pipeline.path("archive")).unwrap();
+    insert(&db, 2..=2);
+    pipeline.catch_up();
+    assert_eq!((pipeline.ids("read"), pipeline.ids("insert")), (vec![], vec![2]));
+    assert_eq!(pipeline.read("archive/changes.jsonl"), old);
+}
+
+#[test]
+fn it_starts_a_new_file_if_the_old_one_is_moved_while_running() {
+    let db = shop(0);
+    let pipeline = Pipeline::new(&db);
+    let mut run = pipeline.start_streaming();
+    insert(&db, 1..=1);
+    run.wait_until("the first row arrives", |_| pipeline.ids("insert") == [1]);
+    fs::rename(pipeline.path(OUTPUT), pipeline.path("rotated")).unwrap();
+    // A write that is under way may still go to the old file.
+    let mut last = 1;
+    run.wait_until("a row arrives in a new file", |_| {
+        last += 1;
+        insert(&db, last..=last);
+        !pipeline.ids("insert").is_empty()
+    });
+    run.stop();
+    pipeline.catch_up();
+    let both = pipeline.read("rotated") + &pipeline.read(OUTPUT);
+    assert_eq!(ids(&parse_lines(&both), "insert"), Vec::from_iter(1..=last));
+}
+
+#[test]
+fn it_never_cuts_a_file_that_took_the_place_of_its_own() {
+    // Overwriting keeps the inode, and a pipeline with no rows has written nothing to know its file by.
+    for (rows, overwrite) in [(1, false), (1, true), (0, false)] {
+        let db = shop(rows);
+        let pipeline = Pipeline::new(&db);
+        pipeline.catch_up();
+        if !overwrite {
+            fs::rename(pipeline.path(OUTPUT), pipeline.path("moved")).ok();
+        }
+        let foreign = "{\"op\":\"foreign\"}\n".repeat(500);
+        pipeline.write(OUTPUT, &foreign);
+        insert(&db, 2..=2);
+        pipeline.catch_up();
+        assert!(pipeline.read(OUTPUT).starts_with(&foreign), "cut, with {rows} rows and overwrite = {overwrite}");
+        assert_eq!(pipeline.ids("insert"), [2]);
+    }
+}
+
+#[test]
+fn it_never_cuts_the_file_that_a_changed_path_names() {
+    let db = shop(1);
+    let mut pipeline = Pipeline::new(&db);
+    pipeline.catch_up();
+    let foreign = "{\"op\":\"foreign\"}\n".repeat(500);
+    pipeline.write("out/other.jsonl", &foreign);
+    pipeline.sinks("[[sink]]\nplugin = 'file'\nconfig = { path = 'out/other.jsonl' }").catch_up();
+    assert!(pipeline.read("out/other.jsonl").starts_with(&foreign));
+}

@@ -1,0 +1,41 @@
+//! The harness: throw-away servers, a driver for the binary, and a consumer that rebuilds tables from events.
+
+mod json;
+mod pipeline;
+mod postgres;
+mod process;
+mod proxy;
+mod replay;
+mod run;
+mod server;
+pub mod workload;
+
+use std::time::{Duration, Instant};
+
+pub use json::Json;
+pub use pipeline::{OUTPUT, Pipeline, STATE, ids, parse_lines, rows};
+pub use process::Scratch;
+pub use proxy::Proxy;
+pub use replay::Tables;
+pub use run::{Outcome, Run};
+pub use server::{Kind, Server, servers_folder};
+
+/// Only a hang takes this long, however busy the machine.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Polls until the condition holds, and says whether it did so in time.
+fn eventually(mut condition: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while !condition() {
+        if start.elapsed() > PATIENCE {
+            return false;
+        }
+        std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(200)));
+    }
+    true
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
+    assert!(eventually(condition), "gave up waiting until {what}");
+}

@@ -1,0 +1,118 @@
+//! What can stand between tailrace and its server: a network that drops a connection, or a connection pooler.
+
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread;
+
+use super::Server;
+
+#[derive(Default)]
+struct Rules {
+    refuse_replication: bool,
+    /// Bytes from the server until a connection is cut; 0 for never.
+    budget: AtomicUsize,
+    closed: AtomicBool,
+}
+
+pub struct Proxy {
+    port: u16,
+    url: String,
+    rules: Arc<Rules>,
+}
+
+impl Proxy {
+    pub fn to(db: &Server) -> Self {
+        Self::listen(db, Rules::default())
+    }
+
+    /// Passes queries on, and answers a replication connection as PgBouncer does before version 1.23.
+    pub fn pooler(db: &Server) -> Self {
+        Self::listen(db, Rules { refuse_replication: true, ..Rules::default() })
+    }
+
+    fn listen(db: &Server, rules: Rules) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (port, server_port, rules) = (listener.local_addr().unwrap().port(), db.port(), Arc::new(rules));
+        let url = db.url().replace(&format!(":{server_port}/"), &format!(":{port}/"));
+        let proxy = Self { port, url, rules: rules.clone() };
+        thread::spawn(move || {
+            for client in listener.incoming().flatten().take_while(|_| !rules.closed.load(SeqCst)) {
+                let rules = rules.clone();
+                thread::spawn(move || relay(client, server_port, &rules));
+            }
+        });
+        proxy
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Cuts, once and wherever in a message that is, the connection that carries the server's `bytes`th byte from now.
+    pub fn cut_after(&self, bytes: usize) {
+        self.rules.budget.store(bytes, SeqCst);
+    }
+
+    pub fn has_cut(&self) -> bool {
+        self.rules.budget.load(SeqCst) == 0
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.rules.closed.store(true, SeqCst);
+        // Wakes the listener, which then sees the flag.
+        TcpStream::connect(("127.0.0.1", self.port)).ok();
+    }
+}
+
+fn relay(mut client: TcpStream, server_port: u16, rules: &Rules) -> io::Result<()> {
+    let startup = read_startup(&mut client)?;
+    if rules.refuse_replication && startup.split(|&byte| byte == 0).any(|word| word == b"replication") {
+        let fields = b"SFATAL\0C08P01\0Munsupported startup parameter: replication\0\0";
+        return client.write_all(&[b"E", &(fields.len() as u32 + 4).to_be_bytes()[..], fields].concat());
+    }
+    let mut server = TcpStream::connect(("127.0.0.1", server_port))?;
+    server.set_nodelay(true)?;
+    client.set_nodelay(true)?;
+    server.write_all(&startup)?;
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            io::copy(&mut &client, &mut &server).ok();
+            server.shutdown(Shutdown::Both).ok();
+        });
+        copy_within_budget(&server, &client, &rules.budget).ok();
+        client.shutdown(Shutdown::Both)
+    })
+}
+
+/// The first packet that is not a request for encryption, which is declined.
+fn read_startup(client: &mut TcpStream) -> io::Result<Vec<u8>> {
+    loop {
+        let mut length = [0; 4];
+        client.read_exact(&mut length)?;
+        let mut packet = length.to_vec();
+        packet.resize(u32::from_be_bytes(length) as usize, 0);
+        client.read_exact(&mut packet[4..])?;
+        if packet.len() > 8 {
+            return Ok(packet);
+        }
+        client.write_all(b"N")?;
+    }
+}
+
+fn copy_within_budget(mut from: &TcpStream, mut to: &TcpStream, budget: &AtomicUsize) -> io::Result<()> {
+    let mut buffer = [0; 16 * 1024];
+    loop {
+        let count = from.read(&mut buffer)?;
+        let left = budget.update(SeqCst, SeqCst, |left| left.saturating_sub(count));
+        let cut = (1..=count).contains(&left);
+        to.write_all(&buffer[..if cut { left } else { count }])?;
+        if cut || count == 0 {
+            return Ok(());
+        }
+    }
+}
