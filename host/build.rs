@@ -1,0 +1,43 @@
+//! Builds the bundled plugins from source, for `include_bytes!`.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const PLUGINS: [&str; 3] = ["mask", "file", "stdout"];
+const TARGET: &str = "wasm32-wasip2";
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("..");
+    for input in ["plugins", "wit", "Cargo.toml", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed={}", root.join(input).display());
+    }
+
+    let libraries = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", TARGET]).output()?;
+    if !Path::new(String::from_utf8(libraries.stdout)?.trim()).is_dir() {
+        println!("cargo::error=the bundled plugins need a Wasm target: run `rustup target add {TARGET}`");
+        return Ok(());
+    }
+
+    // The outer cargo holds the lock on its own folder. This one is shared by all of its profiles.
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let profile_folder = out.ancestors().find(|folder| folder.ends_with("build")).and_then(Path::parent);
+    let folder = profile_folder.and_then(Path::parent).unwrap_or(&out).join("plugins");
+
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo.current_dir(&root).args(["build", "--profile", "plugin", "--target", TARGET, "--target-dir"]).arg(&folder);
+    cargo.args(PLUGINS.map(|name| format!("--package=tailrace-{name}")));
+    // These are meant for the host's target, or for clippy.
+    for variable in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER"] {
+        cargo.env_remove(variable);
+    }
+    if !cargo.status()?.success() {
+        return Err("the bundled plugins did not build".into());
+    }
+
+    for name in PLUGINS {
+        let built = folder.join(TARGET).join("plugin").join(format!("tailrace_{name}.wasm"));
+        std::fs::copy(built, out.join(format!("{name}.wasm")))?;
+    }
+    Ok(())
+}

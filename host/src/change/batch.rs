@@ -1,0 +1,299 @@
+//! A run of changes in one buffer.
+//!
+//! Every value is a span of [`Batch::data`], held as the text that the native format gives it, unquoted and unescaped;
+//! binary values are held raw. A source copies what the server sent once and points at it, so that no value is ever
+//! allocated, and most are never converted.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Position, Shape};
+
+/// One value: a span of the batch's buffer, or null, or absent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cell {
+    start: u32,
+    length: u32,
+}
+
+impl Cell {
+    pub const NULL: Self = Self { start: 0, length: u32::MAX };
+    /// The log did not carry the value.
+    pub const ABSENT: Self = Self { start: 0, length: u32::MAX - 1 };
+    pub const EMPTY: Self = Self { start: 0, length: 0 };
+
+    /// Offsets past [`Batch::MAX_DATA`] wrap, so whoever fills a buffer checks [`Batch::overflows`] before using it.
+    pub fn spanning(span: Range<usize>) -> Self {
+        Self { start: span.start as u32, length: span.len() as u32 }
+    }
+
+    pub fn append(data: &mut Vec<u8>, bytes: &[u8]) -> Self {
+        let start = data.len();
+        data.extend_from_slice(bytes);
+        Self::spanning(start..data.len())
+    }
+
+    pub fn has_value(self) -> bool {
+        self.length < Self::ABSENT.length
+    }
+
+    /// The same value, once its buffer has been appended to one of this length.
+    pub fn shifted(self, by: usize) -> Self {
+        if self.has_value() { Self { start: self.start.wrapping_add(by as u32), ..self } } else { self }
+    }
+
+    /// `None` if null or absent.
+    pub fn bytes(self, data: &[u8]) -> Option<&[u8]> {
+        self.has_value().then(|| &data[self.start as usize..][..self.length as usize])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    Read,
+    Insert,
+    Update,
+    Delete,
+    Truncate,
+    Schema,
+    Drop,
+}
+
+impl Op {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Insert => "insert",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::Truncate => "truncate",
+            Self::Schema => "schema",
+            Self::Drop => "drop",
+        }
+    }
+}
+
+/// A point in the order of logged changes, which may lie inside a transaction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    /// Rises with the commit order: on PostgreSQL, the LSN of the commit record.
+    pub transaction: u64,
+    /// 0 before the transaction, `2n + 1` at its nth change, and `2n` at the schema events that precede that change.
+    pub count: u64,
+}
+
+/// The source transaction of some events, or for events that were never logged, their point between two.
+#[derive(Clone, Debug)]
+pub struct Transaction {
+    /// See [`Place::transaction`].
+    pub order: u64,
+    /// The source's own id, as text.
+    pub id: Cell,
+    /// The commit time, in microseconds since 1970.
+    pub time: Option<i64>,
+    pub position: Position,
+    /// No later batch has changes of this transaction.
+    pub ends: bool,
+}
+
+/// Where a row's cells begin in [`Batch::cells`]. It has one for each column of its shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Image(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EventId {
+    /// See [`Place::count`].
+    pub count: u64,
+    /// 0 for a logged event; for any other, a number that no run reuses.
+    pub serial: u64,
+    /// Text that tells apart the events made from one.
+    pub suffix: Cell,
+}
+
+impl EventId {
+    /// For a `schema` event that only announces a table.
+    pub const NONE: Self = Self::logged(0);
+
+    pub const fn logged(count: u64) -> Self {
+        Self { count, serial: 0, suffix: Cell::EMPTY }
+    }
+
+    /// The id of the nth event made from this one. It sorts after this one and before the next.
+    pub fn split(self, data: &mut Vec<u8>, nth: usize) -> Self {
+        if self == Self::NONE {
+            return self;
+        }
+        let suffix = [self.suffix.bytes(data).unwrap_or_default(), format!("-{nth:08x}").as_bytes()].concat();
+        Self { suffix: Cell::append(data, &suffix), ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Event {
+    pub op: Op,
+    pub id: EventId,
+    /// An index into [`Batch::shapes`].
+    pub shape: u32,
+    /// An index into [`Batch::transactions`].
+    pub transaction: u32,
+    pub before: Option<Image>,
+    pub after: Option<Image>,
+}
+
+/// What a `schema` event changes.
+#[derive(Clone, Debug)]
+pub struct Reshape {
+    pub previous: Arc<Shape>,
+}
+
+/// Changes to any number of tables, in order. A table has one shape in a batch: a `schema` event is a batch by itself.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub epoch: u64,
+    pub events: Vec<Event>,
+    pub shapes: Vec<Arc<Shape>>,
+    pub transactions: Vec<Transaction>,
+    pub cells: Vec<Cell>,
+    pub data: Vec<u8>,
+    /// Set if the batch is a `schema` event that does more than announce a table.
+    pub reshape: Option<Reshape>,
+}
+
+impl Batch {
+    pub const MAX_DATA: usize = 3 << 30;
+    /// Sources end a batch at about this size, so that it stays in the processor's cache.
+    pub const TARGET_SIZE: usize = 256 << 10;
+
+    /// An empty batch with room for about as much as this one holds, so that it seldom has to grow.
+    pub fn successor(&self) -> Self {
+        fn room<T>(like: &[T]) -> Vec<T> {
+            Vec::with_capacity((like.len() + like.len() / 8).min(2 * Batch::TARGET_SIZE / size_of::<T>()))
+        }
+        let (events, transactions) = (room(&self.events), room(&self.transactions));
+        Self { events, transactions, cells: room(&self.cells), data: room(&self.data), ..Self::default() }
+    }
+
+    /// The memory that the changes take.
+    pub fn size(&self) -> usize {
+        self.data.len() + size_of_val(&*self.cells) + size_of_val(&*self.events) + size_of_val(&*self.transactions)
+    }
+
+    pub fn overflows(&self) -> bool {
+        self.data.len() > Self::MAX_DATA
+    }
+
+    pub fn is_schema(&self) -> bool {
+        self.events.first().is_some_and(|event| event.op == Op::Schema)
+    }
+
+    pub fn shape(&self, event: &Event) -> &Arc<Shape> {
+        &self.shapes[event.shape as usize]
+    }
+
+    pub fn transaction(&self, event: &Event) -> &Transaction {
+        &self.transactions[event.transaction as usize]
+    }
+
+    pub fn next_image(&self) -> Image {
+        Image(self.cells.len() as u32)
+    }
+
+    pub fn image(&self, event: &Event, image: Option<Image>) -> Option<&[Cell]> {
+        image.map(|Image(start)| &self.cells[start as usize..][..self.shape(event).columns.len()])
+    }
+
+    /// A key column's value from before the change. The log carries the old key only where it may differ.
+    pub fn key_cell(&self, event: &Event, column: usize) -> Cell {
+        let cell = |image: Option<Image>| image.map(|Image(start)| self.cells[start as usize + column]);
+        cell(event.before).filter(|&cell| cell != Cell::ABSENT).or(cell(event.after)).unwrap_or(Cell::ABSENT)
+    }
+
+    /// `None` for an event that the log does not hold, which a restart can't recognise.
+    pub fn place(&self, event: &Event) -> Option<Place> {
+        (event.id.count > 0).then(|| Place { transaction: self.transaction(event).order, count: event.id.count })
+    }
+
+    pub fn ends_transaction(&self, index: usize) -> bool {
+        let event = &self.events[index];
+        self.transaction(event).ends
+            && self.events.get(index + 1).is_none_or(|next| next.transaction != event.transaction)
+    }
+
+    /// Writes an event's id: hexadecimal fields of fixed width, so that text order is delivery order.
+    pub fn write_id(&self, event: &Event, out: &mut Vec<u8>) {
+        if event.id == EventId::NONE {
+            return;
+        }
+        let mut id = [b'-'; 39];
+        id[..11].copy_from_slice(&hex(self.epoch)[5..]);
+        id[12..28].copy_from_slice(&hex(self.transaction(event).order));
+        id[29..].copy_from_slice(&hex(event.id.count)[6..]);
+        out.extend_from_slice(&id);
+        if event.id.serial != 0 {
+            out.push(b'-');
+            out.extend_from_slice(&hex(event.id.serial));
+        }
+        out.extend_from_slice(event.id.suffix.bytes(&self.data).unwrap_or_default());
+    }
+
+    pub fn id(&self, event: &Event) -> String {
+        let mut id = Vec::new();
+        self.write_id(event, &mut id);
+        String::from_utf8_lossy(&id).into_owned()
+    }
+
+    /// A copy with only these events, and only their shapes.
+    pub fn filtered(&self, keep: impl Fn(&Event) -> bool) -> Self {
+        let mut copy = Self { events: Vec::new(), shapes: Vec::new(), ..self.clone() };
+        for event in self.events.iter().filter(|event| keep(event)) {
+            copy.events.push(Event { shape: Shape::intern(&mut copy.shapes, self.shape(event)), ..*event });
+        }
+        copy
+    }
+
+    /// A batch of one event without rows, in the transaction of one of this batch's events.
+    pub fn beside(&self, event: &Event, op: Op, mut id: EventId, shape: Arc<Shape>) -> Self {
+        let mut data = Vec::new();
+        let mut copy = |cell: Cell| match cell.bytes(&self.data) {
+            Some(bytes) if !bytes.is_empty() => Cell::append(&mut data, bytes),
+            _ => cell,
+        };
+        id.suffix = copy(id.suffix);
+        let transaction = self.transaction(event);
+        let transaction = Transaction { id: copy(transaction.id), ends: false, ..transaction.clone() };
+        Self {
+            epoch: self.epoch,
+            events: vec![Event { op, id, shape: 0, transaction: 0, before: None, after: None }],
+            shapes: vec![shape],
+            transactions: vec![transaction],
+            data,
+            ..Self::default()
+        }
+    }
+}
+
+/// Sixteen hexadecimal digits, eight at a time.
+fn hex(number: u64) -> [u8; 16] {
+    let digits = |half: u32| {
+        let mut spread = u64::from(half);
+        spread = (spread | spread << 16) & 0x0000_ffff_0000_ffff;
+        spread = (spread | spread << 8) & 0x00ff_00ff_00ff_00ff;
+        spread = (spread | spread << 4) & 0x0f0f_0f0f_0f0f_0f0f;
+        let letters = (spread + 0x0606_0606_0606_0606) >> 4 & 0x0101_0101_0101_0101;
+        u128::from(spread + 0x3030_3030_3030_3030 + letters * u64::from(b'a' - b'0' - 10))
+    };
+    (digits((number >> 32) as u32) << 64 | digits(number as u32)).to_be_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn hex_digits_match_the_standard_formatter() {
+        let mut dice = fastrand::Rng::with_seed(1);
+        for number in [0, u64::MAX].into_iter().chain((0..1000).map(|_| dice.u64(..))) {
+            assert_eq!(super::hex(number), format!("{number:016x}").as_bytes());
+        }
+    }
+}

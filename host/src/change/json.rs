@@ -1,0 +1,128 @@
+//! Values as JSON text, written straight from their bytes.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::Kind;
+
+/// Writes a value that is held as [`Batch`](super::Batch) holds it.
+#[inline]
+pub fn write_value(out: &mut Vec<u8>, kind: Kind, value: &[u8]) {
+    match kind {
+        Kind::Boolean | Kind::Integer | Kind::Unsigned | Kind::Json | Kind::Array => out.extend_from_slice(value),
+        // NaN and the infinities are strings.
+        Kind::Float32 | Kind::Float64 if value.last().is_some_and(u8::is_ascii_digit) => out.extend_from_slice(value),
+        Kind::Bytes => {
+            out.push(b'"');
+            write_base64(out, value);
+            out.push(b'"');
+        }
+        _ => write_string(out, value),
+    }
+}
+
+pub fn write_base64(out: &mut Vec<u8>, bytes: &[u8]) {
+    let start = out.len();
+    out.resize(start + bytes.len().div_ceil(3) * 4, 0);
+    BASE64_STANDARD.encode_slice(bytes, &mut out[start..]).expect("the room is the encoding's size");
+}
+
+/// Quotes and escapes UTF-8 text.
+#[inline]
+pub fn write_string(out: &mut Vec<u8>, mut text: &[u8]) {
+    out.reserve(text.len() + 2);
+    out.push(b'"');
+    while let Some(at) = first_to_escape(text) {
+        out.extend_from_slice(&text[..at]);
+        match text[at] {
+            byte @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', byte]),
+            b'\n' => out.extend_from_slice(b"\\n"),
+            b'\r' => out.extend_from_slice(b"\\r"),
+            b'\t' => out.extend_from_slice(b"\\t"),
+            byte => {
+                out.extend_from_slice(b"\\u00");
+                out.extend_from_slice(&[b'0' + (byte >> 4), b"0123456789abcdef"[usize::from(byte & 15)]]);
+            }
+        }
+        text = &text[at + 1..];
+    }
+    out.extend_from_slice(text);
+    out.push(b'"');
+}
+
+/// Looks at eight bytes at a time.
+#[inline]
+fn first_to_escape(text: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let find = |word: &[u8; 8]| {
+        let word = u64::from_le_bytes(*word);
+        let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & ONES << 7;
+        let found = below(word, 0x20) | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5c), 1);
+        (found != 0).then(|| found.trailing_zeros() as usize / 8)
+    };
+    let Some(last) = text.last_chunk::<8>() else {
+        return text.iter().position(|&byte| byte < 0x20 || byte == b'"' || byte == b'\\');
+    };
+    let whole = text.as_chunks::<8>().0.iter().enumerate().find_map(|(index, word)| Some(index * 8 + find(word)?));
+    whole.or_else(|| Some(text.len() - 8 + find(last)?))
+}
+
+/// Removes the white space between a valid document's tokens, in place, and returns its new length. Numbers and
+/// escapes stay as they are, and nesting costs nothing.
+pub fn compact(document: &mut [u8]) -> usize {
+    let (mut read, mut written) = (0, 0);
+    while let Some(&byte) = document.get(read) {
+        let start = read;
+        read += 1;
+        match byte {
+            b' ' | b'\t' | b'\n' | b'\r' => {}
+            b'"' => {
+                while let Some(at) = document.get(read..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+                    read += at + 1;
+                    if document[read - 1] == b'"' {
+                        break;
+                    }
+                    read = document.len().min(read + 1);
+                }
+                document.copy_within(start..read, written);
+                written += read - start;
+            }
+            _ => {
+                document[written] = byte;
+                written += 1;
+            }
+        }
+    }
+    written
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn random_text(dice: &mut fastrand::Rng) -> String {
+        let alphabet: Vec<char> = "aaaaaaaaaaaa \"\\\n\r\t\0\x1f!#[]\x7fé😀".chars().collect();
+        (0..dice.usize(..40)).map(|_| alphabet[dice.usize(..alphabet.len())]).collect()
+    }
+
+    #[test]
+    fn any_text_reads_back_as_it_was() {
+        let mut dice = fastrand::Rng::with_seed(2);
+        for _ in 0..5000 {
+            let (text, mut json) = (random_text(&mut dice), Vec::new());
+            write_string(&mut json, text.as_bytes());
+            assert_eq!(serde_json::from_slice::<String>(&json).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn compacting_removes_only_the_space_between_tokens() {
+        let mut dice = fastrand::Rng::with_seed(3);
+        for _ in 0..2000 {
+            let value = serde_json::json!({ random_text(&mut dice): [random_text(&mut dice), 1.5, null] });
+            let mut document = serde_json::to_vec_pretty(&value).unwrap();
+            let length = compact(&mut document);
+            assert_eq!(document[..length], serde_json::to_vec(&value).unwrap());
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! What a pipeline remembers, and the marks that carry it from the source to the store. Plain data, with no I/O.
+
+mod job;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use job::{Job, Key, Mode, Range};
+use serde::{Deserialize, Serialize};
+
+use crate::change::{Batch, Place, Position, Shape, TableId};
+
+/// Where a restart begins.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// The end of the last whole transaction.
+    pub position: Position,
+    /// The last change, which may lie inside a later transaction.
+    pub place: Place,
+}
+
+/// A point that a run can start again from, once every sink has acknowledged it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mark {
+    /// Rises by one with each mark of a session.
+    pub sequence: u64,
+    pub checkpoint: Checkpoint,
+    pub between_transactions: bool,
+    /// Something waits for this mark to be committed, so sinks flush whatever their interval.
+    pub urgent: bool,
+}
+
+/// The unit that moves through the pipeline. A stage passes on all of a parcel or none of it.
+#[derive(Clone)]
+pub struct Parcel {
+    pub batches: Vec<Arc<Batch>>,
+    pub mark: Mark,
+    /// What to store once the mark is acknowledged.
+    pub edits: Vec<Edit>,
+}
+
+impl Parcel {
+    pub fn size(&self) -> usize {
+        self.batches.iter().map(|batch| batch.size()).sum()
+    }
+}
+
+/// How far a sink has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Watermark {
+    pub epoch: u64,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PipelineRecord {
+    /// The `start` that the state began with.
+    pub start: String,
+    pub epoch: u64,
+    /// Counts the sessions, so that no two give a snapshot's events the same ids.
+    pub session: u64,
+    /// `start = "snapshot"` has done its work.
+    pub finished: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TableRecord {
+    pub shape: Arc<Shape>,
+    /// False for a table that was captured once, so that the sinks hold rows that may be stale.
+    pub captured: bool,
+    /// What else the source knows of it.
+    pub detail: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SinkRecord {
+    /// The plugin's own.
+    pub state: Option<Vec<u8>>,
+    pub watermark: Watermark,
+    /// The watermark that its last flush was given. The other one also moves while there is nothing to flush.
+    pub flushed: Option<Watermark>,
+}
+
+/// One change to the stored state. `None` removes a record.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Edit {
+    Pipeline(PipelineRecord),
+    Source(serde_json::Value),
+    Checkpoint(Checkpoint),
+    Table(TableId, Option<TableRecord>),
+    Job(TableId, Option<Job>),
+    Sink(String, Option<SinkRecord>),
+    Warnings(Vec<String>),
+}
+
+/// All of the stored state.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Saved {
+    pub pipeline: Option<PipelineRecord>,
+    /// What the source has made, or is about to make, on which server.
+    pub source: Option<serde_json::Value>,
+    /// `None` until the first run has a place in the log.
+    pub checkpoint: Option<Checkpoint>,
+    pub tables: BTreeMap<TableId, TableRecord>,
+    pub jobs: BTreeMap<TableId, Job>,
+    pub sinks: BTreeMap<String, SinkRecord>,
+    /// Conditions that last until someone acts, such as a table that is left out.
+    pub warnings: Vec<String>,
+}
+
+impl Saved {
+    pub fn apply(&mut self, edit: Edit) {
+        fn set<K: Ord, V>(records: &mut BTreeMap<K, V>, key: K, record: Option<V>) {
+            match record {
+                Some(record) => records.insert(key, record),
+                None => records.remove(&key),
+            };
+        }
+        match edit {
+            Edit::Pipeline(record) => self.pipeline = Some(record),
+            Edit::Source(record) => self.source = Some(record).filter(|record| !record.is_null()),
+            Edit::Checkpoint(record) => self.checkpoint = Some(record),
+            Edit::Table(id, record) => set(&mut self.tables, id, record),
+            Edit::Job(id, record) => set(&mut self.jobs, id, record),
+            Edit::Sink(name, record) => set(&mut self.sinks, name, record),
+            Edit::Warnings(warnings) => self.warnings = warnings,
+        }
+    }
+}

@@ -1,0 +1,35 @@
+use super::say;
+use crate::config::Config;
+use crate::control;
+use crate::error::{Error, Result};
+use crate::pipeline::Pipeline;
+
+/// How many tables are listed by name.
+const LISTED: usize = 20;
+
+pub async fn execute(config: Config) -> Result<()> {
+    let saved = control::saved(&config).await?;
+    let mut pipeline = Pipeline::load(config).await?;
+    let survey = pipeline.inspect(&saved).await;
+
+    if !survey.server.is_empty() {
+        say(format!("source: {}", survey.server));
+        let mut names: Vec<String> = survey.shapes.iter().take(LISTED).map(|shape| shape.to_string()).collect();
+        names.extend((survey.shapes.len() > LISTED).then(|| format!("and {} more", survey.shapes.len() - LISTED)));
+        say(format!("tables: {}", if names.is_empty() { "none".into() } else { names.join(", ") }));
+    }
+    pipeline.plugins().for_each(|plugin| say(format!("{}: {}", plugin.config, plugin.identity)));
+    survey.warnings.iter().for_each(|warning| say(format!("warning: {warning}")));
+    survey.left_out.iter().for_each(|reason| say(format!("warning: left out: {reason}")));
+    survey.faults.iter().for_each(|fault| say(format!("fault: {fault}")));
+
+    let Some(first) = survey.faults.first() else {
+        say("ready to run");
+        return Ok(());
+    };
+    let message = match survey.faults.len() {
+        1 => "the check found a fault".into(),
+        count => format!("the check found {count} faults"),
+    };
+    Err(Error { kind: first.kind, message })
+}

@@ -1,0 +1,89 @@
+//! The commands, one to a file.
+
+mod check;
+mod logging;
+mod progress;
+mod run;
+mod signals;
+mod status;
+mod tail;
+mod teardown;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use self::logging::{LogFormat, LogLevel};
+use crate::config::Config;
+use crate::error::{Error, Result};
+
+/// Change data capture in one binary, through sandboxed WebAssembly plugins.
+#[derive(Parser)]
+#[command(name = "tailrace", version)]
+pub struct Arguments {
+    /// The pipeline's config
+    #[arg(short, long, global = true, value_name = "FILE", default_value = "tailrace.toml")]
+    config: PathBuf,
+    /// How logs are written to stderr
+    #[arg(long, global = true, env = "TAILRACE_LOG_FORMAT", default_value = "plain", ignore_case = true)]
+    log_format: LogFormat,
+    /// The least level that is logged
+    #[arg(long, global = true, env = "TAILRACE_LOG_LEVEL", default_value = "info", ignore_case = true)]
+    log_level: LogLevel,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the pipeline
+    Run {
+        /// Exit once every snapshot is done and all that was committed before the start is delivered
+        #[arg(long)]
+        until_caught_up: bool,
+    },
+    /// Test the config, the server and the plugins, and change nothing
+    Check,
+    /// Show where the pipeline is, running or not
+    Status {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a database's changes, with no config, and leave nothing behind
+    Tail(tail::Arguments),
+    /// Drop the slot, the publication and the state of a stopped pipeline
+    Teardown {
+        /// Don't ask first
+        #[arg(long)]
+        yes: bool,
+    },
+}
+
+impl Arguments {
+    pub async fn execute(&self) -> Result<()> {
+        logging::start(self.log_format, self.log_level);
+        signals::survive_file_size_limit()?;
+        let config = || Config::load(&self.config);
+        match &self.command {
+            Command::Run { until_caught_up } => run::execute(config()?, *until_caught_up, self.log_format).await,
+            Command::Check => check::execute(config()?).await,
+            Command::Status { json } => status::execute(&config()?, *json).await,
+            Command::Tail(arguments) => tail::execute(arguments).await,
+            Command::Teardown { yes } => teardown::execute(&config()?, *yes).await,
+        }
+    }
+
+    pub fn report(&self, error: &Error) {
+        match self.log_format {
+            LogFormat::Json => tracing::error!("{error}"),
+            LogFormat::Plain => writeln!(std::io::stderr(), "error: {error}").unwrap_or_default(),
+        }
+    }
+}
+
+/// Prints a line of a command's answer. A reader that has gone away is no failure.
+fn say(line: impl std::fmt::Display) {
+    writeln!(std::io::stdout(), "{line}").unwrap_or_default();
+}

@@ -1,0 +1,34 @@
+use bytesize::ByteSize;
+
+use super::say;
+use crate::config::Config;
+use crate::control;
+use crate::error::Result;
+
+pub async fn execute(config: &Config, json: bool) -> Result<()> {
+    let status = control::status(config).await?;
+    if json {
+        say(serde_json::json!(status));
+        return Ok(());
+    }
+    let line = |label: &str, text: String| say(format!("{label:<10} {text}"));
+    line("pipeline", status.name);
+    line("phase", status.phase + &status.process.map(|id| format!(" (process {id})")).unwrap_or_default());
+    line("position", status.position.map_or("none yet".into(), |position| position.to_string()));
+    if let Some(lag) = status.lag {
+        line("lag", format!("{} s, {}", lag.seconds, ByteSize(lag.bytes)));
+    }
+    if let Some(snapshot) = status.snapshot {
+        let (rows, estimate, tables) = (snapshot.rows, snapshot.estimated_rows, snapshot.tables.join(", "));
+        line("snapshot", format!("{rows} of about {estimate} rows of {tables}"));
+    }
+    for (role, stages) in [("transform", status.transforms), ("sink", status.sinks)] {
+        for stage in stages {
+            let counters = stage.counters.iter().map(|(name, count)| format!(", {name} {count}"));
+            let error = stage.error.map(|error| format!(", retrying: {error}"));
+            line(role, format!("{} ({}){}", stage.name, stage.plugin, counters.chain(error).collect::<String>()));
+        }
+    }
+    status.warnings.into_iter().for_each(|warning| line("warning", warning));
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! The config file: what it may hold, and a message with its line for all that it may not.
+
+mod plugin;
+mod section;
+mod selection;
+mod settings;
+mod source;
+mod text;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+pub use plugin::{Allow, FlushConfig, OnError, PluginConfig, Role};
+pub use section::{Located, Location};
+pub use selection::Selection;
+pub use settings::{Resolved, Settings};
+pub use source::{SnapshotConfig, SourceConfig, Start};
+pub use text::Text;
+use toml::de::DeTable;
+
+use self::section::{Document, Section};
+use crate::error::{Error, Result};
+
+const LARGEST_FILE: u64 = 1 << 20;
+/// PostgreSQL's 63 bytes, less `tailrace_`.
+const LONGEST_NAME: usize = 54;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub name: String,
+    pub file: PathBuf,
+    /// Where relative paths start.
+    pub folder: PathBuf,
+    pub state: PathBuf,
+    pub source: SourceConfig,
+    pub transforms: Vec<PluginConfig>,
+    pub sinks: Vec<PluginConfig>,
+}
+
+impl Config {
+    pub fn load(file: &Path) -> Result<Self> {
+        let text = read_text(file).map_err(|cause| {
+            let hint = if file.exists() { "" } else { "; write one, or name another with -c FILE" };
+            Error::setup(format!("can't read the config {}: {cause}{hint}", file.display()))
+        })?;
+        Self::parse(&text, file)
+    }
+
+    pub fn parse(text: &str, file: &Path) -> Result<Self> {
+        let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let document = Document::new(file, folder, text);
+        let table = DeTable::parse(text).map_err(|fault| document.syntax_error(&fault))?;
+        let top = Section::top(&document, &table, &["name", "state", "source", "transform", "sink"])?;
+
+        let name = top.required("name")?.string()?;
+        let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-');
+        if name.is_empty() || name.len() > LONGEST_NAME || !name.chars().all(is_allowed) {
+            return Err(top
+                .required("name")?
+                .fault(format!("must be 1 to {LONGEST_NAME} letters, digits, `_` or `-`")));
+        }
+        let state = top.read("state", |state| state.string())?.unwrap_or_else(|| format!("{name}.redb"));
+        let source = SourceConfig::read(&top.required("source")?, folder)?;
+        let transforms = PluginConfig::read_all(&top, Role::Transform)?;
+        let sinks = PluginConfig::read_all(&top, Role::Sink)?;
+        if sinks.is_empty() {
+            return Err(top.location().fault("there is no sink; add one, such as\n[[sink]]\nplugin = \"stdout\""));
+        }
+        Ok(Self {
+            name,
+            file: file.into(),
+            folder: folder.into(),
+            state: folder.join(state),
+            source,
+            transforms,
+            sinks,
+        })
+    }
+
+    /// The socket on which a running pipeline answers.
+    pub fn socket(&self) -> PathBuf {
+        self.state.with_added_extension("sock")
+    }
+}
+
+/// A small text file as editors save it: UTF-8, or with a byte-order mark UTF-8 or UTF-16.
+fn read_text(path: &Path) -> std::io::Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > LARGEST_FILE {
+        return Err(std::io::Error::other("it is larger than the limit of 1 MiB"));
+    }
+    let utf16 = |units: &[u8], decode: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = units.as_chunks().0.iter().copied().map(decode).collect();
+        String::from_utf16(&units).map_err(std::io::Error::other)
+    };
+    match bytes.as_slice() {
+        [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes),
+        [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, bytes @ ..] | bytes => str::from_utf8(bytes).map(String::from).map_err(|fault| {
+            let line = 1 + memchr::memchr_iter(b'\n', &bytes[..fault.valid_up_to()]).count();
+            std::io::Error::other(format!("line {line} is not UTF-8; save the file as UTF-8"))
+        }),
+    }
+}

@@ -1,0 +1,127 @@
+//! The control socket: one line of JSON in, one document out.
+
+use std::fs::{File, Permissions};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::task::JoinSet;
+
+use super::Status;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::pipeline::Live;
+use crate::store::{Extent, Store};
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+const LONGEST_REQUEST: u64 = 4096;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Request {
+    Status,
+    State,
+}
+
+/// Answers until it is dropped.
+pub struct Server {
+    path: PathBuf,
+    task: JoinSet<()>,
+    /// Keeps the lock until the socket is gone, so that the next run's socket is never removed.
+    _store: Arc<Store>,
+}
+
+struct Subject {
+    config: Config,
+    store: Arc<Store>,
+    live: Arc<Live>,
+}
+
+impl Server {
+    /// The caller holds the state's lock, so a socket that is already there is a dead run's.
+    pub fn start(config: &Config, store: Arc<Store>, live: Arc<Live>) -> Result<Self> {
+        let path = config.socket();
+        let bind = || {
+            if std::fs::symlink_metadata(&path).is_ok_and(|found| found.file_type().is_socket()) {
+                std::fs::remove_file(&path)?;
+            }
+            let (short, _folder) = short_path(&path)?;
+            let listener = UnixListener::bind(short)?;
+            std::fs::set_permissions(&path, Permissions::from_mode(0o600)).map(|()| listener)
+        };
+        let listener = bind().map_err(|cause: io::Error| {
+            Error::failure(format!("can't make the control socket {}: {cause}", path.display()))
+        })?;
+        let mut task = JoinSet::new();
+        task.spawn(accept(listener, Arc::new(Subject { config: config.clone(), store: store.clone(), live })));
+        Ok(Self { path, task, _store: store })
+    }
+
+    pub async fn stop(mut self) {
+        self.task.shutdown().await;
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        std::fs::remove_file(&self.path).ok();
+    }
+}
+
+async fn accept(listener: UnixListener, subject: Arc<Subject>) {
+    let mut clients = JoinSet::new();
+    loop {
+        match listener.accept().await {
+            Ok((client, _)) => drop(clients.spawn(tokio::time::timeout(TIMEOUT, answer(client, subject.clone())))),
+            // Out of file descriptors, perhaps; that passes.
+            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+        }
+        while clients.try_join_next().is_some() {}
+    }
+}
+
+async fn answer(mut client: UnixStream, subject: Arc<Subject>) -> io::Result<()> {
+    // The socket's mode is set only after it is made.
+    if ![0, rustix::process::geteuid().as_raw()].contains(&client.peer_cred()?.uid()) {
+        return Ok(());
+    }
+    let mut line = String::new();
+    BufReader::new((&mut client).take(LONGEST_REQUEST)).read_line(&mut line).await?;
+    let load = |extent| subject.store.load(extent).map_err(io::Error::other);
+    let reply = match serde_json::from_str(&line)? {
+        Request::Status => {
+            serde_json::to_vec(&Status::new(&subject.config, load(Extent::WithoutTables)?, Some(&subject.live)))?
+        }
+        Request::State => serde_json::to_vec(&load(Extent::Whole)?)?,
+    };
+    client.write_all(&reply).await
+}
+
+/// `None` if no run answers.
+pub async fn ask<A: DeserializeOwned>(path: &Path, request: Request) -> Option<A> {
+    let exchange = async {
+        let (path, _folder) = short_path(path)?;
+        let (mut server, mut reply) = (UnixStream::connect(path).await?, Vec::new());
+        server.write_all(format!("{}\n", serde_json::json!(request)).as_bytes()).await?;
+        server.read_to_end(&mut reply).await.map(|_| reply)
+    };
+    serde_json::from_slice(&tokio::time::timeout(TIMEOUT, exchange).await.ok()?.ok()?).ok()
+}
+
+/// A socket's path can have about 100 bytes. On Linux a longer one is reached through its open folder.
+fn short_path(path: &Path) -> io::Result<(PathBuf, Option<File>)> {
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) if path.as_os_str().len() > 100 && cfg!(target_os = "linux") => {
+            let folder = File::open(folder)?;
+            Ok((Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name), Some(folder)))
+        }
+        _ => Ok((path.into(), None)),
+    }
+}

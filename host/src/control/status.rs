@@ -1,0 +1,100 @@
+//! What `status` reports. Positions and snapshots are the committed ones.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::change::Position;
+use crate::checkpoint::{Mode, Saved};
+use crate::config::{Config, PluginConfig};
+use crate::pipeline::{Live, StageLive};
+
+#[derive(Serialize, Deserialize)]
+pub struct Status {
+    pub name: String,
+    pub running: bool,
+    pub process: Option<u32>,
+    pub phase: String,
+    pub position: Option<Position>,
+    pub snapshot: Option<Snapshot>,
+    pub lag: Option<Lag>,
+    pub transforms: Vec<Stage>,
+    pub sinks: Vec<Stage>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Snapshot {
+    pub mode: Mode,
+    /// The tables that are not finished.
+    pub tables: Vec<String>,
+    pub rows: u64,
+    pub estimated_rows: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Lag {
+    /// From the committed position to the end of the server's log.
+    pub bytes: u64,
+    /// The age of the oldest change that a sink has been given and has not flushed.
+    pub seconds: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Stage {
+    pub name: String,
+    pub plugin: String,
+    /// Why its last call failed, while it is being retried.
+    pub error: Option<String>,
+    pub counters: BTreeMap<String, u64>,
+}
+
+impl Status {
+    /// `live` is there if this process runs the pipeline.
+    pub fn new(config: &Config, saved: Saved, live: Option<&Live>) -> Self {
+        let snapshot = saved.jobs.values().map(|job| job.mode).min().map(|mode| Snapshot {
+            mode,
+            tables: saved.jobs.values().map(|job| job.table.clone()).collect(),
+            rows: saved.jobs.values().map(|job| job.rows_read).sum(),
+            estimated_rows: saved.jobs.values().map(|job| job.rows_expected.max(job.rows_read)).sum(),
+        });
+        let connected = live.filter(|live| live.source.connected.load(Ordering::Relaxed));
+        let phase = match (live, connected) {
+            (None, _) => "stopped",
+            (_, None) => "starting",
+            _ if snapshot.as_ref().is_some_and(|snapshot| snapshot.mode == Mode::Initial) => "snapshot",
+            _ => "streaming",
+        };
+        let lag = connected.zip(saved.checkpoint.as_ref()).map(|(live, checkpoint)| {
+            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64;
+            let times = live.sinks.iter().map(|sink| sink.oldest_unflushed.load(Ordering::Relaxed));
+            let oldest = times.filter(|&time| time != 0).fold(now, i64::min);
+            let bytes = live.source.head.load(Ordering::Relaxed).saturating_sub(checkpoint.place.transaction);
+            Lag { bytes, seconds: (now.saturating_sub(oldest) / 1000) as f64 / 1000.0 }
+        });
+        Self {
+            name: config.name.clone(),
+            running: live.is_some(),
+            process: live.map(|_| std::process::id()),
+            phase: phase.into(),
+            position: saved.checkpoint.map(|checkpoint| checkpoint.position),
+            snapshot,
+            lag,
+            transforms: stages(&config.transforms, live.map_or(&[], |live| &live.transforms)),
+            sinks: stages(&config.sinks, live.map_or(&[], |live| &live.sinks)),
+            warnings: saved.warnings,
+        }
+    }
+}
+
+fn stages(configs: &[PluginConfig], live: &[std::sync::Arc<StageLive>]) -> Vec<Stage> {
+    let stage = |(index, config): (usize, &PluginConfig)| Stage {
+        name: config.name.clone(),
+        plugin: config.plugin.value.clone(),
+        error: live.get(index).and_then(|live| live.error()),
+        counters: live.get(index).map(|live| live.counters.read()).unwrap_or_default(),
+    };
+    configs.iter().enumerate().map(stage).collect()
+}

@@ -1,0 +1,176 @@
+//! The native format: one JSON object a line.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde_json::json;
+
+use super::{Messages, timestamp};
+use crate::change::json::{write_string, write_value};
+use crate::change::{Batch, Cell, Event, EventId, Kind, Op, Shape, TableId, Transaction};
+
+#[derive(Default)]
+pub struct Native {
+    tables: FxHashMap<TableId, Arc<Template>>,
+}
+
+/// The text that all of a shape's events share.
+struct Template {
+    shape: Arc<Shape>,
+    /// From the end of `op` to the start of the key's value.
+    names: Vec<u8>,
+    /// `,"name":` for each column.
+    fields: Vec<(Vec<u8>, Kind)>,
+    key: Vec<usize>,
+}
+
+impl Native {
+    pub fn encode(&mut self, batch: &Batch, messages: &mut Messages) {
+        let templates = self.templates(batch);
+        let (mut ending, mut ending_of) = (Vec::new(), None);
+        for event in &batch.events {
+            let (out, template) = (&mut messages.bytes, &*templates[event.shape as usize]);
+            if event.id == EventId::NONE {
+                out.extend_from_slice(br#"{"id":null,"op":""#);
+            } else {
+                out.extend_from_slice(br#"{"id":""#);
+                batch.write_id(event, out);
+                out.extend_from_slice(br#"","op":""#);
+            }
+            out.extend_from_slice(event.op.name().as_bytes());
+            out.extend_from_slice(&template.names);
+            if !template.write_key(out, batch, event) {
+                out.extend_from_slice(b"null");
+            }
+            template.write_images(out, batch, event);
+            if event.id == EventId::NONE {
+                // An announcement belongs to no point of the log, and is a batch by itself.
+                ending = br#","tx":null,"time":null,"position":null"#.into();
+            } else if ending_of.replace(event.transaction) != Some(event.transaction) {
+                ending.clear();
+                write_transaction(&mut ending, batch, batch.transaction(event));
+            }
+            out.extend_from_slice(&ending);
+            if event.op == Op::Schema {
+                write_schema(out, &template.shape, batch.reshape.as_ref().map(|reshape| &*reshape.previous));
+            }
+            out.push(b'}');
+            messages.end_message();
+            if event.op == Op::Drop {
+                self.tables.remove(&template.shape.id);
+            }
+        }
+    }
+
+    pub fn keys(&mut self, batch: &Batch) -> Vec<Option<String>> {
+        let templates = self.templates(batch);
+        let key = |event: &Event| {
+            let mut key = Vec::new();
+            let found = templates[event.shape as usize].write_key(&mut key, batch, event);
+            found.then(|| String::from_utf8_lossy(&key).into_owned())
+        };
+        batch.events.iter().map(key).collect()
+    }
+
+    fn templates(&mut self, batch: &Batch) -> Vec<Arc<Template>> {
+        let template = |shape: &Arc<Shape>| match self.tables.get(&shape.id) {
+            Some(known) if Arc::ptr_eq(&known.shape, shape) => known.clone(),
+            _ => self.tables.entry(shape.id).insert_entry(Arc::new(Template::new(shape))).get().clone(),
+        };
+        batch.shapes.iter().map(template).collect()
+    }
+}
+
+impl Template {
+    fn new(shape: &Arc<Shape>) -> Self {
+        let field = |name: &str| format!(",{}:", json!(name)).into_bytes();
+        Self {
+            shape: shape.clone(),
+            names: format!(r#"","schema":{},"table":{},"key":"#, json!(shape.schema), json!(shape.name)).into_bytes(),
+            fields: shape.columns.iter().map(|column| (field(&column.name), column.kind)).collect(),
+            key: shape.key_indexes(),
+        }
+    }
+
+    fn write_key(&self, out: &mut Vec<u8>, batch: &Batch, event: &Event) -> bool {
+        let has_key = !self.key.is_empty() && event.before.or(event.after).is_some();
+        if has_key {
+            write_object(out, batch, self.key.iter().map(|&at| (&self.fields[at], batch.key_cell(event, at))));
+        }
+        has_key
+    }
+
+    fn write_images(&self, out: &mut Vec<u8>, batch: &Batch, event: &Event) {
+        let write_image = |out: &mut Vec<u8>, cells: Option<&[Cell]>| match cells {
+            Some(cells) => write_object(out, batch, self.fields.iter().zip(cells.iter().copied())),
+            None => out.extend_from_slice(b"null"),
+        };
+        let after = batch.image(event, event.after);
+        out.extend_from_slice(br#","before":"#);
+        write_image(out, batch.image(event, event.before));
+        out.extend_from_slice(br#","after":"#);
+        write_image(out, after);
+
+        let Some(after) = after.filter(|cells| cells.contains(&Cell::ABSENT)) else {
+            return out.extend_from_slice(br#","omitted":null"#);
+        };
+        out.extend_from_slice(br#","omitted":"#);
+        let start = out.len();
+        for ((field, _), _) in self.fields.iter().zip(after).filter(|(_, cell)| **cell == Cell::ABSENT) {
+            out.extend_from_slice(&field[..field.len() - 1]);
+        }
+        out[start] = b'[';
+        out.push(b']');
+    }
+}
+
+#[inline]
+fn write_object<'a>(out: &mut Vec<u8>, batch: &Batch, fields: impl Iterator<Item = (&'a (Vec<u8>, Kind), Cell)>) {
+    let start = out.len();
+    for ((field, kind), cell) in fields.filter(|(_, cell)| *cell != Cell::ABSENT) {
+        out.extend_from_slice(field);
+        match cell.bytes(&batch.data) {
+            Some(value) => write_value(out, *kind, value),
+            None => out.extend_from_slice(b"null"),
+        }
+    }
+    match out.get_mut(start) {
+        Some(first_comma) => *first_comma = b'{',
+        None => out.push(b'{'),
+    }
+    out.push(b'}');
+}
+
+fn write_transaction(out: &mut Vec<u8>, batch: &Batch, transaction: &Transaction) {
+    let time = transaction.time.map(timestamp);
+    let fields =
+        [(r#","tx":"#, transaction.id.bytes(&batch.data)), (r#","time":"#, time.as_deref().map(str::as_bytes))];
+    for (field, text) in fields {
+        out.extend_from_slice(field.as_bytes());
+        match text {
+            Some(text) => write_string(out, text),
+            None => out.extend_from_slice(b"null"),
+        }
+    }
+    out.extend_from_slice(br#","position":"#);
+    transaction.position.write_json(out);
+}
+
+fn write_schema(out: &mut Vec<u8>, shape: &Shape, previous: Option<&Shape>) {
+    let columns = shape.columns.iter().map(|column| {
+        json!({"name": column.name, "type": column.kind, "source_type": column.source_type, "nullable": column.nullable})
+    });
+    let renamed = previous.map(|previous| shape.renamed_columns(previous)).filter(|renamed| !renamed.is_empty());
+    let fields = json!({
+        "columns": columns.collect::<Vec<_>>(),
+        "primary_key": shape.key_indexes().iter().map(|&at| &shape.columns[at].name).collect::<Vec<_>>(),
+        "renamed_from": previous
+            .filter(|previous| !previous.is_named(&shape.schema, &shape.name))
+            .map(|previous| json!({"schema": previous.schema, "table": previous.name})),
+        "renamed_columns": renamed.map(serde_json::Value::from_iter),
+        "ddl": null,
+    })
+    .to_string();
+    out.push(b',');
+    out.extend_from_slice(&fields.as_bytes()[1..fields.len() - 1]);
+}

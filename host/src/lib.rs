@@ -1,0 +1,17 @@
+//! Change data capture in one binary.
+//!
+//! Data moves one way: `source`, transforms, sinks. Acknowledgements come back by one path, to one committer. `change`
+//! and `checkpoint` are plain data; `source`, `plugin` and `store` don't know each other; `pipeline` joins them.
+
+mod change;
+mod checkpoint;
+pub mod cli;
+mod config;
+mod control;
+pub mod error;
+mod format;
+mod pipeline;
+mod plugin;
+mod queue;
+mod source;
+mod store;

@@ -1,0 +1,115 @@
+//! What is safe to commit. A plain state machine, with no I/O.
+
+use std::collections::VecDeque;
+
+use crate::checkpoint::{Edit, Mark, SinkRecord};
+
+/// A sink has made everything up to a mark durable. Only a sink's stage can make one.
+pub struct Acknowledgement {
+    pub(super) sink: usize,
+    pub(super) mark: Mark,
+    /// Its state and watermark as of the mark.
+    pub(super) record: SinkRecord,
+}
+
+struct Account {
+    name: String,
+    record: SinkRecord,
+    acknowledged: Option<Mark>,
+    changed: bool,
+}
+
+pub struct Ledger {
+    accounts: Vec<Account>,
+    /// By mark, oldest first. Marks without edits are not kept, so a sink that buffers for long costs no memory.
+    edits: VecDeque<(u64, Vec<Edit>)>,
+    committed: u64,
+}
+
+impl Ledger {
+    pub fn new(sinks: impl Iterator<Item = (String, SinkRecord)>) -> Self {
+        let accounts = sinks.map(|(name, record)| Account { name, record, acknowledged: None, changed: false });
+        Self { accounts: accounts.collect(), edits: VecDeque::new(), committed: 0 }
+    }
+
+    pub fn hold(&mut self, sequence: u64, edits: Vec<Edit>) {
+        self.edits.push_back((sequence, edits));
+    }
+
+    pub fn acknowledge(&mut self, Acknowledgement { sink, mark, record }: Acknowledgement) {
+        let account = &mut self.accounts[sink];
+        (account.acknowledged, account.record, account.changed) = (Some(mark), record, true);
+    }
+
+    /// The newest mark that every sink has acknowledged in this session.
+    fn checkpoint(&self) -> Option<&Mark> {
+        let marks: Option<Vec<&Mark>> = self.accounts.iter().map(|account| account.acknowledged.as_ref()).collect();
+        marks?.into_iter().min_by_key(|mark| mark.sequence)
+    }
+
+    /// Whether a commit would store more than a position.
+    pub fn has_edits_due(&self) -> bool {
+        self.edits.front().zip(self.checkpoint()).is_some_and(|((sequence, _), mark)| *sequence <= mark.sequence)
+    }
+
+    /// One transaction's worth, and the new checkpoint if it has one.
+    pub fn take(&mut self) -> (Vec<Edit>, Option<Mark>) {
+        let mark = self.checkpoint().filter(|mark| mark.sequence > self.committed).cloned();
+        let mut edits = Vec::new();
+        if let Some(mark) = &mark {
+            self.committed = mark.sequence;
+            let due = self.edits.partition_point(|&(sequence, _)| sequence <= mark.sequence);
+            edits.extend(self.edits.drain(..due).flat_map(|(_, edits)| edits));
+            edits.push(Edit::Checkpoint(mark.checkpoint.clone()));
+        }
+        for account in self.accounts.iter_mut().filter(|account| account.changed) {
+            account.changed = false;
+            edits.push(Edit::Sink(account.name.clone(), Some(account.record.clone())));
+        }
+        (edits, mark)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::change::{Lsn, Place};
+    use crate::checkpoint::{Checkpoint, Saved};
+
+    #[test]
+    fn the_checkpoint_is_the_slowest_sinks_mark_with_exactly_its_edits() {
+        for seed in 0..200 {
+            let mut dice = fastrand::Rng::with_seed(seed);
+            let mut ledger = Ledger::new((0..3).map(|sink| (sink.to_string(), SinkRecord::default())));
+            let (mut saved, mut sent, mut acknowledged) = (Saved::default(), 0, [0; 3]);
+            for _ in 0..200 {
+                let sink = dice.usize(..3);
+                match dice.u8(..3) {
+                    0 => {
+                        sent += 1;
+                        ledger.hold(sent, vec![Edit::Warnings(vec![sent.to_string()])]);
+                    }
+                    1 if acknowledged[sink] < sent => {
+                        let sequence = dice.u64(acknowledged[sink] + 1..=sent);
+                        acknowledged[sink] = sequence;
+                        let checkpoint = Checkpoint { position: Lsn(sequence).into(), place: Place::default() };
+                        let mark = Mark { sequence, checkpoint, between_transactions: true, urgent: false };
+                        let record = SinkRecord { state: Some(vec![sequence as u8]), ..SinkRecord::default() };
+                        ledger.acknowledge(Acknowledgement { sink, mark, record });
+                    }
+                    _ => {
+                        ledger.take().0.into_iter().for_each(|edit| saved.apply(edit));
+                        let slowest = acknowledged.into_iter().min().filter(|&slowest| slowest > 0);
+                        assert_eq!(
+                            saved.checkpoint.clone().map(|stored| stored.position),
+                            slowest.map(|at| Lsn(at).into())
+                        );
+                        assert_eq!(saved.warnings, Vec::from_iter(slowest.map(|at| at.to_string())));
+                        let state = saved.sinks.get(&sink.to_string()).and_then(|record| record.state.clone());
+                        assert_eq!(state, (acknowledged[sink] > 0).then(|| vec![acknowledged[sink] as u8]));
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! One session: from the checkpoint until something ends it.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::Pipeline;
+use super::commit::{self, Note, commit};
+use super::ledger::Ledger;
+use super::sink::SinkStage;
+use super::transform::TransformStage;
+use crate::checkpoint::{Checkpoint, Edit, PipelineRecord, Saved};
+use crate::error::{Error, ErrorKind, Result};
+use crate::queue;
+use crate::source::{Committed, Outlet, Reading};
+use crate::store::{Extent, Store};
+
+/// Enough to keep the next stage busy.
+const STAGE_QUEUE: usize = 1 << 20;
+/// Enough to keep the source reading while a sink flushes.
+const SINK_QUEUE: usize = 16 << 20;
+const LAST_FLUSH: Duration = Duration::from_secs(20);
+
+struct Opened {
+    saved: Saved,
+    record: PipelineRecord,
+    checkpoint: Checkpoint,
+    transforms: Vec<TransformStage>,
+    sinks: Vec<SinkStage>,
+}
+
+impl Pipeline {
+    /// Returns whether the source came to the end of its work, with all of it committed.
+    pub(super) async fn session(
+        &mut self,
+        store: &Arc<Store>,
+        until_caught_up: bool,
+        stop: &CancellationToken,
+    ) -> Result<bool> {
+        let Some(Opened { saved, record, checkpoint, transforms, sinks }) = self.open(store, stop).await? else {
+            return Ok(false);
+        };
+        let (notes, inbox) = mpsc::unbounded_channel();
+        let (announce, committed) = watch::channel(Committed { sequence: 0, position: checkpoint.position.clone() });
+        let ledger = Ledger::new(sinks.iter().map(|sink| (sink.name().into(), sink.record.clone())));
+        let mut committer = JoinSet::new();
+        committer.spawn(commit::serve(ledger, inbox, store.clone(), announce));
+
+        let furthest = sinks.iter().map(|sink| sink.record.watermark.place).fold(checkpoint.place, Ord::max);
+        let (ending, mut stages) = (CancellationToken::new(), JoinSet::new());
+        let (first, mut input) = queue::bounded(STAGE_QUEUE);
+        for transform in transforms {
+            let (output, next) = queue::bounded(STAGE_QUEUE);
+            stages.spawn(transform.run(std::mem::replace(&mut input, next), output, stop.clone()));
+        }
+        let mut outputs = Vec::new();
+        for (index, sink) in sinks.into_iter().enumerate() {
+            let (output, input) = queue::bounded(SINK_QUEUE);
+            stages.spawn(sink.run(index, input, notes.clone()));
+            outputs.push(output);
+        }
+        stages.spawn(fan_out(input, outputs, notes, ending.clone()));
+
+        let outlet = Outlet::new(first, &record, checkpoint);
+        let reading = Reading { saved, outlet, furthest, until_caught_up, committed, gauges: self.live.source.clone() };
+        let (mut outcomes, mut done) = (Vec::new(), false);
+        // Dropping the source's outlet closes each queue in turn, and each sink then flushes.
+        tokio::select! {
+            read = self.source.read(reading) => match read {
+                Ok(()) => done = true,
+                Err(error) => outcomes.push(Err(error)),
+            },
+            () = stop.cancelled() => {}
+            Some(Ok(outcome)) = stages.join_next() => outcomes.push(outcome),
+            Some(Ok(outcome)) = committer.join_next() => outcomes.push(outcome),
+        }
+        // A finished source waits for its sinks without end, unless one fails or the user stops it.
+        while done && !stages.is_empty() {
+            let outcome = stop.run_until_cancelled(stages.join_next()).await.flatten().and_then(Result::ok);
+            done = matches!(outcome, Some(Ok(())));
+            outcomes.extend(outcome);
+        }
+        ending.cancel();
+        let wind_down = async {
+            while let Some(Ok(outcome)) = stages.join_next().await {
+                outcomes.push(outcome);
+            }
+        };
+        if tokio::time::timeout(LAST_FLUSH, wind_down).await.is_err() {
+            let kind = if stop.is_cancelled() { ErrorKind::Failure } else { ErrorKind::Transient };
+            let message =
+                "a sink could not flush within 20 s. Nothing is lost: the next run sends its changes again".into();
+            outcomes.push(Err(Error { kind, message }));
+        }
+        stages.shutdown().await;
+        outcomes.extend(committer.join_all().await);
+        gravest(outcomes).map(|()| done)
+    }
+
+    /// Opens the plugins before anything is made on the server, so that a refusal leaves nothing there.
+    async fn open(&mut self, store: &Arc<Store>, stop: &CancellationToken) -> Result<Option<Opened>> {
+        let mut saved = store.load(Extent::Whole)?;
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        let first = || PipelineRecord {
+            start: self.config.source.start.value.name().into(),
+            epoch: now,
+            session: 0,
+            finished: false,
+        };
+        let mut record = saved.pipeline.clone().unwrap_or_else(first);
+        record.session += 1;
+
+        let Some((transforms, sinks)) =
+            stop.run_until_cancelled(self.open_plugins(&saved, record.epoch)).await.transpose()?
+        else {
+            return Ok(None);
+        };
+        let removed = saved.sinks.keys().filter(|name| sinks.iter().all(|sink| sink.name() != *name));
+        let mut edits: Vec<Edit> = removed.map(|name| Edit::Sink(name.clone(), None)).collect();
+        edits.extend(sinks.iter().map(|sink| Edit::Sink(sink.name().into(), Some(sink.record.clone()))));
+        edits.push(Edit::Pipeline(record.clone()));
+        if saved.checkpoint.is_some() {
+            commit(store, edits).await?;
+        } else if !self.establish(store, &mut saved, edits, stop).await? {
+            return Ok(None);
+        }
+        Ok(saved.checkpoint.clone().map(|checkpoint| Opened { saved, record, checkpoint, transforms, sinks }))
+    }
+
+    async fn open_plugins(&self, saved: &Saved, epoch: u64) -> Result<(Vec<TransformStage>, Vec<SinkStage>)> {
+        let (mut transforms, mut sinks) = (Vec::new(), Vec::new());
+        for ((plugin, inputs), live) in self.transforms.iter().zip(&self.transform_inputs).zip(&self.live.transforms) {
+            transforms.push(TransformStage::open(plugin, inputs, live.clone()).await?);
+        }
+        for (plugin, live) in self.sinks.iter().zip(&self.live.sinks) {
+            let name = &plugin.config.name;
+            if saved.checkpoint.is_some() && !saved.sinks.contains_key(name) {
+                tracing::warn!(
+                    "the sink `{name}` is new, and starts here; to fill it, run `tailrace snapshot start --sink {name} TABLE…`"
+                );
+            }
+            sinks.push(
+                SinkStage::open(plugin, saved.sinks.get(name).cloned().unwrap_or_default(), epoch, live.clone())
+                    .await?,
+            );
+        }
+        Ok((transforms, sinks))
+    }
+
+    /// Gives an empty state its place in the log, and commits that with `edits`; or else undoes what it began.
+    async fn establish(
+        &mut self,
+        store: &Arc<Store>,
+        saved: &mut Saved,
+        mut edits: Vec<Edit>,
+        stop: &CancellationToken,
+    ) -> Result<bool> {
+        commit(store, vec![self.source.intent()]).await?;
+        saved.apply(self.source.intent());
+        let attempt = async {
+            let Some(first) = stop.run_until_cancelled(self.source.establish()).await.transpose()? else {
+                return Ok(false);
+            };
+            edits.extend(first);
+            commit(store, edits.clone()).await.map(|()| true)
+        };
+        let outcome = attempt.await;
+        if outcome == Ok(true) {
+            edits.into_iter().for_each(|edit| saved.apply(edit));
+        } else if let Err(error) = self.source.teardown(saved).await {
+            tracing::warn!("{error}; if this pipeline will not run again, clean up with `tailrace teardown`");
+        }
+        outcome
+    }
+}
+
+/// Gives each parcel to every sink, and its edits to the committer first.
+async fn fan_out(
+    mut input: queue::Receiver,
+    mut outputs: Vec<queue::Sender>,
+    notes: mpsc::UnboundedSender<Note>,
+    ending: CancellationToken,
+) -> Result<()> {
+    while let Some(mut parcel) = input.next().await {
+        if !parcel.edits.is_empty() {
+            // If the committer has failed, its error ends the session.
+            notes.send(Note::Edits(parcel.mark.sequence, std::mem::take(&mut parcel.edits))).ok();
+        }
+        for output in std::mem::take(&mut outputs) {
+            // At the end, a stalled sink must not keep the others from their last flush. It gets nothing after a gap.
+            let taken = tokio::select! { biased; taken = output.send(parcel.clone()) => taken, () = ending.cancelled() => false };
+            outputs.extend(taken.then_some(output));
+        }
+    }
+    Ok(())
+}
+
+/// The first error that a restart won't cure, or else the first one.
+fn gravest(outcomes: Vec<Result<()>>) -> Result<()> {
+    let errors = outcomes.into_iter().filter_map(Result::err);
+    errors.min_by_key(|error| error.kind == ErrorKind::Transient).map_or(Ok(()), Err)
+}

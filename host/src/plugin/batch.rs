@@ -1,0 +1,184 @@
+//! The `batch` and `encoded` resources.
+
+use std::sync::Arc;
+
+use wasmtime::component::Resource;
+use wasmtime::{Result, format_err};
+
+use super::bindings::data::{self, Host, HostBatch, HostEncoded, Row, Value};
+use super::edits::Edits;
+use super::instance::State;
+use super::value;
+use crate::change::{Batch, ColumnId, Event, Image, Op, TableId};
+use crate::format::Messages;
+
+pub struct BatchHandle {
+    pub batch: Arc<Batch>,
+    /// `None` in a sink.
+    pub edits: Option<Edits>,
+}
+
+pub struct EncodedHandle {
+    batch: Arc<Batch>,
+    messages: Messages,
+}
+
+type Handle = Resource<BatchHandle>;
+
+const OPS: [(Op, data::Op); 7] = [
+    (Op::Read, data::Op::Read),
+    (Op::Insert, data::Op::Insert),
+    (Op::Update, data::Op::Update),
+    (Op::Delete, data::Op::Delete),
+    (Op::Truncate, data::Op::Truncate),
+    (Op::Schema, data::Op::Schema),
+    (Op::Drop, data::Op::Drop),
+];
+
+/// Both enums have their cases in the same order.
+pub fn host_op(op: data::Op) -> Op {
+    OPS[op as usize].0
+}
+
+/// A table's index in [`Batch::shapes`].
+pub fn shape_index(batch: &Batch, table: TableId) -> Result<usize> {
+    let index = batch.shapes.iter().position(|shape| shape.id == table);
+    index.ok_or_else(|| format_err!("the batch has no changes of table {table}"))
+}
+
+impl State {
+    fn batch(&self, this: &Handle) -> Result<&Arc<Batch>> {
+        Ok(&self.table.get(this)?.batch)
+    }
+
+    fn edits(&mut self, this: &Handle) -> Result<(&Batch, &mut Edits)> {
+        let BatchHandle { batch, edits } = self.table.get_mut(this)?;
+        Ok((batch, edits.as_mut().ok_or_else(|| format_err!("a sink can't edit a batch"))?))
+    }
+
+    fn each_event<T>(&self, this: &Handle, read: impl Fn(&Batch, &Event) -> T) -> Result<Vec<T>> {
+        let batch = self.batch(this)?;
+        Ok(batch.events.iter().map(|event| read(batch, event)).collect())
+    }
+}
+
+impl Host for State {}
+
+impl HostBatch for State {
+    fn len(&mut self, this: Handle) -> Result<u32> {
+        Ok(self.batch(&this)?.events.len() as u32)
+    }
+
+    fn tables(&mut self, this: Handle) -> Result<Vec<TableId>> {
+        Ok(self.batch(&this)?.shapes.iter().map(|shape| shape.id).collect())
+    }
+
+    fn row_tables(&mut self, this: Handle) -> Result<Vec<TableId>> {
+        self.each_event(&this, |batch, event| batch.shape(event).id)
+    }
+
+    fn ids(&mut self, this: Handle) -> Result<Vec<String>> {
+        self.each_event(&this, Batch::id)
+    }
+
+    fn transaction_ends(&mut self, this: Handle) -> Result<Vec<u32>> {
+        let batch = self.batch(&this)?;
+        Ok((0..batch.events.len()).filter(|&index| batch.ends_transaction(index)).map(|index| index as u32).collect())
+    }
+
+    fn rows(&mut self, this: Handle) -> Result<Vec<Row>> {
+        let batch = self.batch(&this)?;
+        let row = |(event, origin): (&Event, u32)| {
+            let shape = batch.shape(event);
+            let values = |image: Option<Image>| {
+                let cells = shape.columns.iter().zip(batch.image(event, image)?);
+                Some(cells.map(|(column, &cell)| value::load(column.kind, cell, &batch.data)).collect())
+            };
+            let op = OPS[event.op as usize].1;
+            Row { op, table: shape.id, before: values(event.before), after: values(event.after), origin }
+        };
+        Ok(batch.events.iter().zip(0..).map(row).collect())
+    }
+
+    fn column(&mut self, this: Handle, table: TableId, column: ColumnId, image: data::Image) -> Result<Vec<Value>> {
+        let batch = self.batch(&this)?;
+        let index = shape_index(batch, table)?;
+        let shape = &batch.shapes[index];
+        let at = shape.index_of(column).ok_or_else(|| format_err!("{shape} has no column {column}"))?;
+        let load = |event: &Event| {
+            let cells = batch.image(event, if image == data::Image::Before { event.before } else { event.after });
+            cells.map_or(Value::Absent, |cells| value::load(shape.columns[at].kind, cells[at], &batch.data))
+        };
+        Ok(batch.events.iter().filter(|event| event.shape as usize == index).map(load).collect())
+    }
+
+    fn encode(&mut self, this: Handle, format: String) -> Result<Resource<EncodedHandle>> {
+        let batch = self.batch(&this)?.clone();
+        let messages = self.encoder.encode(&format, &batch).map_err(wasmtime::Error::msg)?;
+        Ok(self.table.push(EncodedHandle { batch, messages })?)
+    }
+
+    fn set_column(
+        &mut self,
+        this: Handle,
+        table: TableId,
+        column: ColumnId,
+        image: data::Image,
+        values: Vec<Value>,
+    ) -> Result<()> {
+        let (batch, edits) = self.edits(&this)?;
+        edits.set_column(batch, table, column, image, values)
+    }
+
+    fn fill_column(&mut self, this: Handle, table: TableId, column: ColumnId, value: Value) -> Result<()> {
+        let (batch, edits) = self.edits(&this)?;
+        edits.fill_column(batch, table, column, value)
+    }
+
+    fn route(&mut self, this: Handle, tables: Vec<Option<TableId>>) -> Result<()> {
+        let (batch, edits) = self.edits(&this)?;
+        edits.route(batch, &tables)
+    }
+
+    fn replace(&mut self, this: Handle, rows: Vec<Row>) -> Result<()> {
+        let (batch, edits) = self.edits(&this)?;
+        edits.replace(batch, rows)
+    }
+
+    fn reject(&mut self, this: Handle, row: u32, reason: String) -> Result<()> {
+        let batch = self.batch(&this)?;
+        let event =
+            batch.events.get(row as usize).ok_or_else(|| format_err!("the batch has no row {row} to reject"))?;
+        let (op, table, id, reason) = (event.op.name(), batch.shape(event), batch.id(event), self.voice.clean(&reason));
+        let rejection = format!("rejected the {op} of {table} with id {id}: {reason}");
+        self.rejection.get_or_insert(rejection);
+        Ok(())
+    }
+
+    fn drop(&mut self, this: Handle) -> Result<()> {
+        self.release(this)
+    }
+}
+
+impl HostEncoded for State {
+    fn size(&mut self, this: Resource<EncodedHandle>) -> Result<u64> {
+        Ok(self.table.get(&this)?.messages.bytes.len() as u64)
+    }
+
+    fn read(&mut self, this: Resource<EncodedHandle>, offset: u64, limit: u32) -> Result<Vec<u8>> {
+        let rest = self.table.get(&this)?.messages.bytes.get(usize::try_from(offset)?..).unwrap_or_default();
+        Ok(rest[..rest.len().min(limit as usize)].to_vec())
+    }
+
+    fn ends(&mut self, this: Resource<EncodedHandle>) -> Result<Vec<u64>> {
+        Ok(self.table.get(&this)?.messages.ends.clone())
+    }
+
+    fn keys(&mut self, this: Resource<EncodedHandle>) -> Result<Vec<Option<String>>> {
+        Ok(self.encoder.keys(&self.table.get(&this)?.batch))
+    }
+
+    fn drop(&mut self, this: Resource<EncodedHandle>) -> Result<()> {
+        self.release(this)
+    }
+}

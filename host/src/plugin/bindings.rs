@@ -1,0 +1,38 @@
+//! The generated bindings. Both worlds share one copy of the imports.
+
+wasmtime::component::bindgen!({
+    path: "../wit",
+    world: "imports",
+    imports: { default: trappable },
+    with: {
+        "tailrace:plugin/data.shape": super::shape::ShapeHandle,
+        "tailrace:plugin/data.batch": super::batch::BatchHandle,
+        "tailrace:plugin/data.encoded": super::batch::EncodedHandle,
+        "tailrace:plugin/host.failure": super::report::Failure,
+        "tailrace:plugin/host.description": super::report::Description,
+        "tailrace:plugin/transform-host.transform-setup": super::transform::TransformSetup,
+        "tailrace:plugin/sink-host.sink-setup": super::sink::SinkSetup,
+    },
+});
+
+pub use tailrace::plugin::{data, host, sink_host, transform_host};
+
+pub mod transform {
+    wasmtime::component::bindgen!({
+        path: "../wit",
+        world: "transform",
+        imports: { default: trappable },
+        exports: { default: async },
+        with: { "tailrace:plugin": crate::plugin::bindings::tailrace::plugin },
+    });
+}
+
+pub mod sink {
+    wasmtime::component::bindgen!({
+        path: "../wit",
+        world: "sink",
+        imports: { default: trappable },
+        exports: { default: async },
+        with: { "tailrace:plugin": crate::plugin::bindings::tailrace::plugin },
+    });
+}

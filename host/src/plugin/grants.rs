@@ -1,0 +1,88 @@
+//! What a plugin may reach: nothing, but for what is settled here.
+
+use std::path::{Component, Path, PathBuf};
+
+use wasmtime_wasi::cli::AsyncStdoutStream;
+use wasmtime_wasi::{FsPerms, WasiCtx};
+
+use super::output::{Printed, Voice};
+use crate::config::{Allow, Config, PluginConfig};
+use crate::error::{Error, Result};
+
+/// A bundled plugin gets what its config needs. Any other gets its `allow`, which must cover that.
+pub fn settle(
+    entry: &PluginConfig,
+    needs: Allow,
+    bundled: bool,
+    config: &Config,
+    cache: Option<&Path>,
+) -> Result<Allow> {
+    let (allow, at) = (&entry.allow.value, &entry.allow.at);
+    let socket = config.socket();
+    let private = [("state file", &*config.state), ("control socket", &socket), ("config", &config.file)];
+    for dir in &allow.dirs {
+        for (what, path) in private.into_iter().chain(cache.map(|cache| ("compile cache", cache))) {
+            if real_path(path).starts_with(real_path(&config.folder.join(dir))) {
+                let fault =
+                    format!("`allow.dirs` has `{dir}`, which holds the {what}; give the plugin a folder of its own");
+                return Err(at.fault(fault));
+            }
+        }
+    }
+
+    // What is needed comes first, which is where a plugin with one folder looks for it.
+    let is_allowed = |needed: &String| allow.dirs.iter().any(|dir| !bundled && is_within(needed, dir));
+    let whole = Allow {
+        dirs: needs.dirs.into_iter().filter(|dir| !is_allowed(dir)).chain(allow.dirs.clone()).collect(),
+        env: needs.env.into_iter().filter(|name| !allow.env.contains(name)).chain(allow.env.clone()).collect(),
+        stdout: needs.stdout || allow.stdout,
+    };
+    if !bundled && whole != *allow {
+        return Err(at.fault(format!(
+            "the {entry} needs more access than it has. If you trust it, give it this line:\n{whole}"
+        )));
+    }
+    Ok(whole)
+}
+
+/// By spelling alone, as a plugin finds its folders by name. Links inside a grant are the sandbox's to stop.
+fn is_within(path: &str, dir: &str) -> bool {
+    let plain = |path| Path::new(path).components().filter(|part| *part != Component::CurDir).collect::<PathBuf>();
+    plain(path).strip_prefix(plain(dir)).is_ok_and(|rest| rest.components().all(|part| part != Component::ParentDir))
+}
+
+/// The path with its links resolved, as far as it exists.
+fn real_path(path: &Path) -> PathBuf {
+    let mut real = PathBuf::new();
+    for part in std::path::absolute(path).unwrap_or_else(|_| path.into()).components() {
+        if part == Component::ParentDir {
+            real.pop();
+        } else {
+            real.push(part);
+            real = real.canonicalize().unwrap_or(real);
+        }
+    }
+    real
+}
+
+/// Creates the granted folders. Sockets and name look-ups are off unless they are turned on, and never are.
+pub fn wasi(granted: &Allow, folder: &Path, voice: &Voice) -> Result<WasiCtx> {
+    let mut wasi = WasiCtx::builder();
+    for dir in &granted.dirs {
+        let path = folder.join(dir);
+        let mut open = || -> wasmtime::Result<()> {
+            std::fs::create_dir_all(&path)?;
+            wasi.preopened_dir(&path, dir, FsPerms::ReadWrite).map(drop)
+        };
+        open().map_err(|cause| Error::failure(format!("can't open the folder {}: {cause:#}", path.display())))?;
+    }
+    for (name, value) in granted.env.iter().filter_map(|name| Some((name, std::env::var(name).ok()?))) {
+        wasi.env(name, value);
+    }
+    if granted.stdout {
+        wasi.stdout(AsyncStdoutStream::new(1 << 20, tokio::io::stdout()));
+    } else {
+        wasi.stdout(Printed::new(voice));
+    }
+    Ok(wasi.stderr(Printed::new(voice)).build())
+}

@@ -1,0 +1,127 @@
+//! All text that comes out of a plugin passes through here, and loses its secrets.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll};
+
+use tokio::io::AsyncWrite;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
+
+use super::bindings::host::Level;
+
+const LONGEST_MESSAGE: usize = 8192;
+
+#[derive(Clone)]
+pub struct Voice {
+    plugin: Arc<str>,
+    secrets: Arc<[String]>,
+}
+
+impl Voice {
+    pub fn new(plugin: &str, secrets: &[String]) -> Self {
+        // Messages often quote a value with escapes.
+        let forms = secrets.iter().flat_map(|secret| [secret.clone(), secret.escape_debug().to_string()]);
+        Self { plugin: plugin.into(), secrets: forms.filter(|secret| !secret.is_empty()).collect() }
+    }
+
+    pub fn clean(&self, text: &str) -> String {
+        let mut text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"));
+        text.truncate(text.floor_char_boundary(LONGEST_MESSAGE));
+        text.replace(|letter: char| letter.is_control() && !matches!(letter, '\n' | '\t'), "\u{fffd}")
+    }
+
+    pub fn log(&self, level: Level, message: &str) {
+        let plugin = &*self.plugin;
+        match level {
+            Level::Trace => tracing::trace!(plugin, "{}", self.clean(message)),
+            Level::Debug => tracing::debug!(plugin, "{}", self.clean(message)),
+            Level::Info => tracing::info!(plugin, "{}", self.clean(message)),
+            Level::Warn => tracing::warn!(plugin, "{}", self.clean(message)),
+            Level::Error => tracing::error!(plugin, "{}", self.clean(message)),
+        }
+    }
+}
+
+/// Turns what a plugin prints into log lines.
+#[derive(Clone)]
+pub struct Printed {
+    voice: Voice,
+    unfinished: Arc<Mutex<Vec<u8>>>,
+}
+
+impl Printed {
+    pub fn new(voice: &Voice) -> Self {
+        Self { voice: voice.clone(), unfinished: Arc::default() }
+    }
+
+    fn print(&self, bytes: &[u8]) {
+        let Ok(mut line) = self.unfinished.lock() else { return };
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            // The rest of an overlong line is dropped, since breaking it up could break a secret in two.
+            if line.len() < 2 * LONGEST_MESSAGE {
+                line.extend_from_slice(piece);
+            }
+            if piece.ends_with(b"\n") {
+                let text = String::from_utf8_lossy(&line);
+                if !text.trim().is_empty() {
+                    self.voice.log(Level::Info, text.trim_end());
+                }
+                line.clear();
+            }
+        }
+    }
+}
+
+impl IsTerminal for Printed {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Printed {
+    fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
+        Box::new(self.clone())
+    }
+
+    /// Unlike the default, this has no queue, so a plugin's last words come before the report of its trap.
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+}
+
+#[async_trait::async_trait]
+impl Pollable for Printed {
+    async fn ready(&mut self) {}
+}
+
+impl OutputStream for Printed {
+    fn write(&mut self, bytes: bytes::Bytes) -> StreamResult<()> {
+        self.print(&bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(LONGEST_MESSAGE)
+    }
+}
+
+impl AsyncWrite for Printed {
+    fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.print(bytes);
+        Poll::Ready(Ok(bytes.len()))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,196 @@
+//! Where a source puts its events. This gives them their ids and cuts them into parcels with marks.
+
+use std::sync::Arc;
+
+use crate::change::{Batch, Cell, Event, EventId, Image, Op, Place, Position, Reshape, Shape, Transaction};
+use crate::checkpoint::{Checkpoint, Edit, Mark, Parcel, PipelineRecord};
+use crate::queue;
+
+struct Current {
+    /// Its `id` is set when it enters a batch.
+    transaction: Transaction,
+    /// Its index in the open batch, once it has an event there.
+    index: Option<u32>,
+    changes: u64,
+    /// The events so far that precede the current change.
+    preludes: usize,
+}
+
+pub struct Outlet {
+    queue: queue::Sender,
+    epoch: u64,
+    serial: u64,
+    sequence: u64,
+    /// The checkpoint that the session began at. The changes up to it were delivered by an earlier one.
+    resumed: Place,
+    position: Position,
+    place: Place,
+    sent: Position,
+    current: Option<Current>,
+    current_id: Vec<u8>,
+    sealed: Vec<Arc<Batch>>,
+    /// The open batch. A source appends cells and data, and then calls [`Self::row`].
+    pub batch: Batch,
+}
+
+impl Outlet {
+    pub fn new(queue: queue::Sender, pipeline: &PipelineRecord, checkpoint: Checkpoint) -> Self {
+        Self {
+            queue,
+            epoch: pipeline.epoch,
+            serial: pipeline.session << 40,
+            sequence: 0,
+            resumed: checkpoint.place,
+            position: checkpoint.position.clone(),
+            place: Place::default(),
+            sent: checkpoint.position,
+            current: None,
+            current_id: Vec::new(),
+            sealed: Vec::new(),
+            batch: Batch::default(),
+        }
+    }
+
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
+    /// The sequence number that the next mark will have.
+    pub fn next_sequence(&self) -> u64 {
+        self.sequence + 1
+    }
+
+    pub fn between_transactions(&self) -> bool {
+        self.current.is_none()
+    }
+
+    pub fn has_events(&self) -> bool {
+        !self.batch.events.is_empty() || !self.sealed.is_empty()
+    }
+
+    pub fn has_moved(&self) -> bool {
+        self.position != self.sent
+    }
+
+    pub fn holds_a_whole_transaction(&self) -> bool {
+        self.has_events() && self.has_moved()
+    }
+
+    /// Batches end between transactions where they can, so that sinks that ask for whole ones get their turn.
+    pub fn is_full(&self) -> bool {
+        let size = self.batch.size() + self.sealed.iter().map(|batch| batch.size()).sum::<usize>();
+        size >= if self.between_transactions() { Batch::TARGET_SIZE } else { 2 * Batch::TARGET_SIZE }
+    }
+
+    /// `position` must lead to the transactions after this one.
+    pub fn begin(&mut self, order: u64, id: &[u8], time: i64, position: Position) {
+        id.clone_into(&mut self.current_id);
+        let transaction = Transaction { order, id: Cell::NULL, time: Some(time), position, ends: false };
+        self.place = Place { transaction: order, count: 0 };
+        self.current = Some(Current { transaction, index: None, changes: 0, preludes: 0 });
+    }
+
+    /// Counts a logged change, whether or not it will be sent. False if an earlier session dealt with it.
+    pub fn next_change(&mut self) -> bool {
+        let Some(current) = &mut self.current else { return false };
+        (current.changes, current.preludes) = (current.changes + 1, 0);
+        Place { count: 2 * current.changes + 1, ..self.place } > self.resumed
+    }
+
+    /// Moves to a point between transactions, and ends the current one if there is one. Every later transaction must
+    /// have at least this `order`.
+    pub fn reach(&mut self, position: Position, order: u64) {
+        if let Some(index) = self.current.take().and_then(|current| current.index) {
+            self.batch.transactions[index as usize].ends = true;
+        }
+        (self.position, self.place) = (position, Place { transaction: order, count: 0 });
+    }
+
+    /// The current change, with images that are in the open batch.
+    pub fn row(&mut self, op: Op, shape: &Arc<Shape>, before: Option<Image>, after: Option<Image>) {
+        let Some(current) = &mut self.current else { return };
+        let batch = &mut self.batch;
+        let transaction = *current.index.get_or_insert_with(|| {
+            let id = Cell::append(&mut batch.data, &self.current_id);
+            batch.transactions.push(Transaction { id, ..current.transaction.clone() });
+            batch.transactions.len() as u32 - 1
+        });
+        self.place.count = 2 * current.changes + 1;
+        let shape = Shape::intern(&mut batch.shapes, shape);
+        batch.events.push(Event { op, id: EventId::logged(self.place.count), shape, transaction, before, after });
+    }
+
+    /// An event without a row that is no change of its own: inside a transaction it precedes the current change, and
+    /// between two it is not in the log at all.
+    pub fn table_event(&mut self, op: Op, shape: &Arc<Shape>, reshape: Option<Reshape>) {
+        let mut batch = Batch { reshape, ..Self::lone(op, shape) };
+        let Some(current) = &mut self.current else { return self.unlogged(batch) };
+        self.place.count = 2 * current.changes;
+        batch.events[0].id = EventId::logged(self.place.count).split(&mut batch.data, current.preludes);
+        let id = Cell::append(&mut batch.data, &self.current_id);
+        batch.transactions.push(Transaction { id, ..current.transaction.clone() });
+        current.preludes += 1;
+        self.append(batch);
+    }
+
+    /// Makes a table known to the sinks even if it turns out to have no rows.
+    pub fn announce(&mut self, shape: &Arc<Shape>) {
+        let batch = Batch { transactions: vec![self.here()], ..Self::lone(Op::Schema, shape) };
+        self.append(batch);
+    }
+
+    /// Events that are not in the log, such as a snapshot's rows. They get their ids here, in the order of delivery.
+    pub fn unlogged(&mut self, mut batch: Batch) {
+        for event in &mut batch.events {
+            self.serial += 1;
+            event.id.serial = self.serial;
+        }
+        batch.transactions = vec![self.here()];
+        self.append(batch);
+    }
+
+    /// Sends all that has gathered, under one mark.
+    pub async fn send(&mut self, edits: Vec<Edit>, urgent: bool) {
+        self.seal();
+        self.sequence += 1;
+        self.sent = self.position.clone();
+        let checkpoint = Checkpoint { position: self.position.clone(), place: self.place.max(self.resumed) };
+        let between_transactions = self.current.is_none() && self.place >= self.resumed;
+        let mark = Mark { sequence: self.sequence, checkpoint, between_transactions, urgent };
+        if !self.queue.send(Parcel { batches: std::mem::take(&mut self.sealed), mark, edits }).await {
+            // A later stage has failed. Its error ends the session, and this call with it.
+            std::future::pending().await
+        }
+    }
+
+    fn lone(op: Op, shape: &Arc<Shape>) -> Batch {
+        let event = Event { op, id: EventId::NONE, shape: 0, transaction: 0, before: None, after: None };
+        Batch { events: vec![event], shapes: vec![shape.clone()], ..Batch::default() }
+    }
+
+    fn here(&self) -> Transaction {
+        Transaction {
+            order: self.place.transaction,
+            id: Cell::NULL,
+            time: None,
+            position: self.position.clone(),
+            ends: false,
+        }
+    }
+
+    fn append(&mut self, batch: Batch) {
+        self.seal();
+        self.sealed.push(Arc::new(Batch { epoch: self.epoch, ..batch }));
+    }
+
+    fn seal(&mut self) {
+        if self.batch.events.is_empty() {
+            return;
+        }
+        let next = self.batch.successor();
+        self.sealed.push(Arc::new(Batch { epoch: self.epoch, ..std::mem::replace(&mut self.batch, next) }));
+        if let Some(current) = &mut self.current {
+            current.index = None;
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! From the server's text for a value to the form that a batch holds. The log and `COPY` give the same text, so a row
+//! is the same from both.
+
+use serde::{Deserialize, Serialize};
+
+use crate::change::{Cell, Kind, Shape, json};
+use crate::error::Error;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Codec {
+    Scalar(Kind),
+    Array { element: Box<Codec>, delimiter: u8 },
+}
+
+/// Where converted values go.
+pub struct Values<'a> {
+    pub data: &'a mut Vec<u8>,
+    /// Some bytes were not UTF-8, and became U+FFFD.
+    pub lossy: bool,
+}
+
+impl Codec {
+    /// For a type in `pg_catalog`.
+    pub fn builtin(name: &str) -> Self {
+        if let Some(element) = name.strip_prefix('_') {
+            return Self::Array {
+                element: Box::new(Self::builtin(element)),
+                delimiter: if element == "box" { b';' } else { b',' },
+            };
+        }
+        Self::Scalar(match name {
+            "bool" => Kind::Boolean,
+            "int2" | "int4" | "int8" | "oid" => Kind::Integer,
+            "float4" => Kind::Float32,
+            "float8" => Kind::Float64,
+            "numeric" => Kind::Decimal,
+            "bytea" => Kind::Bytes,
+            "date" => Kind::Date,
+            "time" => Kind::Time,
+            "timestamp" => Kind::Datetime,
+            "timestamptz" => Kind::Timestamp,
+            "interval" => Kind::Interval,
+            "json" | "jsonb" => Kind::Json,
+            "bit" | "varbit" => Kind::Bits,
+            "uuid" => Kind::Uuid,
+            _ => Kind::Text,
+        })
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Scalar(kind) => *kind,
+            Self::Array { .. } => Kind::Array,
+        }
+    }
+
+    #[cold]
+    pub fn misread(shape: &Shape, column: usize) -> Error {
+        let column = &shape.columns[column];
+        Error::failure(format!("a value in column {} is not in the form of a {}", column.name, column.source_type))
+    }
+
+    #[cold]
+    pub fn warn_of_loss(shape: &Shape) {
+        tracing::warn!("{shape} has text that is not valid UTF-8; the invalid bytes become U+FFFD");
+    }
+
+    /// `None` if the text is not of this type.
+    #[inline]
+    pub fn convert(&self, text: &[u8], values: &mut Values) -> Option<Cell> {
+        let start = values.data.len();
+        match self {
+            Self::Scalar(Kind::Text) => values.text(text),
+            Self::Scalar(Kind::Boolean) => values.data.extend_from_slice(match text {
+                b"t" => b"true",
+                b"f" => b"false",
+                _ => return None,
+            }),
+            Self::Scalar(Kind::Bytes) => {
+                let digits = text.strip_prefix(b"\\x")?;
+                values.data.resize(start + digits.len() / 2, 0);
+                hex::decode_to_slice(digits, &mut values.data[start..]).ok()?;
+            }
+            Self::Scalar(Kind::Json) => {
+                values.text(text);
+                let length = json::compact(&mut values.data[start..]);
+                values.data.truncate(start + length);
+            }
+            Self::Scalar(kind @ (Kind::Date | Kind::Datetime | Kind::Timestamp)) => moment(*kind, text, values.data)?,
+            Self::Scalar(_) => values.data.extend_from_slice(text),
+            Self::Array { element, delimiter } => array(element, *delimiter, text, values)?,
+        }
+        Some(Cell::spanning(start..values.data.len()))
+    }
+}
+
+impl Values<'_> {
+    #[inline]
+    fn text(&mut self, text: &[u8]) {
+        if text.is_ascii() || simdutf8::basic::from_utf8(text).is_ok() {
+            self.data.extend_from_slice(text);
+        } else {
+            self.lossy = true;
+            self.data.extend_from_slice(String::from_utf8_lossy(text).as_bytes());
+        }
+    }
+}
+
+/// From `0044-03-15 05:06:07.12+00 BC` to `-000043-03-15T05:06:07.12Z`.
+#[inline]
+fn moment(kind: Kind, text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    if text.last() == Some(&b'y') {
+        out.extend_from_slice(text);
+        return text.ends_with(b"infinity").then_some(());
+    }
+    let (text, before_christ) = text.strip_suffix(b" BC").map_or((text, false), |text| (text, true));
+    let text = if kind == Kind::Timestamp { text.strip_suffix(b"+00")? } else { text };
+    let year_digits = text.iter().position(|&byte| byte == b'-')?;
+    let after_year = text.len() - year_digits;
+    if year_digits == 4 && !before_christ {
+        out.extend_from_slice(text);
+    } else {
+        let year: i64 = str::from_utf8(&text[..year_digits]).ok()?.parse().ok()?;
+        let year = if before_christ { 1 - year } else { year };
+        out.extend_from_slice(if year == 0 { "0000".into() } else { format!("{year:+07}") }.as_bytes());
+        out.extend_from_slice(&text[year_digits..]);
+    }
+    if kind != Kind::Date {
+        let space = out.len() - after_year + "-03-15".len();
+        *out.get_mut(space).filter(|byte| **byte == b' ')? = b'T';
+    }
+    out.extend((kind == Kind::Timestamp).then_some(b'Z'));
+    Some(())
+}
+
+/// From `[0:1]={{1,NULL},{"a\"b",2}}` to nested JSON arrays.
+fn array(element: &Codec, delimiter: u8, text: &[u8], values: &mut Values) -> Option<()> {
+    let mut rest = &text[memchr::memchr(b'{', text)?..];
+    let (mut unquoted, mut converted) = (Vec::new(), Vec::new());
+    while let Some((&first, after)) = rest.split_first() {
+        let item = match first {
+            b'{' | b'}' => {
+                values.data.push(if first == b'{' { b'[' } else { b']' });
+                rest = after;
+                continue;
+            }
+            _ if first == delimiter => {
+                values.data.push(b',');
+                rest = after;
+                continue;
+            }
+            b'"' => {
+                rest = unquote(after, &mut unquoted)?;
+                Some(unquoted.as_slice())
+            }
+            _ => rest.split_off(..memchr::memchr2(delimiter, b'}', rest)?).filter(|item| *item != b"NULL"),
+        };
+        let Some(item) = item else {
+            values.data.extend_from_slice(b"null");
+            continue;
+        };
+        converted.clear();
+        let mut inner = Values { data: &mut converted, lossy: false };
+        element.convert(item, &mut inner)?;
+        values.lossy |= inner.lossy;
+        json::write_value(values.data, element.kind(), &converted);
+    }
+    Some(())
+}
+
+/// Reads up to the closing quote, and returns what follows it.
+fn unquote<'a>(mut rest: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
+    out.clear();
+    loop {
+        let at = memchr::memchr2(b'"', b'\\', rest)?;
+        out.extend_from_slice(&rest[..at]);
+        if rest[at] == b'"' {
+            return Some(&rest[at + 1..]);
+        }
+        out.push(*rest.get(at + 1)?);
+        rest = &rest[at + 2..];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn damaged_text_never_causes_a_panic() {
+        let samples = [
+            ("_timestamptz", r#"[0:1]={"0044-03-15 05:06:07.12+00 BC",NULL,infinity}"#),
+            ("_jsonb", r#"{{"{\"a\": \"b\\\\\"}",1},{2,3}}"#),
+            ("bytea", r"\x00ff"),
+            ("timestamp", "12345-01-01 00:00:00"),
+        ];
+        let mut dice = fastrand::Rng::with_seed(4);
+        for (name, sample) in samples {
+            let convert =
+                |text: &[u8]| Codec::builtin(name).convert(text, &mut Values { data: &mut Vec::new(), lossy: false });
+            assert!(convert(sample.as_bytes()).is_some(), "{sample}");
+            for _ in 0..5000 {
+                let mut text = sample.as_bytes()[..dice.usize(1..=sample.len())].to_vec();
+                let at = dice.usize(..text.len());
+                text[at] = *dice.choice(b"{}\"\\,- 0\xff").unwrap();
+                convert(&text);
+            }
+        }
+    }
+}

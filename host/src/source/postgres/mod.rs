@@ -1,0 +1,218 @@
+//! The PostgreSQL source: logical decoding with `pgoutput`, and snapshots with `COPY`.
+//!
+//! It relies on this of the server: a slot keeps every transaction that commits at or after its confirmed position, and
+//! sends them whole, in commit order, the same way each time. The slot is only ever told positions that are on disk
+//! here, so a restart finds all that the sinks lack. A slot that is gone, or ahead, stops the run.
+
+mod catalog;
+mod census;
+mod codec;
+mod connection;
+mod cursor;
+mod establish;
+mod fitness;
+mod preflight;
+mod snapshot;
+mod sql;
+mod stream;
+mod tracked;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use self::catalog::Catalog;
+use self::connection::{Connector, POOLER, Refusal, Wire};
+use self::stream::{Feedback, Reader};
+use super::{Reading, Source, Survey};
+use crate::change::Position;
+use crate::checkpoint::{Edit, Saved};
+use crate::config::{Config, SourceConfig};
+use crate::error::{Error, ErrorKind, Result};
+
+const WAYS_OUT: &str = "Nothing was skipped. To read every table again, run `tailrace offsets reset --to initial`; to \
+    go on from now without the missing changes, `tailrace offsets reset --to latest`";
+
+/// What the pipeline has on which server.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Record {
+    /// The cluster's system identifier, and the database's name.
+    server: String,
+    slot: String,
+    adopts_slot: bool,
+    publication: String,
+    manages_publication: bool,
+}
+
+impl Record {
+    fn stored(saved: &Saved) -> Result<Option<Self>> {
+        let record = saved.source.clone().map(serde_json::from_value).transpose();
+        record.map_err(|_| {
+            Error::setup("the state file belongs to another kind of source; give this pipeline its own `state`")
+        })
+    }
+}
+
+pub struct Postgres {
+    config: SourceConfig,
+    connector: Connector,
+    record: Record,
+    catalog: Option<Arc<Catalog>>,
+    /// A replication connection that has not begun to stream. A temporary slot lives as long as it does.
+    spare: Option<Wire>,
+    feedback: Option<Feedback>,
+}
+
+impl Postgres {
+    pub fn new(config: &Config) -> Result<Self> {
+        let own_name = format!("tailrace_{}", config.name.to_lowercase().replace('-', "_"));
+        let source = &config.source;
+        let record = Record {
+            server: String::new(),
+            slot: source.slot.clone().unwrap_or_else(|| own_name.clone()),
+            adopts_slot: source.slot.is_some(),
+            publication: source.publication.clone().unwrap_or(own_name),
+            manages_publication: source.publication.is_none(),
+        };
+        Ok(Self {
+            config: source.clone(),
+            connector: Connector::new(source)?,
+            record,
+            catalog: None,
+            spare: None,
+            feedback: None,
+        })
+    }
+
+    async fn catalog(&mut self) -> Result<Arc<Catalog>> {
+        if let Some(catalog) = &self.catalog {
+            return Ok(catalog.clone());
+        }
+        let Record { publication, manages_publication, .. } = &self.record;
+        let catalog = Catalog::connect(&self.connector, publication, *manages_publication, &self.config.tables).await?;
+        Ok(self.catalog.insert(Arc::new(catalog)).clone())
+    }
+
+    /// Also learns which server it is.
+    async fn replication(&mut self) -> Result<Wire> {
+        if let Some(wire) = self.spare.take() {
+            return Ok(wire);
+        }
+        let mut wire = self.connector.wire(true).await?;
+        match wire.query_text("IDENTIFY_SYSTEM").await {
+            Ok(fields) if fields.len() == 4 => self.record.server = format!("{}/{}", fields[0], fields[3]),
+            Err(refusal) if refusal.code != Refusal::SYNTAX_ERROR => return Err(refusal.into()),
+            _ => return Err(Error::setup(format!("the server was not reached as a replication client; {POOLER}"))),
+        }
+        Ok(wire)
+    }
+
+    /// Fails unless the server can go on from the saved position.
+    async fn verify(&self, catalog: &Catalog, saved: &Saved) -> Result<()> {
+        let (Some(stored), Some(checkpoint)) = (Record::stored(saved)?, &saved.checkpoint) else { return Ok(()) };
+        let (Position::Postgres { lsn }, Record { slot, publication, .. }) = (&checkpoint.position, &stored);
+        if (slot, publication) != (&self.record.slot, &self.record.publication) {
+            return Err(Error::setup(format!(
+                "this state was made with the slot {slot} and the publication {publication}, and can't go on with others; \
+                 restore `name`, `source.slot` and `source.publication`, or start afresh with `tailrace teardown`"
+            )));
+        }
+        if catalog.manages_publication && !stored.manages_publication {
+            return Err(Error::setup(format!(
+                "the publication {publication} is not tailrace's to alter; restore `source.publication`"
+            )));
+        }
+        let fault = match catalog.slot(slot).await? {
+            _ if stored.server != self.record.server => {
+                "`source.url` leads to another server or database than the one that this state was made with".into()
+            }
+            None => format!("the slot {slot} is gone, and with it the changes since {lsn}"),
+            Some(found) if found.invalidated => {
+                format!("the server has invalidated the slot {slot}, and lost the changes since {lsn}")
+            }
+            Some(found) if found.confirmed.is_none_or(|confirmed| confirmed > *lsn) || !found.suits => {
+                format!(
+                    "someone else has moved or remade the slot {slot}, which is past this pipeline's position {lsn}"
+                )
+            }
+            Some(_) if catalog.flushed().await? < *lsn => {
+                format!("the server's log ends before {lsn}, as after a restore")
+            }
+            Some(_) if catalog.publication().await?.is_none() => format!("the publication {publication} is gone"),
+            Some(_) => return Ok(()),
+        };
+        Err(Error::failure(format!("{fault}. {WAYS_OUT}")))
+    }
+
+    async fn stream(&mut self, reading: Reading) -> Result<()> {
+        let (catalog, mut wire) = (self.catalog().await?, self.replication().await?);
+        self.verify(&catalog, &reading.saved).await?;
+        let Position::Postgres { lsn } = reading.committed.borrow().position;
+        // The replication commands have no backslash escapes.
+        let publication = sql::identifier(&self.record.publication).replace('\'', "''");
+        let slot = sql::identifier(&self.record.slot);
+        let command = format!(
+            "START_REPLICATION SLOT {slot} LOGICAL {lsn} (proto_version '1', publication_names '{publication}')"
+        );
+        if let Err(refusal) = wire.start_copy(&command).await {
+            if refusal.code != Refusal::OBJECT_IN_USE {
+                return Err(refusal.into());
+            }
+            catalog.released_slot(&self.record.slot).await?;
+            wire.start_copy(&command).await?;
+        }
+        // Only now can no one else move the slot. The server would skip ahead to it in silence.
+        self.verify(&catalog, &reading.saved).await?;
+
+        let process = catalog.slot(&self.record.slot).await?.and_then(|slot| slot.reader);
+        let feedback = self.feedback.insert(Feedback::start(wire, reading.committed.clone()));
+        let reader = Reader::new(&self.config, &self.connector, catalog, reading, lsn).await?;
+        reader.run(feedback, (&self.record.slot, process)).await
+    }
+}
+
+#[async_trait]
+impl Source for Postgres {
+    async fn survey(&mut self, saved: &Saved) -> Result<Survey> {
+        self.preflight(saved).await
+    }
+
+    fn intent(&self) -> Edit {
+        Edit::Source(serde_json::to_value(&self.record).expect("a record is plain data"))
+    }
+
+    async fn establish(&mut self) -> Result<Vec<Edit>> {
+        self.begin().await
+    }
+
+    async fn read(&mut self, reading: Reading) -> Result<()> {
+        // A temporary slot is gone with its connection, so there is nothing to go back to.
+        let ephemeral = self.config.ephemeral;
+        self.stream(reading).await.map_err(|error| match error.kind {
+            ErrorKind::Transient if ephemeral => Error::failure(error.message),
+            _ => error,
+        })
+    }
+
+    async fn close(&mut self) {
+        if let Some(mut wire) = self.spare.take() {
+            wire.outbox.hang_up().await;
+        }
+        let (Some(catalog), Some(mut feedback)) = (self.catalog.take(), self.feedback.take()) else { return };
+        // Closing the socket with unread data would reset it, and the server could lose our last word.
+        let farewell = async {
+            feedback.finish().await;
+            catalog.released_slot(&self.record.slot).await
+        };
+        if tokio::time::timeout(Duration::from_secs(3), farewell).await.is_err() {
+            tracing::debug!("PostgreSQL did not let go of the slot in time");
+        }
+    }
+
+    async fn teardown(&mut self, saved: &Saved) -> Result<Vec<String>> {
+        self.close().await;
+        self.remove(saved).await
+    }
+}

@@ -1,0 +1,83 @@
+//! What becomes of each logged change.
+
+use super::Reader;
+use crate::change::{Cell, Image, Lsn, Op, Position};
+use crate::error::{Error, Result};
+use crate::source::postgres::catalog::Oid;
+use crate::source::postgres::cursor::Cursor;
+
+impl Reader {
+    /// Counts a change, takes up its table's shape, and says whether to send it.
+    #[inline]
+    pub(super) async fn admit(&mut self, oid: Oid) -> Result<bool> {
+        // Cutting before a change, not after, keeps a transaction's last one with its commit.
+        if self.log.outlet.is_full() {
+            self.log.send(false).await;
+        }
+        if !self.log.outlet.next_change() {
+            return Ok(false);
+        }
+        if !self.decoders.contains_key(&oid) {
+            Box::pin(self.take_up_relation(oid)).await?;
+        }
+        let Some(table) = self.log.roster.captured(oid.into()) else { return Ok(false) };
+        if !table.shape.key.is_empty() {
+            return Ok(true);
+        }
+        // Replaying a change over a keyless table's snapshot would count it twice.
+        let unread = self.log.roster.jobs().get(&oid.into()).is_some_and(|job| job.has_reads_left());
+        Ok(!unread && !table.detail.cut.as_ref().is_some_and(|view| view.sees(self.xid)))
+    }
+
+    #[inline]
+    pub(super) async fn row(&mut self, op: Op, oid: Oid, tuples: Cursor<'_>) -> Result<()> {
+        let (log, decoder) = (&mut self.log, self.decoders.get_mut(&oid).expect("an admitted change has its decoder"));
+        let commit = log.outlet.place().transaction;
+        let batch = &mut log.outlet.batch;
+        let decoded = decoder.decode(op, tuples, batch).and_then(|images| match images {
+            _ if batch.overflows() => Err(Error::failure("the row takes more than the limit of 3 GiB")),
+            (None, _) if op != Op::Insert && decoder.shape.key.is_empty() => {
+                Err(Error::failure("the log holds neither its key nor its old row"))
+            }
+            images => Ok(images),
+        });
+        let (before, after) = decoded.map_err(|fault| {
+            Error::failure(format!(
+                "can't read a change to {} after {}: {fault}. To go on without its transaction, run \
+                 `tailrace offsets skip-to '{}'`",
+                decoder.shape,
+                log.position,
+                Position::from(Lsn(commit + 1))
+            ))
+        })?;
+
+        // A row that moves between partitions is logged as a delete and an insert, with all its values.
+        let omits = |Image(start): &Image| op == Op::Update && batch.cells[*start as usize..].contains(&Cell::ABSENT);
+        if let Some(after) = after.filter(omits)
+            && (self.reselector.is_some() || log.roster.jobs().contains_key(&oid.into()))
+            && let Some((old_key, new_key)) = decoder.keys(tuples)?
+        {
+            if let Some(reselector) = &mut self.reselector {
+                Box::pin(reselector.fill(&log.catalog, &decoder.shape, &new_key, batch, after)).await?;
+            }
+            if old_key != new_key
+                && let Some(job) = log.roster.job_mut(oid.into())
+            {
+                job.key_moved(&old_key, new_key, commit);
+            }
+        }
+        log.outlet.row(op, &decoder.shape, before, after);
+        Ok(())
+    }
+
+    pub(super) fn truncate(&mut self, oid: Oid) {
+        let Some(table) = self.log.roster.captured(oid.into()) else { return };
+        self.log.outlet.row(Op::Truncate, &table.shape, None, None);
+        // Its partitions get new files, which is no cause for a warning this time.
+        if table.detail.leaves.is_some()
+            && let Some(table) = self.log.roster.table_mut(oid.into())
+        {
+            table.detail.leaves.iter_mut().flatten().for_each(|leaf| leaf.file = 0);
+        }
+    }
+}

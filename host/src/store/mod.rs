@@ -1,0 +1,189 @@
+//! The state file. This is the only module that names redb.
+//!
+//! The file has one table, `state`, from text keys to JSON. docs/architecture.md lists the keys.
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use redb::{Builder, Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition, TableError};
+use serde::Serialize;
+
+use crate::checkpoint::{Edit, Saved};
+use crate::error::{Error, Result};
+
+/// Raise this, and migrate in [`Store::open`], whenever an older release would misread the file.
+const FORMAT: u32 = 1;
+const STATE: TableDefinition<&str, &[u8]> = TableDefinition::new("state");
+/// Sorts after every other key, so that a summary can stop before the bulk of the file.
+const TABLE_PREFIX: &str = "~table/";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Whole,
+    WithoutTables,
+}
+
+pub struct Store {
+    database: Database,
+    path: PathBuf,
+}
+
+impl Store {
+    /// Opens or creates the file, and locks it. `None` if another process holds it.
+    pub fn open(path: &Path) -> Result<Option<Self>> {
+        let folder = path.parent().unwrap_or(Path::new("."));
+        // It holds key values, so it is private.
+        std::fs::create_dir_all(folder)
+            .and_then(|()| OpenOptions::new().append(true).create(true).mode(0o600).open(path))
+            .and_then(|_| std::fs::File::open(folder)?.sync_all())
+            .map_err(|cause| Error::failure(format!("can't open the state file {}: {cause}", path.display())))?;
+        match builder().create(path) {
+            Ok(database) => {
+                read(&database, path, Extent::WithoutTables)?;
+                Ok(Some(Self { database, path: path.into() }))
+            }
+            Err(DatabaseError::DatabaseAlreadyOpen) => Ok(None),
+            Err(cause) => Err(failed(path, cause)),
+        }
+    }
+
+    /// A store that leaves nothing behind.
+    pub fn in_memory() -> Result<Self> {
+        let path = PathBuf::from("(in memory)");
+        let database = builder().create_with_backend(redb::backends::InMemoryBackend::new());
+        Ok(Self { database: database.map_err(|cause| failed(&path, cause))?, path })
+    }
+
+    /// Reads the file without creating it. `None` if another process holds it.
+    pub fn peek(path: &Path, extent: Extent) -> Result<Option<Saved>> {
+        if std::fs::metadata(path).map_or_else(|cause| is_missing(&cause), |file| file.len() == 0) {
+            return Ok(Some(Saved::default()));
+        }
+        match builder().open_read_only(path) {
+            Ok(database) => read(&database, path, extent).map(Some),
+            Err(DatabaseError::DatabaseAlreadyOpen) => Ok(None),
+            // After a crash, only a writer can open it.
+            Err(DatabaseError::RepairAborted) => Self::open(path)?.map(|store| store.load(extent)).transpose(),
+            Err(cause) => Err(failed(path, cause)),
+        }
+    }
+
+    pub fn load(&self, extent: Extent) -> Result<Saved> {
+        read(&self.database, &self.path, extent)
+    }
+
+    /// Applies all of the edits or none, and returns once they are on disk.
+    pub fn commit(&self, edits: &[Edit]) -> Result<()> {
+        let write = || -> Result<(), redb::Error> {
+            let transaction = self.database.begin_write()?;
+            let mut table = transaction.open_table(STATE)?;
+            table.insert("format", FORMAT.to_string().as_bytes())?;
+            for edit in edits {
+                match entry(edit) {
+                    (key, Some(json)) => table.insert(key.as_str(), json.as_slice())?,
+                    (key, None) => table.remove(key.as_str())?,
+                };
+            }
+            drop(table);
+            Ok(transaction.commit()?)
+        };
+        write().map_err(|cause| failed(&self.path, cause))
+    }
+
+    /// Removes the file while it is still locked.
+    pub fn delete(self) -> Result<()> {
+        std::fs::remove_file(&self.path)
+            .map_err(|cause| Error::failure(format!("can't remove the state file {}: {cause}", self.path.display())))
+    }
+}
+
+fn is_missing(cause: &std::io::Error) -> bool {
+    cause.kind() == std::io::ErrorKind::NotFound
+}
+
+fn builder() -> Builder {
+    let mut builder = Builder::new();
+    builder.set_cache_size(4 << 20).set_check_integrity_on_open(true);
+    builder
+}
+
+fn entry(edit: &Edit) -> (String, Option<Vec<u8>>) {
+    fn json(record: Option<&impl Serialize>) -> Option<Vec<u8>> {
+        record.map(|record| serde_json::to_vec(record).expect("records are plain data"))
+    }
+    match edit {
+        Edit::Pipeline(record) => ("pipeline".into(), json(Some(record))),
+        Edit::Source(record) => ("source".into(), json(Some(record))),
+        Edit::Checkpoint(record) => ("checkpoint".into(), json(Some(record))),
+        Edit::Warnings(record) => ("warnings".into(), json(Some(record))),
+        Edit::Table(id, record) => (format!("{TABLE_PREFIX}{id}"), json(record.as_ref())),
+        Edit::Job(id, record) => (format!("job/{id}"), json(record.as_ref())),
+        Edit::Sink(name, record) => (format!("sink/{name}"), json(record.as_ref())),
+    }
+}
+
+fn read(database: &impl ReadableDatabase, path: &Path, extent: Extent) -> Result<Saved> {
+    let transaction = database.begin_read().map_err(|cause| failed(path, cause))?;
+    let is_new = || transaction.list_tables().is_ok_and(|mut tables| tables.next().is_none());
+    let table = match transaction.open_table(STATE) {
+        Err(TableError::TableDoesNotExist(_)) if is_new() => return Ok(Saved::default()),
+        other => other.map_err(|cause| failed(path, cause))?,
+    };
+    let format = table.get("format").map_err(|cause| failed(path, cause))?;
+    match format.and_then(|json| serde_json::from_slice::<u32>(json.value()).ok()) {
+        Some(FORMAT) => {}
+        Some(newer) if newer > FORMAT => {
+            return Err(Error::setup(format!(
+                "the state file {} has format version {newer}, from a newer tailrace; this one reads up to {FORMAT}. \
+                 Run the newer release",
+                path.display()
+            )));
+        }
+        _ => return Err(damaged(path, "it has no format version")),
+    }
+
+    let mut saved = Saved::default();
+    for item in table.iter().map_err(|cause| failed(path, cause))? {
+        let (key, json) = item.map_err(|cause| failed(path, cause))?;
+        let key = key.value();
+        if extent == Extent::WithoutTables && key.starts_with(TABLE_PREFIX) {
+            break;
+        }
+        take(&mut saved, key, json.value()).map_err(|_| damaged(path, format!("its record `{key}` is unreadable")))?;
+    }
+    Ok(saved)
+}
+
+fn take(saved: &mut Saved, key: &str, json: &[u8]) -> serde_json::Result<()> {
+    use serde_json::{from_slice, from_str};
+    match key.split_once('/').unwrap_or((key, "")) {
+        ("pipeline", _) => saved.pipeline = from_slice(json)?,
+        ("source", _) => saved.source = from_slice(json)?,
+        ("checkpoint", _) => saved.checkpoint = from_slice(json)?,
+        ("warnings", _) => saved.warnings = from_slice(json)?,
+        ("~table", id) => drop(saved.tables.insert(from_str(id)?, from_slice(json)?)),
+        ("job", id) => drop(saved.jobs.insert(from_str(id)?, from_slice(json)?)),
+        ("sink", name) => drop(saved.sinks.insert(name.into(), from_slice(json)?)),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn failed(path: &Path, cause: impl Into<redb::Error>) -> Error {
+    match cause.into() {
+        redb::Error::Io(cause) if cause.raw_os_error().is_some() => Error::failure(format!(
+            "can't use the state file {}: {cause}. Nothing is lost: mend that and run again",
+            path.display()
+        )),
+        cause => damaged(path, cause),
+    }
+}
+
+fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::failure(format!(
+        "the state file {} is damaged, or is not tailrace's ({cause}). Nothing was changed. To start afresh, move it \
+         away and run `tailrace teardown`",
+        path.display()
+    ))
+}

@@ -1,0 +1,109 @@
+//! The output file, on WASI's descriptors, which take a whole buffer in one call.
+
+use sha2::{Digest, Sha256};
+use tailrace_sdk::{Failure, Result};
+use wasip2::filesystem::preopens::get_directories;
+use wasip2::filesystem::types::{Descriptor, DescriptorFlags, ErrorCode, OpenFlags, PathFlags};
+
+pub struct Output {
+    /// As the user wrote it, for messages.
+    path: String,
+    name: String,
+    folder: Descriptor,
+    file: Descriptor,
+    length: u64,
+}
+
+impl Output {
+    /// Opens or creates `name` in the granted folder.
+    pub fn open(path: &str, name: &str) -> Result<Self> {
+        let failed = |code| failure("open", path, code);
+        let (folder, _) = get_directories().into_iter().next().ok_or_else(|| failed(ErrorCode::NotPermitted))?;
+        let access = DescriptorFlags::READ | DescriptorFlags::WRITE;
+        let file = folder.open_at(PathFlags::SYMLINK_FOLLOW, name, OpenFlags::CREATE, access).map_err(failed)?;
+        let length = file.stat().map_err(failed)?.size;
+        // A new file survives a power cut only once its folder is synced.
+        folder.sync().map_err(failed)?;
+        Ok(Self { path: path.into(), name: name.into(), folder, file, length })
+    }
+
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    pub fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            let written = self.file.write(bytes, self.length).map_err(self.failed("write to"))?;
+            self.length += written;
+            bytes = &bytes[written as usize..];
+        }
+        Ok(())
+    }
+
+    /// Ends a last line that someone else left open.
+    pub fn end_line(&mut self) -> Result<()> {
+        if self.length > 0 && self.read(self.length - 1, 1)? != b"\n" { self.append(b"\n") } else { Ok(()) }
+    }
+
+    pub fn cut(&mut self, length: u64) -> Result<()> {
+        if length < self.length {
+            self.file.set_size(length).map_err(self.failed("cut back"))?;
+            self.length = length;
+        }
+        Ok(())
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        if self.length == 0 { Ok(()) } else { self.file.sync_data().map_err(self.failed("sync")) }
+    }
+
+    pub fn read(&self, offset: u64, limit: u64) -> Result<Vec<u8>> {
+        Ok(self.file.read(limit, offset).map_err(self.failed("read"))?.0)
+    }
+
+    /// A digest of the last bytes before `length`.
+    pub fn ending(&self, length: u64) -> Result<[u8; 32]> {
+        let size = length.min(1024);
+        Ok(Sha256::digest(self.read(length - size, size)?).into())
+    }
+
+    pub fn inode(&self) -> Result<(u64, u64)> {
+        let hash = self.file.metadata_hash().map_err(self.failed("inspect"))?;
+        Ok((hash.upper, hash.lower))
+    }
+
+    /// Fails if the path no longer leads to this file as it was left.
+    pub fn ensure_in_place(&self) -> Result<()> {
+        let found = self.folder.metadata_hash_at(PathFlags::SYMLINK_FOLLOW, &self.name);
+        if found.ok().map(|hash| (hash.upper, hash.lower)) != Some(self.inode()?) {
+            return Err(Failure::BufferLost(format!("{} was moved away; starting a new file", self.path)));
+        }
+        self.ensure_whole()
+    }
+
+    /// Fails if what was written has been deleted or cut, so that it is sent again and not acknowledged.
+    pub fn ensure_whole(&self) -> Result<()> {
+        let stat = self.file.stat().map_err(self.failed("inspect"))?;
+        if stat.link_count == 0 || stat.size != self.length {
+            return Err(Failure::BufferLost(format!("{} was deleted or changed by another program", self.path)));
+        }
+        Ok(())
+    }
+
+    fn failed(&self, action: &'static str) -> impl Fn(ErrorCode) -> Failure + '_ {
+        move |code| failure(action, &self.path, code)
+    }
+}
+
+fn failure(action: &str, path: &str, code: ErrorCode) -> Failure {
+    let cause = match code {
+        ErrorCode::InsufficientSpace | ErrorCode::Quota => "no space left on the disk; free some and run again",
+        ErrorCode::FileTooLarge => "the file is too large for its disk or for `ulimit -f`",
+        ErrorCode::Access => "permission denied",
+        ErrorCode::NotPermitted => "not permitted; a link must not lead out of its folder",
+        ErrorCode::IsDirectory => "it is a folder",
+        ErrorCode::ReadOnly => "the disk is read-only",
+        other => other.name(),
+    };
+    Failure::Fatal(format!("can't {action} {path}: {cause}"))
+}

@@ -1,0 +1,31 @@
+//! The generated bindings. Both worlds share one copy of the imports.
+
+wit_bindgen::generate!({ path: "../../wit", world: "imports" });
+
+pub mod transform {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "transform",
+        pub_export_macro: true,
+        export_macro_name: "export_transform_world",
+        with: {
+            "tailrace:plugin/data@0.1.0": crate::bindings::tailrace::plugin::data,
+            "tailrace:plugin/host@0.1.0": crate::bindings::tailrace::plugin::host,
+            "tailrace:plugin/transform-host@0.1.0": crate::bindings::tailrace::plugin::transform_host,
+        },
+    });
+}
+
+pub mod sink {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "sink",
+        pub_export_macro: true,
+        export_macro_name: "export_sink_world",
+        with: {
+            "tailrace:plugin/data@0.1.0": crate::bindings::tailrace::plugin::data,
+            "tailrace:plugin/host@0.1.0": crate::bindings::tailrace::plugin::host,
+            "tailrace:plugin/sink-host@0.1.0": crate::bindings::tailrace::plugin::sink_host,
+        },
+    });
+}

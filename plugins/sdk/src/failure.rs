@@ -1,0 +1,42 @@
+use std::time::Duration;
+
+use crate::bindings::tailrace::plugin::host;
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+/// Why a call failed. `?` turns any standard error into [`Failure::Fatal`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Failure {
+    /// Nothing was lost: the host makes the same call again, after a back-off or after `delay`.
+    Retry { message: String, delay: Option<Duration> },
+    /// What was written since the last flush is gone: the host opens the plugin anew and sends it again.
+    BufferLost(String),
+    /// `key` is the dotted path of the config value at fault, such as `columns.0`.
+    BadConfig { key: String, message: String },
+    /// The run stops.
+    Fatal(String),
+}
+
+impl Failure {
+    pub fn bad_config(key: impl Into<String>, message: impl Into<String>) -> Self {
+        Self::BadConfig { key: key.into(), message: message.into() }
+    }
+}
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Fatal(error.to_string())
+    }
+}
+
+impl From<Failure> for host::Failure {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Retry { message, delay } => Self::retry(&message, delay.map(|delay| delay.as_millis() as u64)),
+            Failure::BufferLost(message) => Self::buffer_lost(&message),
+            Failure::BadConfig { key, message } => Self::bad_config(&key, &message),
+            Failure::Fatal(message) => Self::fatal(&message),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Write tailrace plugins in Rust.
+//!
+//! Implement [`Transform`] or [`Sink`], name the type in [`export_transform!`] or [`export_sink!`], and build a
+//! `cdylib` for `wasm32-wasip2`.
+
+#[doc(hidden)]
+pub mod bindings;
+mod config;
+mod failure;
+mod instance;
+mod sink;
+mod transform;
+
+pub use bindings::tailrace::plugin::data::{Batch, Column, ColumnId, Encoded, Image, Op, Row, Shape, TableId, Value};
+pub use bindings::tailrace::plugin::host::{Description, Level, count, log};
+pub use bindings::tailrace::plugin::sink_host::SinkSetup;
+pub use bindings::tailrace::plugin::transform_host::TransformSetup;
+pub use config::{Format, Plugin};
+pub use failure::{Failure, Result};
+pub use sink::{Sink, SinkGuest};
+pub use transform::{Transform, TransformGuest};
+
+impl Encoded {
+    /// The bytes in pieces of at most 1 MiB.
+    pub fn pieces(&self) -> impl Iterator<Item = Vec<u8>> + '_ {
+        const PIECE: u32 = 1 << 20;
+        (0..self.size()).step_by(PIECE as usize).map(|offset| self.read(offset, PIECE))
+    }
+}
