@@ -3,6 +3,7 @@
 mod json;
 mod pipeline;
 mod postgres;
+pub mod probes;
 mod process;
 mod proxy;
 mod replay;

@@ -115,8 +115,8 @@ fn link(compiler: &Compiler, wasm: &[u8], role: Role) -> Result<InstancePre<Stat
     let component = compiler.compile(wasm).map_err(|cause| format!("is not a valid component: {cause:#}"))?;
     match [Role::Transform, Role::Sink].map(|role| exports(&component, role)) {
         _ if exports(&component, role) => {}
-        [true, _] => return Err("is a transform; list it under [[transform]]".into()),
-        [_, true] => return Err("is a sink; list it under [[sink]]".into()),
+        [true, _] => return Err("is a transform, not a sink; list it under [[transform]]".into()),
+        [_, true] => return Err("is a sink, not a transform; list it under [[sink]]".into()),
         _ => return Err(format!("exports neither a transform nor a sink; {BUILD}")),
     }
     let linked = compiler.linker.instantiate_pre(&component).and_then(|linked| match role {
