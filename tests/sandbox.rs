@@ -71,7 +71,12 @@ fn a_trap_a_loop_and_a_leak_each_stop_the_run_and_lose_nothing() {
         ("action = 'spin'", "timeout = '2s'", ["probe_transform", "`timeout` of 2s"]),
         ("action = 'leak'", "memory = '16MiB'", ["probe_transform", "`memory` limit of 16.0 MiB"]),
     ] {
-        pipeline.transforms(&probe_transform(config, limit)).try_catch_up().exits(1).logs(&words).never_shows(&["hunter2"]);
+        pipeline
+            .transforms(&probe_transform(config, limit))
+            .try_catch_up()
+            .exits(1)
+            .logs(&words)
+            .never_shows(&["hunter2"]);
     }
     pipeline.transforms("").catch_up();
     assert_eq!(pipeline.ids("insert"), [1, 2]);

@@ -221,6 +221,11 @@ impl Batch {
             && self.events.get(index + 1).is_none_or(|next| next.transaction != event.transaction)
     }
 
+    /// How the ids of an epoch begin.
+    pub fn id_prefix(epoch: u64) -> String {
+        format!("{epoch:011x}-")
+    }
+
     /// Writes an event's id: hexadecimal fields of fixed width, so that text order is delivery order.
     pub fn write_id(&self, event: &Event, out: &mut Vec<u8>) {
         if event.id == EventId::NONE {
@@ -242,6 +247,20 @@ impl Batch {
         let mut id = Vec::new();
         self.write_id(event, &mut id);
         String::from_utf8_lossy(&id).into_owned()
+    }
+
+    /// Says which changes these are, without their values.
+    pub fn summary(&self) -> String {
+        let (Some(first), Some(last)) = (self.events.first(), self.events.last()) else { return "no changes".into() };
+        if self.events.len() == 1 {
+            return self.name(first);
+        }
+        format!("{} changes, from {} to {}", self.events.len(), self.name(first), self.name(last))
+    }
+
+    pub fn name(&self, event: &Event) -> String {
+        let id = if event.id == EventId::NONE { String::new() } else { format!(" with id {}", self.id(event)) };
+        format!("the {} of {}{id}", event.op.name(), self.shape(event))
     }
 
     /// A copy with only these events, and only their shapes.

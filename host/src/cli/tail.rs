@@ -39,7 +39,7 @@ pub async fn execute(arguments: &Arguments) -> Result<()> {
     };
     let source = &mut config.source;
     source.url = Located { value: Text::plain(&arguments.url), at: Location("tail".into()) };
-    source.tables = Selection::new(globs("--table", &arguments.table), &globs("--exclude", &arguments.exclude));
+    source.tables = Selection::new(&globs("--table", &arguments.table), &globs("--exclude", &arguments.exclude));
     (source.publication, source.ephemeral) = (arguments.publication.clone(), true);
 
     match Pipeline::load(config).await?.run(Arc::new(Store::in_memory()?), false, &stop).await {

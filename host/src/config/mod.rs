@@ -21,6 +21,7 @@ use toml::de::DeTable;
 use self::section::{Document, Section};
 use crate::error::{Error, Result};
 
+pub const NO_TILDE: &str = "write ${HOME} in place of ~, which only a shell expands";
 const LARGEST_FILE: u64 = 1 << 20;
 /// PostgreSQL's 63 bytes, less `tailrace_`.
 const LONGEST_NAME: usize = 54;
@@ -59,7 +60,12 @@ impl Config {
                 .required("name")?
                 .fault(format!("must be 1 to {LONGEST_NAME} letters, digits, `_` or `-`")));
         }
-        let state = top.read("state", |state| state.string())?.unwrap_or_else(|| format!("{name}.redb"));
+        let state = top
+            .read("state", |state| match state.string()? {
+                path if Path::new(&path).starts_with("~") => Err(state.fault(format!("has a ~; {NO_TILDE}"))),
+                path => Ok(path),
+            })?
+            .unwrap_or_else(|| format!("{name}.redb"));
         let source = SourceConfig::read(&top.required("source")?, folder)?;
         let transforms = PluginConfig::read_all(&top, Role::Transform)?;
         let sinks = PluginConfig::read_all(&top, Role::Sink)?;

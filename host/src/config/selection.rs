@@ -3,25 +3,26 @@ use wildmatch::WildMatch;
 use super::Located;
 use crate::error::{Error, did_you_mean};
 
+type Globs = Vec<(Located<String>, WildMatch)>;
+
 /// The tables to capture, as globs on `schema.table`.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// Empty for all tables.
-    included: Vec<(Located<String>, WildMatch)>,
-    excluded: Vec<WildMatch>,
+    included: Globs,
+    excluded: Globs,
 }
 
 impl Selection {
-    pub fn new(included: Vec<Located<String>>, excluded: &[Located<String>]) -> Self {
-        Self {
-            included: included.into_iter().map(|glob| (glob.clone(), WildMatch::new(&glob.value))).collect(),
-            excluded: excluded.iter().map(|glob| WildMatch::new(&glob.value)).collect(),
-        }
+    pub fn new(included: &[Located<String>], excluded: &[Located<String>]) -> Self {
+        let compile =
+            |globs: &[Located<String>]| globs.iter().map(|glob| (glob.clone(), WildMatch::new(&glob.value))).collect();
+        Self { included: compile(included), excluded: compile(excluded) }
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        (self.included.is_empty() || self.included.iter().any(|(_, glob)| glob.matches(name)))
-            && !self.excluded.iter().any(|glob| glob.matches(name))
+        let any = |globs: &Globs| globs.iter().any(|(_, glob)| glob.matches(name));
+        (self.included.is_empty() || any(&self.included)) && !any(&self.excluded)
     }
 
     /// Whether the table is listed by name, and not merely under a wildcard.
@@ -29,15 +30,22 @@ impl Selection {
         self.included.iter().any(|(entry, _)| entry.value == name)
     }
 
-    /// For the entries that match none of these tables: faults for plain names, and warnings for wildcards.
+    /// Faults and warnings for the entries that match none of these tables.
     pub fn unmatched(&self, tables: &[String]) -> (Vec<Error>, Vec<String>) {
         let (mut faults, mut warnings) = (Vec::new(), Vec::new());
-        for (entry, _) in self.included.iter().filter(|(_, glob)| !tables.iter().any(|name| glob.matches(name))) {
-            let name = &entry.value;
-            if name.contains(['*', '?']) {
-                warnings.push(format!("`{name}` matches no table so far"));
-            } else {
-                faults.push(entry.at.fault(format!("`{name}` matches no table{}", did_you_mean(name, tables))));
+        for (globs, includes) in [(&self.included, true), (&self.excluded, false)] {
+            for (entry, _) in globs.iter().filter(|(_, glob)| !tables.iter().any(|name| glob.matches(name))) {
+                let (name, in_any_schema) = (&entry.value, WildMatch::new(&format!("*.{}", entry.value)));
+                let misspelt = || format!("`{name}` matches no table{}", did_you_mean(name, tables));
+                match (name.contains(['*', '?']), includes, tables.iter().find(|table| in_any_schema.matches(table))) {
+                    (_, _, Some(table)) => {
+                        faults.push(entry.at.fault(format!("`{name}` lacks its schema, as in `{table}`")))
+                    }
+                    (false, true, None) => faults.push(entry.at.fault(misspelt())),
+                    (false, false, None) => warnings.push(format!("the excluded {}", misspelt())),
+                    (true, true, None) => warnings.push(format!("`{name}` matches no table so far")),
+                    (true, false, None) => {}
+                }
             }
         }
         (faults, warnings)

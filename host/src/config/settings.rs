@@ -29,6 +29,23 @@ pub struct Resolved {
     pub secrets: Vec<String>,
 }
 
+#[derive(Default)]
+struct Secrets {
+    keys: Vec<String>,
+    values: Vec<String>,
+}
+
+impl Secrets {
+    /// A key that is marked anywhere is a secret everywhere, so that no `oneOf` or `$ref` can hide the mark.
+    fn find_keys(&mut self, schema: &Value) {
+        for (key, inner) in schema.as_object().into_iter().flatten() {
+            self.keys.extend((inner["writeOnly"] == true).then(|| key.clone()));
+            self.find_keys(inner);
+        }
+        schema.as_array().into_iter().flatten().for_each(|inner| self.find_keys(inner));
+    }
+}
+
 impl Settings {
     pub(super) fn empty(at: Location) -> Self {
         Self { at, node: Node::Table(Vec::new()) }
@@ -70,21 +87,24 @@ impl Settings {
     /// Reads the files, and uses the plugin's JSON Schema to find unknown keys, keywords in any case, and secrets.
     /// Whatever else is wrong is for the plugin to say.
     pub fn resolve(&self, schema: &Value) -> Result<Resolved> {
-        let mut secrets = Vec::new();
+        let mut secrets = Secrets::default();
+        secrets.find_keys(schema);
         let json = self.to_json("config", schema, false, &mut secrets)?.to_string();
-        Ok(Resolved { json, secrets })
+        Ok(Resolved { json, secrets: secrets.values })
     }
 
-    fn to_json(&self, key: &str, schema: &Value, secret: bool, secrets: &mut Vec<String>) -> Result<Value> {
-        let secret = secret || schema["writeOnly"] == true;
+    fn to_json(&self, key: &str, schema: &Value, secret: bool, secrets: &mut Secrets) -> Result<Value> {
+        let secret = secret || schema["writeOnly"] == true || secrets.keys.iter().any(|marked| marked == key);
         match &self.node {
             Node::Plain(value) => {
-                secrets.extend(secret.then(|| value.to_string()));
+                secrets.values.extend(secret.then(|| value.to_string()));
                 Ok(value.clone())
             }
             Node::Text(text) => {
-                let value = text.resolve_noting(secrets).map_err(|fault| self.at.fault(format!("`{key}` {fault}")))?;
-                secrets.extend(secret.then(|| value.clone()));
+                let value = text
+                    .resolve_noting(&mut secrets.values)
+                    .map_err(|fault| self.at.fault(format!("`{key}` {fault}")))?;
+                secrets.values.extend(secret.then(|| value.clone()));
                 let words = keywords(schema);
                 match words.iter().find(|word| word.eq_ignore_ascii_case(value.trim())) {
                     Some(word) if !words.contains(&value.as_str()) => Ok((*word).into()),

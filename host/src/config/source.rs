@@ -70,7 +70,7 @@ impl SourceConfig {
             folder: folder.into(),
             url: text(&source.required("url")?)?,
             password: source.read("password", text)?,
-            tables: Selection::new(tables.unwrap_or_default(), &excluded),
+            tables: Selection::new(&tables.unwrap_or_default(), &excluded),
             start: source
                 .read("start", |start| Ok(start.locate(start.keyword(&starts)?)))?
                 .unwrap_or_else(|| item.locate(Start::default())),

@@ -30,6 +30,9 @@ impl Text {
                 continue;
             }
             let (inside, after) = opened.split_once('}').ok_or("has `${` with no `}`; write `$${` for a plain `${`")?;
+            if inside.contains("${") {
+                return Err("has one `${…}` inside another, which is not supported".into());
+            }
             parts.push(Part::Plain(before.into()));
             parts.push(match inside.strip_prefix("file:") {
                 Some(path) => Part::File(folder.join(path.trim())),

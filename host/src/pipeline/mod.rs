@@ -13,6 +13,7 @@ mod session;
 mod sink;
 mod transform;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -24,7 +25,7 @@ use self::commit::commit;
 use self::retry::Backoff;
 use crate::change::Shape;
 use crate::checkpoint::{Edit, PipelineRecord, Saved};
-use crate::config::{Config, Start};
+use crate::config::{Config, PluginConfig, Start};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plugin::{Compiler, Plugin};
 use crate::source::{self, Source, Survey};
@@ -44,6 +45,16 @@ pub struct Pipeline {
     pub live: Arc<Live>,
 }
 
+fn shared_files(sinks: &[Arc<Plugin>]) -> Vec<Error> {
+    let mut writers = HashMap::new();
+    let files = sinks.iter().flat_map(|sink| sink.files.iter().map(move |file| (file, &sink.config)));
+    let fault = |(file, entry): (_, &PluginConfig)| {
+        let first: String = writers.insert(file, entry.to_string())?;
+        Some(entry.settings.locate("").fault(format!("the {entry} writes to the same file as the {first}")))
+    };
+    files.filter_map(fault).collect()
+}
+
 impl Pipeline {
     /// Loads the plugins. Their faults are kept for [`Self::inspect`], so that all can be reported together.
     pub async fn load(config: Config) -> Result<Self> {
@@ -57,6 +68,7 @@ impl Pipeline {
                 }
             }
         }
+        load_faults.extend(shared_files(&sinks));
         let live = Arc::new(Live::new(&transforms, &sinks));
         Ok(Self { config, source, transforms, sinks, transform_inputs: Vec::new(), load_faults, live })
     }

@@ -59,20 +59,17 @@ impl Pipeline {
         let mut outputs = Vec::new();
         for (index, sink) in sinks.into_iter().enumerate() {
             let (output, input) = queue::bounded(SINK_QUEUE);
-            stages.spawn(sink.run(index, input, notes.clone()));
+            stages.spawn(sink.run(index, input, notes.clone(), ending.clone()));
             outputs.push(output);
         }
         stages.spawn(fan_out(input, outputs, notes, ending.clone()));
 
         let outlet = Outlet::new(first, &record, checkpoint);
         let reading = Reading { saved, outlet, furthest, until_caught_up, committed, gauges: self.live.source.clone() };
-        let (mut outcomes, mut done) = (Vec::new(), false);
+        let (mut outcomes, mut read, mut done) = (Vec::new(), Ok(()), false);
         // Dropping the source's outlet closes each queue in turn, and each sink then flushes.
         tokio::select! {
-            read = self.source.read(reading) => match read {
-                Ok(()) => done = true,
-                Err(error) => outcomes.push(Err(error)),
-            },
+            outcome = self.source.read(reading) => (done, read) = (outcome.is_ok(), outcome),
             () = stop.cancelled() => {}
             Some(Ok(outcome)) = stages.join_next() => outcomes.push(outcome),
             Some(Ok(outcome)) = committer.join_next() => outcomes.push(outcome),
@@ -90,14 +87,16 @@ impl Pipeline {
             }
         };
         if tokio::time::timeout(LAST_FLUSH, wind_down).await.is_err() {
-            let kind = if stop.is_cancelled() { ErrorKind::Failure } else { ErrorKind::Transient };
-            let message =
-                "a sink could not flush within 20 s. Nothing is lost: the next run sends its changes again".into();
-            outcomes.push(Err(Error { kind, message }));
+            outcomes.push(Err(Error::transient("a sink could not flush within 20 s")));
         }
         stages.shutdown().await;
         outcomes.extend(committer.join_all().await);
-        gravest(outcomes).map(|()| done)
+        match gravest(outcomes) {
+            Err(error) if error.kind == ErrorKind::Transient && stop.is_cancelled() => {
+                Err(Error::failure(format!("{error}. Nothing is lost: the next run sends its changes again")))
+            }
+            outcome => gravest(vec![read, outcome]).map(|()| done),
+        }
     }
 
     /// Opens the plugins before anything is made on the server, so that a refusal leaves nothing there.

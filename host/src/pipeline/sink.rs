@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::commit::Note;
 use super::flush::FlushPolicy;
@@ -17,6 +19,9 @@ use crate::checkpoint::{Mark, Parcel, SinkRecord, Watermark};
 use crate::error::{Error, Result};
 use crate::plugin::{Plugin, SinkInstance};
 use crate::queue;
+
+/// The longest that a sink goes on with its queue once a flush is due. A slow one must still commit.
+const DRAIN: Duration = Duration::from_millis(500);
 
 pub struct SinkStage {
     instance: SinkInstance,
@@ -40,7 +45,7 @@ impl SinkStage {
     pub async fn open(plugin: &Plugin, mut record: SinkRecord, epoch: u64, live: Arc<StageLive>) -> Result<Self> {
         let retry = Retry::new(plugin.config.on_error, live.clone());
         let (instance, opening) =
-            SinkInstance::open(plugin, record.state.clone()).await.map_err(|fault| retry.give_up(fault))?;
+            SinkInstance::open(plugin, record.state.clone(), epoch).await.map_err(|fault| retry.give_up(fault))?;
         if record.watermark.epoch != epoch {
             (record.watermark, record.flushed) = (Watermark { epoch, ..Watermark::default() }, None);
         }
@@ -69,25 +74,27 @@ impl SinkStage {
         index: usize,
         mut input: queue::Receiver,
         notes: mpsc::UnboundedSender<Note>,
+        ending: CancellationToken,
     ) -> Result<()> {
-        let committer = Committer(index, notes);
-        loop {
+        let (committer, mut last_call) = (Committer(index, notes), None);
+        while !ending.is_cancelled() || *last_call.get_or_insert_with(|| Instant::now() + DRAIN) > Instant::now() {
             tokio::select! {
-                biased;
-                () = timer(self.policy.deadline(), &mut self.storing) => {
-                    // What is already waiting shares this flush, so that batches grow by themselves under load.
-                    for _ in 0..input.waiting() {
-                        let Some(parcel) = input.next().await else { break };
-                        self.take(parcel, &committer).await?;
-                    }
-                    self.policy.want();
-                    self.flush_if_due(&committer).await?;
-                }
-                parcel = input.next() => match parcel {
-                    Some(parcel) => self.take(parcel, &committer).await?,
-                    None => break,
-                },
-            }
+                           biased;
+                           () = timer(self.policy.deadline(), &mut self.storing) => {
+                               // What is already waiting shares this flush, so that batches grow by themselves under load.
+                               let until = Instant::now() + DRAIN;
+            for _ in (0..input.waiting()).take_while(|_| Instant::now() < until) {
+                                   let Some(parcel) = input.next().await else { break };
+                                   self.take(parcel, &committer).await?;
+                               }
+                               self.policy.want();
+                               self.flush_if_due(&committer).await?;
+                           }
+                           parcel = input.next() => match parcel {
+                               Some(parcel) => self.take(parcel, &committer).await?,
+                               None => break,
+                           },
+                       }
         }
         self.policy.want();
         self.flush_if_due(&committer).await?;

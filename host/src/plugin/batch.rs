@@ -115,6 +115,7 @@ impl HostBatch for State {
     fn encode(&mut self, this: Handle, format: String) -> Result<Resource<EncodedHandle>> {
         let batch = self.batch(&this)?.clone();
         let messages = self.encoder.encode(&format, &batch).map_err(wasmtime::Error::msg)?;
+        self.encodings.add(messages.bytes.capacity())?;
         Ok(self.table.push(EncodedHandle { batch, messages })?)
     }
 
@@ -149,14 +150,14 @@ impl HostBatch for State {
         let batch = self.batch(&this)?;
         let event =
             batch.events.get(row as usize).ok_or_else(|| format_err!("the batch has no row {row} to reject"))?;
-        let (op, table, id, reason) = (event.op.name(), batch.shape(event), batch.id(event), self.voice.clean(&reason));
-        let rejection = format!("rejected the {op} of {table} with id {id}: {reason}");
+        let rejection = format!("rejected {}: {}", batch.name(event), self.voice.clean(&reason));
         self.rejection.get_or_insert(rejection);
         Ok(())
     }
 
     fn drop(&mut self, this: Handle) -> Result<()> {
-        self.release(this)
+        self.batches.remove(self.table.delete(this)?.batch.size());
+        Ok(())
     }
 }
 
@@ -179,6 +180,7 @@ impl HostEncoded for State {
     }
 
     fn drop(&mut self, this: Resource<EncodedHandle>) -> Result<()> {
-        self.release(this)
+        self.encodings.remove(self.table.delete(this)?.messages.bytes.capacity());
+        Ok(())
     }
 }

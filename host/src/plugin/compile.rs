@@ -51,8 +51,8 @@ impl Compiler {
         let cached = std::fs::read(&path).unwrap_or_default();
         if let Some((code, digest)) = cached.split_last_chunk::<32>()
             && Sha256::digest(code)[..] == digest[..]
-            // SAFETY: this is native code that `serialize` made. Only this user can write to the folder, no plugin is
-            // granted it, and the digest shows that the file is whole.
+            // SAFETY: this is native code that `serialize` made. Only this user can write to the folder, no
+            // third party's plugin is granted it, and the digest shows that the file is whole.
             && let Ok(component) = unsafe { Component::deserialize(engine, code) }
         {
             return Ok(component);

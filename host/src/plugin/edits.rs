@@ -19,6 +19,8 @@ pub struct Edits {
     /// For each event, an index into its table's output shapes.
     routes: Option<Vec<Option<usize>>>,
     replacement: Option<Batch>,
+    /// How many more bytes the column edits may take.
+    room: usize,
 }
 
 struct ColumnEdit {
@@ -50,8 +52,8 @@ struct Plan<'a> {
 }
 
 impl Edits {
-    pub fn new(outputs: Vec<Vec<Arc<Shape>>>) -> Self {
-        Self { outputs, data: Vec::new(), columns: Vec::new(), routes: None, replacement: None }
+    pub fn new(outputs: Vec<Vec<Arc<Shape>>>, room: usize) -> Self {
+        Self { outputs, data: Vec::new(), columns: Vec::new(), routes: None, replacement: None, room }
     }
 
     pub fn set_column(
@@ -85,8 +87,14 @@ impl Edits {
             columns.all(|other| other.kind == column.kind),
             "the outputs of {table} differ in the kind of column {id}"
         );
+        let (before, count) = (self.data.len(), values.len());
         let store = |value| Ok(value::store(column, value, &mut self.data)?.shifted(batch.data.len()));
         let cells = values.into_iter().map(store).collect();
+        let size = self.data.len() - before + count * size_of::<Cell>() + size_of::<ColumnEdit>();
+        self.room = self
+            .room
+            .checked_sub(size)
+            .ok_or_else(|| format_err!("its edits to one batch are over its `memory` limit"))?;
         ensure!(batch.data.len() + self.data.len() <= Batch::MAX_DATA, "its output for one batch is over 3 GiB");
         cells
     }
@@ -155,8 +163,7 @@ impl Edits {
                 replacement
             }
             None => {
-                let same =
-                    |(input, outputs): (_, &Vec<_>)| outputs.first().is_some_and(|first| Arc::ptr_eq(input, first));
+                let same = |(input, outputs): (_, &Vec<_>)| matches!(&outputs[..], [only] if Arc::ptr_eq(input, only));
                 if unedited && batch.shapes.iter().zip(&self.outputs).all(same) {
                     return Ok(batch);
                 }
@@ -168,19 +175,28 @@ impl Edits {
     }
 
     fn project(&self, input: Batch) -> Result<Batch> {
-        let Batch { mut data, mut events, cells: old_cells, shapes: old_shapes, .. } = input;
+        let Batch { mut data, events: old_events, cells: old_cells, shapes: old_shapes, .. } = input;
         data.extend_from_slice(&self.data);
         let (mut cells, mut shapes) = (Vec::with_capacity(old_cells.len()), Vec::new());
         let mut plans: Vec<Vec<Option<Plan>>> =
             self.outputs.iter().map(|all| all.iter().map(|_| None).collect()).collect();
-        let (mut rows_seen, mut kept) = (vec![0; old_shapes.len()], 0);
-        for index in 0..events.len() {
-            let event = events[index];
+        let (mut rows_seen, mut events) = (vec![0; old_shapes.len()], Vec::with_capacity(old_events.len()));
+        for (index, &event) in old_events.iter().enumerate() {
             let table = event.shape as usize;
             let row = rows_seen[table];
             rows_seen[table] += 1;
             let route = self.routes.as_ref().map_or(Some(0), |routes| routes[index]);
             let Some(route) = route.filter(|&route| route < plans[table].len()) else { continue };
+            if matches!(event.op, Op::Truncate | Op::Drop) && plans[table].len() > 1 {
+                for (nth, output) in self.outputs[table].iter().enumerate() {
+                    events.push(Event {
+                        id: event.id.split(&mut data, nth),
+                        shape: Shape::intern(&mut shapes, output),
+                        ..event
+                    });
+                }
+                continue;
+            }
             let plan = plans[table][route].get_or_insert_with(|| {
                 let (input, output) = (&old_shapes[table], &self.outputs[table][route]);
                 Plan {
@@ -206,10 +222,9 @@ impl Edits {
                 Ok(Some(image))
             };
             let (before, after) = (project(event.before, &plan.before)?, project(event.after, &plan.after)?);
-            events[kept] = Event { shape: plan.shape, before, after, ..event };
-            kept += 1;
+            events.push(Event { shape: plan.shape, before, after, ..event });
         }
-        events.truncate(kept);
+
         Ok(Batch { epoch: input.epoch, events, shapes, transactions: input.transactions, cells, data, reshape: None })
     }
 

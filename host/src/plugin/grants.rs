@@ -6,7 +6,7 @@ use wasmtime_wasi::cli::AsyncStdoutStream;
 use wasmtime_wasi::{FsPerms, WasiCtx};
 
 use super::output::{Printed, Voice};
-use crate::config::{Allow, Config, PluginConfig};
+use crate::config::{Allow, Config, NO_TILDE, PluginConfig};
 use crate::error::{Error, Result};
 
 /// A bundled plugin gets what its config needs. Any other gets its `allow`, which must cover that.
@@ -18,11 +18,13 @@ pub fn settle(
     cache: Option<&Path>,
 ) -> Result<Allow> {
     let (allow, at) = (&entry.allow.value, &entry.allow.at);
-    let socket = config.socket();
-    let private = [("state file", &*config.state), ("control socket", &socket), ("config", &config.file)];
+    if let Some(dir) = needs.dirs.iter().chain(&allow.dirs).find(|dir| Path::new(dir).starts_with("~")) {
+        return Err(entry.settings.locate("").fault(format!("the {entry} has the path `{dir}`; {NO_TILDE}")));
+    }
     for dir in &allow.dirs {
-        for (what, path) in private.into_iter().chain(cache.map(|cache| ("compile cache", cache))) {
-            if real_path(path).starts_with(real_path(&config.folder.join(dir))) {
+        for (what, path) in private_paths(config).into_iter().chain(cache.map(|cache| ("compile cache", cache.into())))
+        {
+            if real_path(&path).starts_with(real_path(&config.folder.join(dir))) {
                 let fault =
                     format!("`allow.dirs` has `{dir}`, which holds the {what}; give the plugin a folder of its own");
                 return Err(at.fault(fault));
@@ -43,6 +45,26 @@ pub fn settle(
         )));
     }
     Ok(whole)
+}
+
+/// The real path of a file that a plugin will write, unless it can be seen that it must not or can't.
+pub fn claim(entry: &PluginConfig, file: &str, config: &Config) -> Result<PathBuf> {
+    let path = real_path(&config.folder.join(file));
+    let nearest = path.ancestors().find(|path| path.exists()).unwrap_or(&path);
+    let fault = match private_paths(config).into_iter().find(|(_, private)| real_path(private) == path) {
+        Some((what, _)) => format!("it is the {what}"),
+        None if path.is_dir() => "it is a folder".into(),
+        None if nearest != path && !nearest.is_dir() => format!("{} is not a folder", nearest.display()),
+        None => match rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK) {
+            Ok(()) => return Ok(path),
+            Err(cause) => format!("{}: {}", nearest.display(), std::io::Error::from(cause)),
+        },
+    };
+    Err(entry.settings.locate("").fault(format!("the {entry} can't write to {file}: {fault}")))
+}
+
+fn private_paths(config: &Config) -> [(&'static str, PathBuf); 3] {
+    [("state file", config.state.clone()), ("control socket", config.socket()), ("config", config.file.clone())]
 }
 
 /// By spelling alone, as a plugin finds its folders by name. Links inside a grant are the sandbox's to stop.

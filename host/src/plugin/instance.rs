@@ -1,12 +1,15 @@
 //! One running copy of a plugin, with its limits on time and memory.
 
+use std::sync::Arc;
+
 use wasmtime::component::{Resource, ResourceTable};
-use wasmtime::{ResourceLimiter, Store, WasmBacktrace, bail};
+use wasmtime::{ResourceLimiter, Store, WasmBacktrace, bail, ensure};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::output::Voice;
 use super::report::{Counters, Failure, Fault};
 use super::{Plugin, grants};
+use crate::change::Batch;
 use crate::config::{Allow, PluginConfig, Resolved};
 use crate::error::{Error, Result};
 use crate::format::Encoder;
@@ -19,6 +22,11 @@ pub struct State {
     pub encoder: Encoder,
     /// The first row that was rejected, and why.
     pub rejection: Option<String>,
+    /// The batch of the current call, for the report of a trap.
+    pub subject: Option<Arc<Batch>>,
+    /// What the host holds for the plugin's open handles.
+    pub batches: Held,
+    pub encodings: Held,
     wasi: WasiCtx,
     memory: MemoryLimit,
 }
@@ -33,6 +41,29 @@ impl State {
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}
+
+/// Bounds the host's memory behind a plugin's handles. One more is always allowed below the bound, however large, so
+/// that a row need not fit the plugin's own limit.
+pub struct Held {
+    bytes: usize,
+    most: usize,
+}
+
+impl Held {
+    fn new(most: usize) -> Self {
+        Self { bytes: 0, most }
+    }
+
+    pub fn add(&mut self, bytes: usize) -> wasmtime::Result<()> {
+        ensure!(self.bytes <= self.most, "it keeps handles on more than its `memory` limit");
+        self.bytes += bytes;
+        Ok(())
+    }
+
+    pub fn remove(&mut self, bytes: usize) {
+        self.bytes -= bytes;
     }
 }
 
@@ -81,6 +112,9 @@ impl Instance {
             counters: plugin.counters.clone(),
             encoder: Encoder::default(),
             rejection: None,
+            subject: None,
+            batches: Held::new(config.memory.saturating_add(config.flush.bytes)),
+            encodings: Held::new(config.memory),
             memory: MemoryLimit { used: 0, most: config.memory },
             voice,
         };
@@ -104,6 +138,7 @@ impl Instance {
             return Err(Fault::Lost(format!("{}: a call took longer than its `timeout` of {timeout}", self.config)));
         };
         let reply = reply.map_err(|trap| self.trapped(&trap))?;
+        self.store.data_mut().subject = None;
         if let Some(rejection) = self.store.data_mut().rejection.take() {
             return Err(Error::failure(rejection).within(&self.config).into());
         }
@@ -134,6 +169,8 @@ impl Instance {
     pub fn trapped(&self, trap: &wasmtime::Error) -> Error {
         let backtrace = trap.downcast_ref::<WasmBacktrace>().map(|frames| format!("\n{frames}")).unwrap_or_default();
         let report = self.store.data().voice.clean(&format!("{}{backtrace}", trap.root_cause()));
-        Error::failure(format!("{} trapped: {report}", self.config))
+        let subject =
+            self.store.data().subject.as_ref().map(|batch| format!(" on {}", batch.summary())).unwrap_or_default();
+        Error::failure(format!("{} trapped{subject}: {report}", self.config))
     }
 }

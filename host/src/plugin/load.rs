@@ -28,6 +28,8 @@ pub struct Plugin {
     /// Its own name and version.
     pub identity: String,
     pub counters: Counters,
+    /// The real paths of the files that it writes.
+    pub files: Vec<PathBuf>,
     pub(super) component: InstancePre<State>,
     pub(super) folder: PathBuf,
     pub(super) granted: Allow,
@@ -50,6 +52,7 @@ impl Plugin {
             config: entry.clone(),
             identity: String::new(),
             counters: Counters::default(),
+            files: Vec::new(),
             folder: pipeline.folder.clone(),
             granted: Allow::default(),
             schema: Value::Null,
@@ -59,6 +62,8 @@ impl Plugin {
         plugin.identity = description.identity;
         let bundled = matches!(wasm, Cow::Borrowed(_));
         plugin.granted = grants::settle(entry, description.needs, bundled, pipeline, compiler.cache.as_deref())?;
+        plugin.files =
+            description.files.iter().map(|file| grants::claim(entry, file, pipeline)).collect::<Result<_>>()?;
         Ok(plugin)
     }
 

@@ -23,7 +23,10 @@ impl Voice {
     pub fn new(plugin: &str, secrets: &[String]) -> Self {
         // Messages often quote a value with escapes.
         let forms = secrets.iter().flat_map(|secret| [secret.clone(), secret.escape_debug().to_string()]);
-        Self { plugin: plugin.into(), secrets: forms.filter(|secret| !secret.is_empty()).collect() }
+        let mut secrets: Vec<String> = forms.filter(|secret| !secret.is_empty()).collect();
+        // One can be a part of another.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Self { plugin: plugin.into(), secrets: secrets.into() }
     }
 
     pub fn clean(&self, text: &str) -> String {

@@ -1,6 +1,7 @@
 //! The `host` interface: a plugin's logs, counters, failures and description.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -58,6 +59,7 @@ pub struct Description {
     pub identity: String,
     pub schema: serde_json::Value,
     pub needs: Allow,
+    pub files: Vec<String>,
 }
 
 #[derive(Clone, Default)]
@@ -124,6 +126,14 @@ impl HostDescription for State {
 
     fn needs_dir(&mut self, this: Resource<Description>, path: String) -> Result<()> {
         self.table.get_mut(&this)?.needs.dirs.push(path);
+        Ok(())
+    }
+
+    fn needs_file(&mut self, this: Resource<Description>, path: String) -> Result<()> {
+        let folder = Path::new(&path).parent().and_then(Path::to_str).filter(|folder| !folder.is_empty());
+        let description = self.table.get_mut(&this)?;
+        description.needs.dirs.push(folder.unwrap_or(".").into());
+        description.files.push(path);
         Ok(())
     }
 

@@ -30,6 +30,7 @@ pub struct SinkSetup {
     config: String,
     saved: Option<Vec<u8>>,
     answer: SinkOpening,
+    epoch: u64,
 }
 
 pub struct SinkInstance {
@@ -38,9 +39,9 @@ pub struct SinkInstance {
 }
 
 impl SinkInstance {
-    pub async fn open(plugin: &Plugin, saved: Option<Vec<u8>>) -> Result<(Self, SinkOpening), Fault> {
+    pub async fn open(plugin: &Plugin, saved: Option<Vec<u8>>, epoch: u64) -> Result<(Self, SinkOpening), Fault> {
         let settings = plugin.settings()?;
-        let setup = SinkSetup { config: settings.json.clone(), saved, answer: SinkOpening::default() };
+        let setup = SinkSetup { config: settings.json.clone(), saved, epoch, answer: SinkOpening::default() };
         let (mut instance, exports) = Instance::new(plugin, &plugin.granted, settings).await?;
         let world = Sink::new(&mut instance.store, &exports).map_err(|cause| instance.trapped(&cause))?;
         let setup = instance.lend(setup)?;
@@ -58,6 +59,9 @@ impl SinkInstance {
 
     pub async fn write(&mut self, batch: &Arc<Batch>) -> Result<(), Fault> {
         let guest = self.world.tailrace_plugin_sink_plugin();
+        let state = self.instance.store.data_mut();
+        state.subject = Some(batch.clone());
+        state.batches.add(batch.size()).map_err(|cause| self.instance.trapped(&cause))?;
         let batch = self.instance.lend(BatchHandle { batch: batch.clone(), edits: None })?;
         self.instance.call(async |store| guest.call_write(store, batch).await).await
     }
@@ -91,6 +95,10 @@ impl HostSinkSetup for State {
 
     fn state(&mut self, this: Resource<SinkSetup>) -> wasmtime::Result<Option<Vec<u8>>> {
         Ok(self.table.get(&this)?.saved.clone())
+    }
+
+    fn id_prefix(&mut self, this: Resource<SinkSetup>) -> wasmtime::Result<String> {
+        Ok(Batch::id_prefix(self.table.get(&this)?.epoch))
     }
 
     fn set_state(&mut self, this: Resource<SinkSetup>, state: Vec<u8>) -> wasmtime::Result<()> {

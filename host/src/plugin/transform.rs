@@ -55,7 +55,9 @@ impl TransformInstance {
     /// `outputs` has the output shapes of each of the batch's shapes. After a failure, `batch` is as it was.
     pub async fn apply(&mut self, batch: &mut Arc<Batch>, outputs: Vec<Vec<Arc<Shape>>>) -> Result<(), Fault> {
         let (instance, guest) = (&mut self.instance, self.world.tailrace_plugin_transform_plugin());
-        let handle = instance.lend(BatchHandle { batch: batch.clone(), edits: Some(Edits::new(outputs)) })?;
+        instance.store.data_mut().subject = Some(batch.clone());
+        let edits = Some(Edits::new(outputs, instance.config.memory.saturating_add(batch.size())));
+        let handle = instance.lend(BatchHandle { batch: batch.clone(), edits })?;
         let borrowed = Resource::new_borrow(handle.rep());
         let applied = instance.call(async |store| guest.call_apply(store, borrowed).await).await;
         let edits = instance.take_back(handle)?.edits;

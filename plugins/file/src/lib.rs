@@ -21,12 +21,8 @@ struct Config {
 }
 
 impl Config {
-    fn folder_and_name(&self) -> (&str, &str) {
-        match self.path.rsplit_once('/') {
-            Some(("", name)) => ("/", name),
-            Some(parts) => parts,
-            None => (".", &self.path),
-        }
+    fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
     }
 }
 
@@ -37,12 +33,16 @@ struct State {
     ending: [u8; 32],
     /// Tells the file while it is empty.
     inode: (u64, u64),
+    /// How the lines past `length` begin, if they are this sink's.
+    openings: Vec<String>,
 }
 
 struct File {
     output: Output,
     format: Format,
-    unflushed: bool,
+    openings: Vec<String>,
+    /// The length at the last flush.
+    flushed: u64,
 }
 
 impl Plugin for File {
@@ -51,19 +51,22 @@ impl Plugin for File {
     type Config = Config;
 
     fn review(config: &Config, needs: &Description) -> Result<()> {
-        let (folder, name) = config.folder_and_name();
-        if matches!(name, "" | "." | "..") {
+        if matches!(config.name(), "" | "." | "..") {
             return Err(Failure::bad_config("path", "must name a file, such as \"out/changes.jsonl\""));
         }
-        needs.needs_dir(folder);
+        needs.needs_file(&config.path);
         Ok(())
     }
 }
 
 impl Sink for File {
     fn open(config: Config, setup: &SinkSetup) -> Result<Self> {
-        let output = Output::open(&config.path, config.folder_and_name().1)?;
-        let mut file = Self { output, format: config.format, unflushed: false };
+        let output = Output::open(&config.path, config.name())?;
+        let openings = match config.format {
+            Format::Native => vec![format!(r#"{{"id":"{}"#, setup.id_prefix()), r#"{"id":null,"op":"schema""#.into()],
+            _ => vec!["\x1b[".into()],
+        };
+        let mut file = Self { output, format: config.format, openings, flushed: 0 };
         if let Some(saved) = setup.state().and_then(|bytes| serde_json::from_slice::<State>(&bytes).ok()) {
             if file.continues(&saved)? {
                 file.output.cut(saved.length)?;
@@ -79,25 +82,25 @@ impl Sink for File {
 
     fn write(&mut self, batch: Batch) -> Result<()> {
         // A new file's state must be committed before its first line, which takes a new `open`.
-        if !self.unflushed {
+        if self.output.length() == self.flushed {
             self.output.ensure_in_place()?;
         }
-        self.unflushed = true;
+        self.output.ensure_whole(self.flushed)?;
         batch.encode(self.format.name()).pieces().try_for_each(|piece| self.output.append(&piece))
     }
 
     fn flush(&mut self, _: &[u8]) -> Result<Vec<u8>> {
-        self.unflushed = false;
-        self.output.ensure_whole()?;
+        self.output.ensure_whole(self.flushed)?;
         self.sync()
     }
 }
 
 impl File {
-    fn sync(&self) -> Result<Vec<u8>> {
+    fn sync(&mut self) -> Result<Vec<u8>> {
         self.output.sync()?;
-        let length = self.output.length();
-        Ok(serde_json::to_vec(&State { length, ending: self.output.ending(length)?, inode: self.output.inode()? })?)
+        self.flushed = self.output.length();
+        let (ending, inode) = (self.output.ending(self.flushed)?, self.output.inode()?);
+        Ok(serde_json::to_vec(&State { length: self.flushed, ending, inode, openings: self.openings.clone() })?)
     }
 
     /// Whether this is the file of `saved`, with nothing past its length but this sink's own lines.
@@ -106,10 +109,13 @@ impl File {
             0 => self.output.inode()? == saved.inode,
             length => length <= self.output.length() && self.output.ending(length)? == saved.ending,
         };
-        let opening: &[u8] = if self.format == Format::Native { br#"{"id":"# } else { b"\x1b[" };
-        // After a power cut, a file can have zeros where its last writes were.
-        let is_own = |rest: Vec<u8>| opening.starts_with(&rest) || rest[0] == 0;
-        Ok(same && is_own(self.output.read(saved.length, opening.len() as u64)?))
+        // A last line can be cut short, and after a power cut a file can have zeros where its last writes were.
+        let is_own = |line: &[u8]| {
+            let fits =
+                |opening: &String| opening.bytes().zip(line).all(|(wanted, &found)| found == wanted || found == 0);
+            line[0] == 0 || saved.openings.iter().any(fits)
+        };
+        Ok(same && self.output.all_lines(saved.length, is_own)?)
     }
 }
 

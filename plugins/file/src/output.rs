@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 use tailrace_sdk::{Failure, Result};
 use wasip2::filesystem::preopens::get_directories;
-use wasip2::filesystem::types::{Descriptor, DescriptorFlags, ErrorCode, OpenFlags, PathFlags};
+use wasip2::filesystem::types::{Descriptor, DescriptorFlags, DescriptorType, ErrorCode, OpenFlags, PathFlags};
 
 pub struct Output {
     /// As the user wrote it, for messages.
@@ -12,6 +12,8 @@ pub struct Output {
     folder: Descriptor,
     file: Descriptor,
     length: u64,
+    /// Such as `/dev/null`, which keeps nothing and so has no length.
+    is_device: bool,
 }
 
 impl Output {
@@ -21,10 +23,16 @@ impl Output {
         let (folder, _) = get_directories().into_iter().next().ok_or_else(|| failed(ErrorCode::NotPermitted))?;
         let access = DescriptorFlags::READ | DescriptorFlags::WRITE;
         let file = folder.open_at(PathFlags::SYMLINK_FOLLOW, name, OpenFlags::CREATE, access).map_err(failed)?;
-        let length = file.stat().map_err(failed)?.size;
+        let stat = file.stat().map_err(failed)?;
+        let is_device = stat.type_ == DescriptorType::CharacterDevice;
+        if stat.type_ != DescriptorType::RegularFile && !is_device {
+            return Err(Failure::bad_config("path", "is not a regular file; for a pipe, use the `stdout` sink"));
+        }
         // A new file survives a power cut only once its folder is synced.
-        folder.sync().map_err(failed)?;
-        Ok(Self { path: path.into(), name: name.into(), folder, file, length })
+        if !is_device {
+            folder.sync().map_err(failed)?;
+        }
+        Ok(Self { path: path.into(), name: name.into(), folder, file, length: stat.size, is_device })
     }
 
     pub fn length(&self) -> u64 {
@@ -34,7 +42,7 @@ impl Output {
     pub fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
         while !bytes.is_empty() {
             let written = self.file.write(bytes, self.length).map_err(self.failed("write to"))?;
-            self.length += written;
+            self.length += if self.is_device { 0 } else { written };
             bytes = &bytes[written as usize..];
         }
         Ok(())
@@ -57,8 +65,25 @@ impl Output {
         if self.length == 0 { Ok(()) } else { self.file.sync_data().map_err(self.failed("sync")) }
     }
 
-    pub fn read(&self, offset: u64, limit: u64) -> Result<Vec<u8>> {
+    fn read(&self, offset: u64, limit: u64) -> Result<Vec<u8>> {
         Ok(self.file.read(limit, offset).map_err(self.failed("read"))?.0)
+    }
+
+    /// Whether the first bytes of every line from `offset` on pass a test.
+    pub fn all_lines(&self, mut offset: u64, test: impl Fn(&[u8]) -> bool) -> Result<bool> {
+        const ENOUGH: usize = 64;
+        let mut start = Vec::new();
+        while offset < self.length {
+            let piece = self.read(offset, 1 << 16)?;
+            for part in piece.split_inclusive(|&byte| byte == b'\n') {
+                start.extend(part.iter().take(ENOUGH - start.len()));
+                if part.ends_with(b"\n") && !test(&std::mem::take(&mut start)) {
+                    return Ok(false);
+                }
+            }
+            offset += piece.len().max(1) as u64;
+        }
+        Ok(start.is_empty() || test(&start))
     }
 
     /// A digest of the last bytes before `length`.
@@ -72,19 +97,20 @@ impl Output {
         Ok((hash.upper, hash.lower))
     }
 
-    /// Fails if the path no longer leads to this file as it was left.
+    /// Fails if the path no longer leads to this file.
     pub fn ensure_in_place(&self) -> Result<()> {
         let found = self.folder.metadata_hash_at(PathFlags::SYMLINK_FOLLOW, &self.name);
         if found.ok().map(|hash| (hash.upper, hash.lower)) != Some(self.inode()?) {
             return Err(Failure::BufferLost(format!("{} was moved away; starting a new file", self.path)));
         }
-        self.ensure_whole()
+        Ok(())
     }
 
-    /// Fails if what was written has been deleted or cut, so that it is sent again and not acknowledged.
-    pub fn ensure_whole(&self) -> Result<()> {
+    /// Fails if what was written since `offset` has been deleted or cut, so that it is sent again and not acknowledged.
+    pub fn ensure_whole(&self, offset: u64) -> Result<()> {
         let stat = self.file.stat().map_err(self.failed("inspect"))?;
-        if stat.link_count == 0 || stat.size != self.length {
+        // A write just after a cut restores the size, and leaves a hole.
+        if stat.link_count == 0 || stat.size != self.length || offset < self.length && self.read(offset, 1)? == [0] {
             return Err(Failure::BufferLost(format!("{} was deleted or changed by another program", self.path)));
         }
         Ok(())

@@ -6,6 +6,8 @@ use tailrace_sdk::{ColumnId, Failure, Level, Result, Shape, TableId, log};
 use wildmatch::WildMatch;
 
 type Identity = (TableId, ColumnId);
+/// Columns with their full names.
+type Masked = Vec<(ColumnId, String)>;
 
 pub struct Choice {
     masked: Vec<WildMatch>,
@@ -15,6 +17,10 @@ pub struct Choice {
     covered: HashSet<Identity>,
     /// Each column's latest name.
     names: HashMap<Identity, String>,
+    /// Every column under every name that the host vouched for at the start.
+    vouched: HashSet<(Identity, String)>,
+    /// The columns of each table's latest shape, and the masked ones among them.
+    latest: HashMap<TableId, (Vec<ColumnId>, Masked)>,
 }
 
 impl Choice {
@@ -25,6 +31,8 @@ impl Choice {
             kept: kept.map(|kept| globs("keep", kept, &columns)).transpose()?,
             covered: HashSet::new(),
             names: HashMap::new(),
+            vouched: columns.iter().cloned().collect(),
+            latest: HashMap::new(),
         };
         for (identity, name) in columns {
             if choice.lists(&name) {
@@ -35,17 +43,34 @@ impl Choice {
         Ok(choice)
     }
 
-    /// The columns to mask in this shape, with their full names.
-    pub fn columns_of(&mut self, table: &Shape) -> Result<Vec<(ColumnId, String)>> {
+    /// The columns to mask in this shape.
+    pub fn columns_of(&mut self, table: &Shape) -> Result<Masked> {
         let interim = table.interim();
-        let mut chosen = Vec::new();
-        for (identity, mut name) in full_names(table) {
+        let (columns, mut chosen) = (full_names(table), Vec::new());
+        let is_gone = |(id, _): &&(ColumnId, String)| columns.iter().all(|((_, kept), _)| kept != id);
+        let (before, masked_before) = self.latest.remove(&table.id()).unwrap_or_default();
+        let lost = masked_before.iter().find(is_gone);
+        let ids = columns.iter().map(|((_, id), _)| *id).collect();
+        for (identity, mut name) in columns {
+            // Where the source can't tell, a rename comes as a drop and an add.
+            if let Some((_, lost)) = lost
+                && !before.contains(&identity.1)
+                && !self.covers(&name)
+                && !self.vouched.contains(&(identity, name.clone()))
+            {
+                return Err(Failure::Fatal(format!(
+                    "the masked {lost} went just as {name} came, which may be a rename. Run again to settle that by the \
+                     catalog; if this comes again, mask the new column with the glob `{name}*`"
+                )));
+            }
             match self.names.get(&identity) {
                 Some(old) if interim => name.clone_from(old),
                 Some(old) if self.covers(old) && !self.covers(&name) => {
                     let remedy = match self.lists(old) {
-                        true => "add the new name to `columns`",
-                        false => "take the new name out of `keep`, or to let the column through, list both names",
+                        true => {
+                            format!("in `columns`, put the new name in place of the old, or add the glob `{name}*`")
+                        }
+                        false => "make `keep` leave out the new name, or match both with a glob".into(),
                     };
                     let fault = format!("{old} was renamed to {name}, which would take it out of the mask; {remedy}");
                     return Err(Failure::Fatal(fault));
@@ -57,6 +82,7 @@ impl Choice {
                 chosen.push((identity.1, name));
             }
         }
+        self.latest.insert(table.id(), (ids, chosen.clone()));
         Ok(chosen)
     }
 
@@ -74,21 +100,24 @@ fn full_names(table: &Shape) -> Vec<(Identity, String)> {
     table.columns().into_iter().map(|column| ((id, column.id), format!("{prefix}.{}", column.name))).collect()
 }
 
-/// Compiles the globs under a config key, and refuses a plain name that is no column's.
+/// Compiles the globs under a config key, and refuses a plain name that is no column's, or a glob without its schema.
 fn globs(key: &str, patterns: &[String], columns: &[(Identity, String)]) -> Result<Vec<WildMatch>> {
     let names = || columns.iter().map(|(_, name)| name);
-    let compile = |(index, pattern): (usize, &String)| {
-        let glob = WildMatch::new(pattern);
-        if names().any(|name| glob.matches(name)) {
-            return Ok(glob);
-        }
-        if pattern.contains(['*', '?']) {
+    let (mut faults, mut first) = (Vec::new(), None);
+    let compiled: Vec<WildMatch> = patterns.iter().map(|pattern| WildMatch::new(pattern)).collect();
+    for (index, pattern) in
+        patterns.iter().enumerate().filter(|&(index, _)| !names().any(|name| compiled[index].matches(name)))
+    {
+        let in_any_schema = WildMatch::new(&format!("*.{pattern}"));
+        let qualified = names().find(|name| in_any_schema.matches(name));
+        if qualified.is_none() && pattern.contains(['*', '?']) {
             log(Level::Warn, &format!("`{pattern}` matches no column so far"));
-            return Ok(glob);
+            continue;
         }
-        let nearest = names().min_by_key(|name| strsim::damerau_levenshtein(name, pattern));
+        let nearest = qualified.or_else(|| names().min_by_key(|name| strsim::damerau_levenshtein(name, pattern)));
         let hint = nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
-        Err(Failure::bad_config(format!("{key}.{index}"), format!("`{pattern}` matches no captured column{hint}")))
-    };
-    patterns.iter().enumerate().map(compile).collect()
+        faults.push(format!("`{pattern}` matches no captured column{hint}"));
+        first.get_or_insert(index);
+    }
+    first.map_or(Ok(compiled), |index| Err(Failure::bad_config(format!("{key}.{index}"), faults.join("\n"))))
 }

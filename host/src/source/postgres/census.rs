@@ -77,6 +77,16 @@ impl Watcher {
         latest.clone().filter(|_| latest.has_changed()).transpose()
     }
 
+    /// Returns if the watch fails, as it does when its connection is lost.
+    pub fn failure(&self) -> impl Future<Output = Error> + use<> {
+        let mut latest = self.latest.clone();
+        async move {
+            let failed = latest.wait_for(|latest| matches!(latest, Some(Err(_)))).await.ok();
+            let error = failed.and_then(|latest| latest.clone()?.err());
+            error.unwrap_or_else(|| Error::transient("the watch on the catalog has ended"))
+        }
+    }
+
     /// Returns once `take` has something to give.
     pub async fn changed(&self) {
         self.latest.clone().changed().await.ok();

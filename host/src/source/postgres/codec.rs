@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::charset::Charset;
 use crate::change::{Cell, Kind, Shape, json};
 use crate::error::Error;
 
@@ -16,7 +17,8 @@ pub enum Codec {
 /// Where converted values go.
 pub struct Values<'a> {
     pub data: &'a mut Vec<u8>,
-    /// Some bytes were not UTF-8, and became U+FFFD.
+    charset: &'a Charset,
+    /// Some bytes were invalid, and became U+FFFD.
     pub lossy: bool,
 }
 
@@ -63,7 +65,7 @@ impl Codec {
 
     #[cold]
     pub fn warn_of_loss(shape: &Shape) {
-        tracing::warn!("{shape} has text that is not valid UTF-8; the invalid bytes become U+FFFD");
+        tracing::warn!("{shape} has text with bytes that are invalid in its character set; they become U+FFFD");
     }
 
     /// `None` if the text is not of this type.
@@ -95,15 +97,14 @@ impl Codec {
     }
 }
 
-impl Values<'_> {
+impl<'a> Values<'a> {
+    pub fn new(data: &'a mut Vec<u8>, charset: &'a Charset) -> Self {
+        Self { data, charset, lossy: false }
+    }
+
     #[inline]
     fn text(&mut self, text: &[u8]) {
-        if text.is_ascii() || simdutf8::basic::from_utf8(text).is_ok() {
-            self.data.extend_from_slice(text);
-        } else {
-            self.lossy = true;
-            self.data.extend_from_slice(String::from_utf8_lossy(text).as_bytes());
-        }
+        self.lossy |= self.charset.append(text, self.data);
     }
 }
 
@@ -161,7 +162,7 @@ fn array(element: &Codec, delimiter: u8, text: &[u8], values: &mut Values) -> Op
             continue;
         };
         converted.clear();
-        let mut inner = Values { data: &mut converted, lossy: false };
+        let mut inner = Values::new(&mut converted, values.charset);
         element.convert(item, &mut inner)?;
         values.lossy |= inner.lossy;
         json::write_value(values.data, element.kind(), &converted);
@@ -197,8 +198,9 @@ mod tests {
         ];
         let mut dice = fastrand::Rng::with_seed(4);
         for (name, sample) in samples {
-            let convert =
-                |text: &[u8]| Codec::builtin(name).convert(text, &mut Values { data: &mut Vec::new(), lossy: false });
+            let convert = |text: &[u8]| {
+                Codec::builtin(name).convert(text, &mut Values::new(&mut Vec::new(), &Charset::default()))
+            };
             assert!(convert(sample.as_bytes()).is_some(), "{sample}");
             for _ in 0..5000 {
                 let mut text = sample.as_bytes()[..dice.usize(1..=sample.len())].to_vec();

@@ -51,10 +51,9 @@ impl<'a> Cursor<'a> {
     }
 
     /// Text that ends in a zero byte.
-    pub fn text(&mut self) -> Result<String> {
-        let end = memchr::memchr(0, self.0).ok_or_else(cut_short)?;
-        let text = String::from_utf8_lossy(&self.0[..end]).into_owned();
-        self.0 = &self.0[end + 1..];
+    pub fn text(&mut self) -> Result<&'a [u8]> {
+        let (text, rest) = self.0.split_at(memchr::memchr(0, self.0).ok_or_else(cut_short)?);
+        self.0 = &rest[1..];
         Ok(text)
     }
 }

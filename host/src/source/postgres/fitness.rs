@@ -84,6 +84,11 @@ fn identity_fault(entry: &Entry, version: u32, publication: &Publication) -> Opt
     }
     };
     match entry.partitioned {
+        true if entry.leaves.is_empty() && key.is_empty() => Some(format!(
+            "{} has no key, so publishing it would break updates to its future partitions; add a primary key, give it \
+             partitions with REPLICA IDENTITY FULL, or exclude it",
+            entry.quoted
+        )),
         true => entry.leaves.iter().find_map(|leaf| fault(&leaf.quoted, &leaf.identity)),
         false => fault(&entry.quoted, &entry.identity),
     }

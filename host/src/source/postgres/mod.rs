@@ -6,6 +6,7 @@
 
 mod catalog;
 mod census;
+mod charset;
 mod codec;
 mod connection;
 mod cursor;
@@ -24,6 +25,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use self::catalog::Catalog;
+use self::census::Watcher;
 use self::connection::{Connector, POOLER, Refusal, Wire};
 use self::stream::{Feedback, Reader};
 use super::{Reading, Source, Survey};
@@ -168,8 +170,15 @@ impl Postgres {
 
         let process = catalog.slot(&self.record.slot).await?.and_then(|slot| slot.reader);
         let feedback = self.feedback.insert(Feedback::start(wire, reading.committed.clone()));
-        let reader = Reader::new(&self.config, &self.connector, catalog, reading, lsn).await?;
-        reader.run(feedback, (&self.record.slot, process)).await
+        let watcher = Watcher::start(catalog.clone(), reading.gauges.clone());
+        // The reader notices nothing while a sink holds it up, and a server that is shutting down waits for it.
+        let failure = watcher.failure();
+        let reader = Reader::new(&self.config, &self.connector, catalog, watcher, reading).await?;
+        tokio::select! {
+            biased;
+            outcome = reader.run(feedback, (&self.record.slot, process)) => outcome,
+            error = failure => Err(error),
+        }
     }
 }
 

@@ -45,6 +45,10 @@ impl Postgres {
             ..Survey::default()
         };
 
+        if server.standby {
+            // Its views don't list the transactions that are running, which a snapshot must know.
+            return Err(Error::setup(format!("{place} is a standby; point `source.url` at the primary")));
+        }
         if server.wal_level != "logical" {
             survey.faults.push(Error::setup(format!(
                 "wal_level is {}, not logical; run `ALTER SYSTEM SET wal_level = logical;` and restart the server. A \
@@ -67,7 +71,7 @@ impl Postgres {
         let publication = catalog.publication().await?;
         if saved.checkpoint.is_none() {
             survey.faults.extend(self.first_slot_fault(&catalog, saved, &server, publication.is_some()).await?);
-            survey.faults.extend(publication_fault(&catalog, publication.as_ref(), &server));
+            survey.faults.extend(publication_fault(&catalog, publication.as_ref()));
         } else if self.spare.is_some()
             && let Err(fault) = self.verify(&catalog, saved).await
         {
@@ -166,6 +170,13 @@ impl Postgres {
                 None if is_read && entry.thinned => survey.faults.push(Error::setup(fitness::thinned(&entry.quoted))),
                 None => {}
             }
+            if entry.partitioned && entry.key().is_empty() {
+                survey.warnings.push(format!(
+                    "{} has no key, and a new partition does not inherit REPLICA IDENTITY FULL; set that as each is made, or its \
+                     updates will fail",
+                    entry.quoted
+                ));
+            }
             publishable.push(entry);
         }
 
@@ -215,13 +226,11 @@ fn explain_replication(fault: Error, server: &Server) -> Error {
 }
 
 /// For a first run with a publication of tailrace's own.
-fn publication_fault(catalog: &Catalog, found: Option<&Publication>, server: &Server) -> Option<Error> {
+fn publication_fault(catalog: &Catalog, found: Option<&Publication>) -> Option<Error> {
     let name = &catalog.publication_name;
     let fault = match found {
         _ if !catalog.manages_publication => return None,
-        _ if server.standby => {
-            "this server is a standby; make a publication on the primary, and set `source.publication`".into()
-        }
+
         Some(found) if *found != Publication::default() => {
             format!(
                 "the publication {name} exists, and is not one that tailrace made; set `source.publication` to use it as it is"

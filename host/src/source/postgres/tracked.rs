@@ -18,6 +18,8 @@ pub struct Tracked {
     pub types: Vec<ColumnType>,
     /// The constraint behind the key. Under `REPLICA IDENTITY FULL` the log does not say what the key is.
     pub key_constraint: Option<Oid>,
+    /// The types and collations that order the key. A snapshot's ranges mean nothing under others.
+    pub key_order: Vec<(Oid, i32, Oid)>,
     pub membership: Option<Oid>,
     /// `None` unless it is partitioned.
     pub leaves: Option<Vec<Leaf>>,
@@ -57,6 +59,7 @@ impl From<&Entry> for Table {
         let detail = Tracked {
             types,
             key_constraint: entry.identity.key.as_ref().and_then(|key| key.constraint),
+            key_order: entry.key().iter().map(|column| (column.type_oid, column.modifier, column.collation)).collect(),
             membership: entry.membership,
             leaves: entry.partitioned.then(|| entry.leaves.clone()),
             plan: Some(Plan::new(entry)),

@@ -38,6 +38,7 @@ pub struct Attribute {
     pub name: String,
     pub type_oid: Oid,
     pub modifier: i32,
+    pub collation: Oid,
     pub type_name: String,
     pub nullable: bool,
     pub generated: bool,
@@ -96,7 +97,7 @@ pub fn signature(oid: &str) -> String {
         "(SELECT pg_catalog.hashtextextended(pg_catalog.concat_ws('|', sn.nspname, sc.relname, sc.relreplident,
             (SELECT pg_catalog.array_agg(indkey::text ORDER BY indkey::text) FROM pg_catalog.pg_index
                 WHERE indrelid = sc.oid AND indimmediate AND (indisprimary OR indisreplident)),
-            (SELECT pg_catalog.array_agg(ROW(attnum, attname, atttypid, atttypmod, attgenerated)::text ORDER BY attnum)
+            (SELECT pg_catalog.array_agg(ROW(attnum, attname, atttypid, atttypmod, attcollation, attgenerated)::text ORDER BY attnum)
                 FROM pg_catalog.pg_attribute WHERE attrelid = sc.oid AND attnum > 0)), 0)::text
         FROM pg_catalog.pg_class sc JOIN pg_catalog.pg_namespace sn ON sn.oid = sc.relnamespace WHERE sc.oid = {oid})"
     )
@@ -143,7 +144,8 @@ impl Catalog {
                 row_security_active(c.oid) AS thinned,
                 greatest(c.reltuples, t.rows, 0)::int8 AS estimated_rows,
                 ARRAY(SELECT json_build_object('number', attnum, 'name', attname, 'type_oid', atttypid::int8,
-                        'modifier', atttypmod, 'type_name', format_type(atttypid, atttypmod), 'nullable', NOT attnotnull,
+                        'modifier', atttypmod, 'collation', attcollation::int8,
+                        'type_name', format_type(atttypid, atttypmod), 'nullable', NOT attnotnull,
                         'generated', attgenerated <> '', 'has_default', atthasdef OR atthasmissing OR attidentity <> '',
                         'published', coalesce(attnum = ANY (m.columns), true))
                     FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum) AS attributes,

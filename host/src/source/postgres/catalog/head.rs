@@ -10,10 +10,9 @@ use crate::change::Lsn;
 use crate::error::{Error, Result};
 
 /// SQL for a point that every visible commit lies before. On an idle server, the stream may never reach it.
-pub const HEAD: &str = "CASE WHEN pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_last_wal_replay_lsn()
-    ELSE pg_catalog.pg_current_wal_insert_lsn() END";
+pub const HEAD: &str = "pg_catalog.pg_current_wal_insert_lsn()";
 /// SQL for the point that the server can stream up to.
-const FLUSHED: &str = "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END";
+const FLUSHED: &str = "pg_current_wal_flush_lsn()";
 /// On a slow disk, a flush can take longer than the WAL writer's rounds.
 const IS_FLUSHING: &str = "pg_current_wal_lsn() > pg_current_wal_flush_lsn()";
 

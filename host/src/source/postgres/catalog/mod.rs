@@ -12,8 +12,10 @@ pub use publication::Publication;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio_postgres::Client;
+use tokio_postgres::error::SqlState;
 
 use self::head::Settled;
+use super::charset::Charset;
 use super::connection::{Connector, Refusal};
 use crate::config::Selection;
 use crate::error::{Error, Result};
@@ -30,6 +32,7 @@ pub struct Catalog {
     client: Client,
     /// As in `server_version_num`.
     pub version: u32,
+    pub charset: Charset,
     pub publication_name: String,
     /// tailrace keeps the publication's tables in step with the config.
     pub manages_publication: bool,
@@ -66,6 +69,7 @@ impl Catalog {
         let version = client.query_typed_one("SELECT current_setting('server_version_num')::oid", &[]).await?;
         Ok(Self {
             version: version.try_get(0)?,
+            charset: charset(&client).await?,
             client,
             publication_name: publication.into(),
             manages_publication: managed,
@@ -132,6 +136,21 @@ impl Catalog {
         ];
         self.value(&format!("concat_ws(' ', {})", parts.join(", "))).await
     }
+}
+
+async fn charset(client: &Client) -> Result<Charset> {
+    let query = "SELECT encoding <> 0 AND pg_encoding_max_length(encoding) = 1 FROM pg_database WHERE datname = current_database()";
+    if !client.query_typed_one(query, &[]).await?.try_get::<_, bool>(0)? {
+        return Ok(Charset::default());
+    }
+    let mut upper_half = Vec::new();
+    for byte in 128..=255 {
+        upper_half.push(match client.query_typed_one(&format!("SELECT chr({byte})"), &[]).await {
+            Err(error) if error.code() == Some(&SqlState::UNTRANSLATABLE_CHARACTER) => None,
+            row => row?.try_get::<_, &str>(0)?.chars().next(),
+        });
+    }
+    Ok(Charset::single_byte(upper_half))
 }
 
 fn oid_array(oids: &[Oid]) -> String {

@@ -67,7 +67,7 @@ impl Catalog {
     }
 
     /// Makes these the publication's tables, removals first. Returns how many statements that takes, and how many of
-    /// those must be tried again because a table was locked or has just gone.
+    /// those must be tried again because a table was locked, or has just gone or been renamed.
     pub async fn publish(&self, wanted: &[&Entry]) -> Result<(usize, usize)> {
         let query = format!(
             "SELECT prrelid::int8 AS oid, prrelid::regclass::text AS quoted FROM pg_publication_rel
@@ -84,7 +84,10 @@ impl Catalog {
         // One statement a table, so that a locked one holds up no other, and only one lock is held at a time.
         for (action, table) in &changes {
             match self.write(&format!("ALTER PUBLICATION {name} {action} TABLE ONLY {table}")).await {
-                Err(refusal) if refusal.code == Refusal::LOCK_NOT_AVAILABLE || refusal.is_missing_object() => {
+                Err(refusal)
+                    if [Refusal::LOCK_NOT_AVAILABLE, Refusal::ALREADY_EXISTS].contains(&&*refusal.code)
+                        || refusal.is_missing_object() =>
+                {
                     tracing::info!("{table} is busy; the publication will be updated as soon as it is free");
                     put_off += 1;
                 }

@@ -31,9 +31,12 @@ const SETTINGS: &str = "-cDateStyle=ISO -cTimeZone=UTC -cIntervalStyle=iso_8601 
 /// The limits that only some versions have.
 const LATE_SETTINGS: &str = "SELECT count(pg_catalog.set_config(name, '0', false)) FROM pg_catalog.pg_settings \
     WHERE name IN ('idle_session_timeout', 'transaction_timeout')";
-/// A `SQL_ASCII` database is read as it is, since the server would stop at its first invalid byte.
+/// Turns the server's conversion of text off; see [`Charset`](super::charset::Charset). A query connection's statements
+/// are in UTF-8, so it does that only where the server has no conversion to offer.
 const RAW_TEXT: &str = "SELECT pg_catalog.set_config('client_encoding', 'SQL_ASCII', false) \
-    WHERE pg_catalog.current_setting('server_encoding') = 'SQL_ASCII'";
+    FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database() AND";
+const IS_SINGLE_BYTE: &str = "pg_catalog.pg_encoding_max_length(encoding) = 1";
+const IS_SQL_ASCII: &str = "encoding = 0";
 const IS_DIRECT: &str = "SELECT pg_catalog.current_setting('tailrace.direct', true) IS NOT NULL";
 
 /// Opens connections to the source, reading the URL's and the password's files afresh each time.
@@ -87,7 +90,8 @@ impl Connector {
         let log_in = |transport| async move {
             let mut wire =
                 Wire::log_in(transport, address, &format!("{} {SETTINGS}", address.options), replication).await?;
-            wire.query(&format!("{LATE_SETTINGS}; {RAW_TEXT}")).await?;
+            let condition = if replication { IS_SINGLE_BYTE } else { IS_SQL_ASCII };
+            wire.query(&format!("{LATE_SETTINGS}; {RAW_TEXT} {condition}")).await?;
             Ok(wire)
         };
         transport::connect(address, log_in).await

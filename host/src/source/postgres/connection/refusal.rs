@@ -17,6 +17,8 @@ pub struct Refusal {
 impl Refusal {
     pub const LOCK_NOT_AVAILABLE: &str = "55P03";
     pub const OBJECT_IN_USE: &str = "55006";
+    pub const INVALID_TEXT: &str = "22P02";
+    pub const ALREADY_EXISTS: &str = "42710";
     pub const SYNTAX_ERROR: &str = "42601";
     pub const REJECTED_BY_HBA: &str = "28000";
 

@@ -4,24 +4,26 @@ use std::sync::Arc;
 
 use crate::change::{Batch, Cell, Event, EventId, Op, Shape};
 use crate::error::{Error, Result};
+use crate::source::postgres::charset::Charset;
 use crate::source::postgres::codec::{Codec, Values};
 
 pub struct CopyReader {
     shape: Arc<Shape>,
     codecs: Vec<Codec>,
+    charset: Charset,
     unescaped: Vec<u8>,
     pub lossy: bool,
     pub batch: Batch,
 }
 
 impl CopyReader {
-    pub fn new(shape: Arc<Shape>, codecs: Vec<Codec>) -> Self {
-        Self { shape, codecs, unescaped: Vec::new(), lossy: false, batch: Batch::default() }
+    pub fn new(shape: Arc<Shape>, codecs: Vec<Codec>, charset: Charset) -> Self {
+        Self { shape, codecs, charset, unescaped: Vec::new(), lossy: false, batch: Batch::default() }
     }
 
     pub fn read(&mut self, line: &[u8]) -> Result<()> {
         let after = Some(self.batch.next_image());
-        let mut values = Values { data: &mut self.batch.data, lossy: false };
+        let mut values = Values::new(&mut self.batch.data, &self.charset);
         let mut rest = line;
         for (column, codec) in self.codecs.iter().enumerate() {
             let mut end = memchr::memchr3(b'\t', b'\n', b'\\', rest).ok_or_else(misshapen)?;

@@ -75,7 +75,14 @@ impl Snapshots {
             let paced = self.config.max_rate.map_or(u64::MAX, |rate| (rate / 4 / self.config.workers as u64).max(1));
             let codecs = table.detail.types.iter().map(|each| each.codec.clone()).collect();
             let plan = table.detail.plan.clone()?;
-            Some(Task { shape: table.shape.clone(), codecs, plan, part, rows: self.config.chunk_rows.min(paced) })
+            Some(Task {
+                shape: table.shape.clone(),
+                codecs,
+                charset: log.catalog.charset.clone(),
+                plan,
+                part,
+                rows: self.config.chunk_rows.min(paced),
+            })
         };
         log.roster.jobs().iter().filter(|(_, job)| job.has_reads_left()).find_map(task)
     }
@@ -111,11 +118,13 @@ impl Snapshots {
     /// Returns whether the part was read.
     fn end(&mut self, log: &mut Log, id: TableId, part: &Part, outcome: Outcome) -> bool {
         let Outcome::Read { rows, head, view, lossy } = outcome else {
-            let changed = matches!(outcome, Outcome::Changed);
-            if changed {
-                log.watcher.request();
+            match (&outcome, log.roster.job_mut(id)) {
+                (Outcome::Changed, _) => log.watcher.request(),
+                (Outcome::KeyInvalid, Some(job)) => job.start_over(),
+                _ => {}
             }
-            self.put_off.insert(id, Instant::now() + if changed { 4 * PAUSE } else { LOCKED_PAUSE });
+            let pause = if matches!(outcome, Outcome::Locked) { LOCKED_PAUSE } else { 4 * PAUSE };
+            self.put_off.insert(id, Instant::now() + pause);
             return false;
         };
         match (log.roster.job_mut(id), part) {

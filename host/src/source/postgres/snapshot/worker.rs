@@ -10,6 +10,7 @@ use crate::change::{Batch, Lsn, Shape, TableId};
 use crate::checkpoint::{Key, Range};
 use crate::error::{Error, Result};
 use crate::source::postgres::catalog::{HEAD, View};
+use crate::source::postgres::charset::Charset;
 use crate::source::postgres::codec::Codec;
 use crate::source::postgres::connection::{Connector, Refusal, Wire};
 use crate::source::postgres::{fitness, sql};
@@ -23,6 +24,7 @@ pub enum Part {
 pub struct Task {
     pub shape: Arc<Shape>,
     pub codecs: Vec<Codec>,
+    pub charset: Charset,
     pub plan: Plan,
     pub part: Part,
     /// The most rows for a range, and for a batch.
@@ -47,6 +49,8 @@ pub enum Outcome {
     /// The table is not as the stream knows it.
     Changed,
     Locked,
+    /// A stored key is no longer a value of its type, as after an enum label is renamed.
+    KeyInvalid,
 }
 
 /// The turn that started this holds the receiver until this has ended, so sending can't fail.
@@ -56,17 +60,14 @@ pub async fn work(mut task: Task, wire: Option<Wire>, connector: Connector, repo
             Some(wire) => wire,
             None => connector.wire(false).await?,
         };
-        let outcome = match begin(&task, &mut wire).await {
-            Ok(Some(split)) => {
-                reports.send(Report::Begun(task.shape.id, task.part.clone(), split.clone())).await.ok();
-                if let (Part::Range(range), Some(key)) = (&mut task.part, split) {
-                    range.through = Some(key);
-                }
-                return Ok((copy(&task, &mut wire, &reports).await?, wire));
-            }
-            Ok(None) => Outcome::Changed,
+        let outcome = match read(&mut task, &mut wire, &reports).await {
+            Ok(read @ Outcome::Read { .. }) => return Ok((read, wire)),
+            Ok(outcome) => outcome,
             Err(refusal) if refusal.is_missing_object() => Outcome::Changed,
             Err(refusal) if refusal.code == Refusal::LOCK_NOT_AVAILABLE => Outcome::Locked,
+            Err(refusal) if refusal.code == Refusal::INVALID_TEXT && task.part != Part::Range(Range::default()) => {
+                Outcome::KeyInvalid
+            }
             Err(refusal) => return Err(refusal),
         };
         wire.query("ROLLBACK").await?;
@@ -82,16 +83,20 @@ pub async fn work(mut task: Task, wire: Option<Wire>, connector: Connector, repo
     reports.send(report).await.ok();
 }
 
-/// `None` if the table has changed; else the key to split the range at, if it is large.
-async fn begin(task: &Task, wire: &mut Wire) -> Result<Option<Option<Key>>, Refusal> {
+/// A large range is cut short, and `task` then holds the part that is read.
+async fn read(task: &mut Task, wire: &mut Wire, reports: &mpsc::Sender<Report>) -> Result<Outcome, Refusal> {
     if !wire.query(&task.plan.begin()).await?.last().is_some_and(|row| task.plan.is_current(row)) {
-        return Ok(None);
+        return Ok(Outcome::Changed);
     }
-    let (Part::Range(range), false) = (&task.part, task.shape.key.is_empty()) else { return Ok(Some(None)) };
-    let last = wire.query(&task.plan.split(range, task.rows)).await?.pop();
-    let key: Option<Key> =
-        last.map(|row| row.into_iter().map(|value| sql::literal(value.unwrap_or_default())).collect());
-    Ok(Some(key.filter(|key| Some(key) != range.through.as_ref())))
+    let (whole, mut split) = (task.part.clone(), None);
+    if let (Part::Range(range), false) = (&mut task.part, task.shape.key.is_empty()) {
+        let last = wire.query(&task.plan.split(range, task.rows)).await?.pop();
+        split = last.map(|row| row.into_iter().map(|value| sql::literal(value.unwrap_or_default())).collect::<Key>());
+        split = split.filter(|key| Some(key) != range.through.as_ref());
+        range.through = split.clone().or(range.through.take());
+    }
+    reports.send(Report::Begun(task.shape.id, whole, split)).await.ok();
+    copy(task, wire, reports).await
 }
 
 async fn copy(task: &Task, wire: &mut Wire, reports: &mpsc::Sender<Report>) -> Result<Outcome, Refusal> {
@@ -99,13 +104,15 @@ async fn copy(task: &Task, wire: &mut Wire, reports: &mpsc::Sender<Report>) -> R
         Part::Range(range) => task.plan.within(range),
         Part::Keys(keys) => task.plan.among(keys),
     });
+    let as_stored = if task.charset.is_single_byte() { "(ENCODING 'SQL_ASCII')" } else { "" };
     // The read has been reported, so from here on it waits for any lock that it still needs.
     wire.start_copy(&format!(
-        "SET LOCAL lock_timeout = 0; {copy}; SELECT {HEAD}, pg_catalog.pg_current_snapshot(); COMMIT"
+        "SET LOCAL lock_timeout = 0; {copy} {as_stored}; SELECT {HEAD}, pg_catalog.pg_current_snapshot(); COMMIT"
     ))
     .await?;
 
-    let (mut reader, mut rows, mut flowing) = (CopyReader::new(task.shape.clone(), task.codecs.clone()), 0, false);
+    let (mut reader, mut rows, mut flowing) =
+        (CopyReader::new(task.shape.clone(), task.codecs.clone(), task.charset.clone()), 0, false);
     loop {
         match wire.inbox.next() {
             Some((b'd', line)) => reader.read(line)?,

@@ -6,6 +6,7 @@ use super::pgoutput::{self, Datum};
 use crate::change::{Batch, Cell, Image, Op, Shape};
 use crate::checkpoint::Key;
 use crate::error::{Error, Result};
+use crate::source::postgres::charset::Charset;
 use crate::source::postgres::codec::{Codec, Values};
 use crate::source::postgres::cursor::Cursor;
 use crate::source::postgres::sql;
@@ -13,10 +14,10 @@ use crate::source::postgres::sql;
 pub struct Decoder {
     pub shape: Arc<Shape>,
     /// One for each column in the log; `None` for a generated one, which rows leave out.
-    pub codecs: Vec<Option<Codec>>,
+    codecs: Vec<Option<Codec>>,
     pub old_rows: OldRows,
-    /// Some text was not UTF-8.
-    pub lossy: bool,
+    charset: Charset,
+    warned_of_loss: bool,
 }
 
 /// Whether a null in an old row is one. Outside the replica identity, the server sends nulls for what it did not log.
@@ -29,6 +30,10 @@ pub enum OldRows {
 }
 
 impl Decoder {
+    pub fn new(shape: Arc<Shape>, codecs: Vec<Option<Codec>>, old_rows: OldRows, charset: Charset) -> Self {
+        Self { shape, codecs, old_rows, charset, warned_of_loss: false }
+    }
+
     #[inline]
     pub fn decode(&mut self, op: Op, mut tuples: Cursor, batch: &mut Batch) -> Result<(Option<Image>, Option<Image>)> {
         let (mut before, mut tag) = (None, tuples.u8()?);
@@ -59,7 +64,7 @@ impl Decoder {
             return Err(Error::failure("a row does not have the columns that the log announced"));
         }
         let image = batch.next_image();
-        let mut values = Values { data: &mut batch.data, lossy: false };
+        let mut values = Values::new(&mut batch.data, &self.charset);
         for codec in &self.codecs {
             let (datum, Some(codec)) = (pgoutput::datum(tuple)?, codec) else { continue };
             let misread = || Codec::misread(&self.shape, batch.cells.len() - image.0 as usize);
@@ -70,13 +75,13 @@ impl Decoder {
             };
             batch.cells.push(cell);
         }
-        if values.lossy && !std::mem::replace(&mut self.lossy, true) {
+        if values.lossy && !std::mem::replace(&mut self.warned_of_loss, true) {
             Codec::warn_of_loss(&self.shape);
         }
         Ok(image)
     }
 
-    /// An update's old and new keys, in the server's own text. `None` if the log lacks part of one.
+    /// A change's old and new keys, in the server's own text. `None` if the log lacks part of one.
     pub fn keys(&self, mut tuples: Cursor) -> Result<Option<(Key, Key)>> {
         let (indexes, mut keys) = (self.shape.key_indexes(), Vec::new());
         while !tuples.rest().is_empty() {
@@ -88,8 +93,12 @@ impl Decoder {
             keys.push(indexes.iter().map(|&at| texts.get(at).copied().flatten()).collect::<Vec<_>>());
         }
         let (Some(old), Some(new)) = (keys.first(), keys.last()) else { return Ok(None) };
+        let literal = |text: &[u8]| match self.charset.is_single_byte() {
+            true => sql::literal(self.charset.decode(text)),
+            false => sql::literal(text),
+        };
         let key = |first: &[Option<&[u8]>], second: &[Option<&[u8]>]| {
-            first.iter().zip(second).map(|(first, second)| first.or(*second).map(sql::literal)).collect::<Option<Key>>()
+            first.iter().zip(second).map(|(first, second)| first.or(*second).map(literal)).collect::<Option<Key>>()
         };
         Ok(key(old, new).zip(key(new, old)))
     }

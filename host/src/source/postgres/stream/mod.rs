@@ -2,6 +2,7 @@
 
 mod decoder;
 mod feedback;
+mod lookahead;
 mod numbering;
 mod pgoutput;
 mod reconcile;
@@ -18,18 +19,20 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::time::Instant;
 
 use self::decoder::Decoder;
+use self::lookahead::Lookahead;
 use self::pgoutput::{Message, Relation};
 use self::reconcile::Reconciler;
 use self::reselect::Reselector;
+use super::WAYS_OUT;
 use super::catalog::{Catalog, Oid};
 use super::census::Watcher;
 use super::codec::Codec;
 use super::connection::{Connector, Inbox, Wire};
 use super::snapshot::Snapshots;
 use super::tracked::Tracked;
-use crate::change::{Lsn, Place};
+use crate::change::{Lsn, Place, Position};
 use crate::config::SourceConfig;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::source::roster::Roster;
 use crate::source::{Outlet, Reading};
 
@@ -51,6 +54,7 @@ pub struct Log {
     pub roster: Roster<Tracked>,
     pub outlet: Outlet,
     pub watcher: Watcher,
+    lookahead: Lookahead,
     /// The end of the last whole transaction, or of the log that held none.
     pub position: Lsn,
     sent_at: Instant,
@@ -79,7 +83,8 @@ pub struct Reader {
     logged_types: FxHashMap<Oid, (String, Codec)>,
     reconciler: Reconciler,
     snapshots: Snapshots,
-    reselector: Option<Reselector>,
+    reselector: Reselector,
+    reselects_updates: bool,
     xid: u32,
     in_backlog: bool,
     heard_at: Instant,
@@ -92,12 +97,20 @@ impl Reader {
         config: &SourceConfig,
         connector: &Connector,
         catalog: Arc<Catalog>,
+        watcher: Watcher,
         reading: Reading,
-        position: Lsn,
     ) -> Result<Self> {
         let Reading { saved, outlet, furthest, until_caught_up, committed, gauges } = reading;
-        let watcher = Watcher::start(catalog.clone(), gauges.clone());
-        let mut log = Log { catalog, roster: Roster::new(saved)?, outlet, watcher, position, sent_at: Instant::now() };
+        let Position::Postgres { lsn: position } = committed.borrow().position;
+        let mut log = Log {
+            catalog,
+            roster: Roster::new(saved)?,
+            outlet,
+            watcher,
+            lookahead: Lookahead::default(),
+            position,
+            sent_at: Instant::now(),
+        };
         log.reach(position);
         reconcile::retire_deselected(&mut log).await?;
         gauges.connected.store(true, Ordering::Relaxed);
@@ -109,7 +122,8 @@ impl Reader {
             logged_types: FxHashMap::default(),
             reconciler: Reconciler::default(),
             snapshots: Snapshots::new(config.snapshot, connector.clone(), committed, gauges),
-            reselector: config.reselect.then(|| Reselector::new(connector.clone())),
+            reselector: Reselector::new(connector.clone()),
+            reselects_updates: config.reselect,
             xid: 0,
             in_backlog: false,
             heard_at: Instant::now(),
@@ -129,7 +143,7 @@ impl Reader {
                 }
             }
             match connection.inbox.next() {
-                Some((b'd', body)) => match pgoutput::parse(body)? {
+                Some((b'd', body)) => match pgoutput::parse(body, &self.log.catalog.charset)? {
                     Message::Keepalive { sent, wants_answer } => {
                         if self.log.outlet.between_transactions() {
                             self.log.reach(sent);
@@ -140,7 +154,7 @@ impl Reader {
                     }
                     message => self.take(message).await?,
                 },
-                Some((b'E', body)) => return Err(Wire::refusal(body).into()),
+                Some((b'E', body)) => return Err(self.explain(Wire::refusal(body).into())),
                 Some((b'c' | b'C', _)) => {
                     return Err(Error::transient("PostgreSQL ended the stream, as it does to shut down"));
                 }
@@ -208,6 +222,14 @@ impl Reader {
             self.log.send(true).await;
         }
         Ok(done)
+    }
+
+    /// The server fails at the same point of the log each time.
+    fn explain(&self, error: Error) -> Error {
+        match error.kind {
+            ErrorKind::Transient => error,
+            _ => Error::failure(format!("can't read the log after {}: {error}. {WAYS_OUT}", self.log.position)),
+        }
     }
 
     fn drop_stale_decoders(&mut self) {

@@ -48,12 +48,14 @@ pub fn number(logged: &[(&str, u32)], old: &[Known], now: &[Known]) -> Vec<Colum
         }
     }
 
+    let unplaced: Vec<&str> =
+        ids.iter().zip(logged).filter(|(id, _)| id.is_none()).map(|(_, &(name, _))| name).collect();
     let mut taken: Vec<ColumnId> = old.iter().map(|column| column.id).collect();
     let by_name = |name| now.iter().find(|column| column.name == name).map(|column| column.id);
     for (id, &(name, _)) in ids.iter_mut().zip(logged).filter(|(id, _)| id.is_none()) {
         // Under a name that the catalog lacks, it is the next column that the catalog has, or one that came and went.
         let last = taken.iter().copied().max().unwrap_or(0);
-        let is_unclaimed = |column: &&Known| column.id > last && logged.iter().all(|&(name, _)| name != column.name);
+        let is_unclaimed = |column: &&Known| column.id > last && !unplaced.contains(&column.name);
         let unnamed =
             now.iter().find(|column| column.id > last).filter(is_unclaimed).map_or(last + 1, |column| column.id);
         let found = by_name(name).filter(|id| !taken.contains(id)).unwrap_or(unnamed);
@@ -86,6 +88,7 @@ mod tests {
             ("renamed and its name reused", "id old a", "1:id 2:a", "1:id 2:older 3:a 4:z", vec![1, 2, 3]),
             ("renamed, then dropped", "id b", "1:id 2:a", "1:id", vec![1, 2]),
             ("dropped, beside one that came and went", "id b tmp", "1:id 2:a 3:b", "1:id 3:b", vec![1, 3, 4]),
+            ("added after an old gap, to take a name over", "id v new", "1:id 2:v", "1:id 4:v", vec![1, 2, 4]),
             ("the table is gone", "id b c", "1:id 2:a 3:b", "", vec![1, 3, 4]),
             ("the log is older than what is known", "id x b", "1:id 3:b", "1:id 3:b", vec![1, 4, 3]),
         ] {

@@ -3,6 +3,7 @@
 use crate::change::{Lsn, Op};
 use crate::error::{Error, Result};
 use crate::source::postgres::catalog::Oid;
+use crate::source::postgres::charset::Charset;
 use crate::source::postgres::cursor::Cursor;
 
 /// From 1970 to the server's epoch, 2000.
@@ -67,7 +68,7 @@ pub enum Datum<'a> {
 
 /// Parses the body of a `CopyData` message.
 #[inline]
-pub fn parse(body: &[u8]) -> Result<Message<'_>> {
+pub fn parse<'a>(body: &'a [u8], charset: &Charset) -> Result<Message<'a>> {
     let mut body = Cursor::new(body);
     let time = |body: &mut Cursor| Ok::<_, Error>((body.u64()? as i64).saturating_add(EPOCH_MICROS));
     let sent_at = match body.u8()? {
@@ -87,8 +88,10 @@ pub fn parse(body: &[u8]) -> Result<Message<'_>> {
         b'I' => Message::Row { op: Op::Insert, table: body.u32()?, tuples: body },
         b'U' => Message::Row { op: Op::Update, table: body.u32()?, tuples: body },
         b'D' => Message::Row { op: Op::Delete, table: body.u32()?, tuples: body },
-        b'R' => Message::Relation(Box::new(relation(body)?)),
-        b'Y' => Message::Type { oid: body.u32()?, builtin: body.text()?.is_empty(), name: body.text()? },
+        b'R' => Message::Relation(Box::new(relation(body, charset)?)),
+        b'Y' => {
+            Message::Type { oid: body.u32()?, builtin: body.text()?.is_empty(), name: charset.decode(body.text()?) }
+        }
         b'T' => {
             let (count, _options) = (body.u32()?, body.u8()?);
             Message::Truncate((0..count).map(|_| body.u32()).collect::<Result<_>>()?)
@@ -99,12 +102,13 @@ pub fn parse(body: &[u8]) -> Result<Message<'_>> {
     })
 }
 
-fn relation(mut body: Cursor) -> Result<Relation> {
-    let (oid, schema, name, full_identity) = (body.u32()?, body.text()?, body.text()?, body.u8()? == b'f');
+fn relation(mut body: Cursor, charset: &Charset) -> Result<Relation> {
+    let (oid, schema, name, full_identity) =
+        (body.u32()?, charset.decode(body.text()?), charset.decode(body.text()?), body.u8()? == b'f');
     let columns = (0..body.u16()?).map(|_| {
         Ok(RelationColumn {
             in_identity: body.u8()? & 1 == 1,
-            name: body.text()?,
+            name: charset.decode(body.text()?),
             type_oid: body.u32()?,
             modifier: body.u32()? as i32,
         })

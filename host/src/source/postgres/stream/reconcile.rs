@@ -61,6 +61,10 @@ impl Reconciler {
     }
 
     async fn apply(&mut self, census: &Census, log: &mut Log, snapshots: &mut Snapshots) -> Result<bool> {
+        if !log.lookahead.is_abreast(&log.catalog).await? {
+            self.request(log);
+            return Ok(false);
+        }
         let judge = |entry: &Entry| standing(entry, &census.publication, log);
         let mut standings: BTreeMap<Oid, Standing> =
             log.roster.tables().keys().map(|&id| (id as Oid, Standing::Outside)).collect();
@@ -115,8 +119,12 @@ impl Reconciler {
         let known = log.roster.tables().get(&id);
         let continued = known.filter(|known| known.captured && known.detail.membership == table.detail.membership);
         let (was_sent, needs_snapshot) = (known.is_some(), continued.is_none());
+        let is_reordered = continued.is_some_and(|known| known.detail.key_order != table.detail.key_order);
         if let Some(known) = continued {
             warn_of_rewrites(known, &table, Some(entry));
+        }
+        if is_reordered && let Some(job) = log.roster.job_mut(id) {
+            job.table_changed(true, log.position.0);
         }
         if put(log, table).await? {
             self.request(log);

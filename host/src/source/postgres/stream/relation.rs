@@ -23,20 +23,21 @@ impl Reader {
         };
         let unannounced = || Error::failure(format!("PostgreSQL sent a change to {} without its columns", old.shape));
         let relation = self.relations.get(&oid).ok_or_else(unannounced)?;
+        let catalog = self.log.catalog.clone();
         if is_plainly(relation, &old) {
             let codecs = old.detail.types.into_iter().map(|each| Some(each.codec)).collect();
-            self.decoders.insert(oid, Decoder { shape: old.shape, codecs, old_rows: OldRows::AsTagged, lossy: false });
+            self.decoders.insert(oid, Decoder::new(old.shape, codecs, OldRows::AsTagged, catalog.charset.clone()));
             return Ok(());
         }
 
-        let catalog = self.log.catalog.clone();
+        let entry = self.log.lookahead.entry(oid, self.xid, &catalog).await?;
         let renamed = !old.shape.is_named(&relation.schema, &relation.name);
         if renamed && !catalog.selection.matches(&format!("{}.{}", relation.schema, relation.name)) {
             self.log.roster.drop_table(oid.into(), &mut self.log.outlet);
             self.reconciler.request(&self.log);
             return Ok(());
         }
-        let entry = catalog.entries(&[oid]).await?.pop();
+
         // Only another's publication, on 18 or later, can send generated columns.
         let is_generated = |column: &RelationColumn| {
             let mut attributes = entry.iter().flat_map(|entry| &entry.attributes);
@@ -46,7 +47,7 @@ impl Reader {
         };
         let columns: Vec<RelationColumn> =
             relation.columns.iter().filter(|column| !is_generated(column)).cloned().collect();
-        let new = self.as_logged(relation, &columns, &old, entry.as_ref()).await?;
+        let new = self.as_logged(relation, &columns, &old, entry.as_deref()).await?;
 
         let is_full = |leaves: &[Leaf]| leaves.iter().all(|leaf| leaf.identity.kind == 'f');
         let old_rows = match &old.detail.leaves {
@@ -56,13 +57,7 @@ impl Reader {
             }
             Some(_) => OldRows::Partial,
         };
-        // Without a key or whole old rows, its changes can't be replayed. The census says why, and snapshots it again
-        // once that is mended.
-        if old_rows == OldRows::Partial && new.shape.key.is_empty() {
-            self.log.roster.retire(oid.into());
-            self.reconciler.request(&self.log);
-            return Ok(());
-        }
+
         let mut types = new.detail.types.iter().map(|each| each.codec.clone());
         let codecs =
             relation.columns.iter().map(|column| if is_generated(column) { None } else { types.next() }).collect();
@@ -70,7 +65,7 @@ impl Reader {
         if new != old {
             // The rows so far go by themselves, so that they are delivered even if a transform refuses the new shape.
             self.log.send(false).await;
-            warn_of_rewrites(&old, &new, entry.as_ref());
+            warn_of_rewrites(&old, &new, entry.as_deref());
             let cut = old.detail.cut.filter(|_| new.shape.key.is_empty());
             if reconcile::put(&mut self.log, Table { detail: Tracked { plan: None, cut, ..new.detail }, ..new }).await?
             {
@@ -80,7 +75,7 @@ impl Reader {
             self.log.watcher.request();
         }
         if let Some(table) = self.log.roster.captured(oid.into()) {
-            self.decoders.insert(oid, Decoder { shape: table.shape.clone(), codecs, old_rows, lossy: false });
+            self.decoders.insert(oid, Decoder::new(table.shape.clone(), codecs, old_rows, catalog.charset.clone()));
         }
         Ok(())
     }
@@ -125,6 +120,11 @@ impl Reader {
                 .iter()
                 .all(|end| end.shape.key == old.shape.key && end.detail.key_constraint == old.detail.key_constraint);
             if stayed && old.shape.key.iter().all(|id| ids.contains(id)) { old.shape.key.clone() } else { Vec::new() }
+        } else if old.shape.key.is_empty()
+            && entry.is_some_and(|entry| entry.identity.key.is_some() && entry.key().is_empty())
+        {
+            // The publication leaves out a part of the key, and the rest of it is not unique.
+            Vec::new()
         } else {
             let flagged: Vec<ColumnId> =
                 logged.iter().zip(&ids).filter(|(column, _)| column.in_identity).map(|(_, &id)| id).collect();

@@ -1,4 +1,4 @@
-//! `source.reselect`: filling the columns that the log left out from the table as it is now.
+//! Filling the columns that the log left out from the table as it is now.
 
 use rustc_hash::FxHashMap;
 
@@ -6,6 +6,7 @@ use crate::change::{Batch, Cell, Image, Shape, TableId};
 use crate::checkpoint::Key;
 use crate::error::Result;
 use crate::source::postgres::catalog::{Catalog, Oid};
+use crate::source::postgres::charset::Charset;
 use crate::source::postgres::codec::{Codec, Values};
 use crate::source::postgres::connection::{Connector, Wire};
 use crate::source::postgres::tracked::Table;
@@ -66,7 +67,8 @@ impl Reselector {
         let Some((_, found)) = rows.split_last().filter(|(signature, _)| plan.is_current(signature)) else {
             return Ok(false);
         };
-        let mut values = Values { data: &mut batch.data, lossy: false };
+        let utf8 = Charset::default();
+        let mut values = Values::new(&mut batch.data, &utf8);
         for (&(at, there), text) in wanted.iter().zip(found.first().into_iter().flatten()) {
             let convert = |text| {
                 now.detail.types[there].codec.convert(text, &mut values).ok_or_else(|| Codec::misread(shape, at))

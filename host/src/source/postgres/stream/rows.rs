@@ -1,6 +1,7 @@
 //! What becomes of each logged change.
 
 use super::Reader;
+use super::decoder::OldRows;
 use crate::change::{Cell, Image, Lsn, Op, Position};
 use crate::error::{Error, Result};
 use crate::source::postgres::catalog::Oid;
@@ -32,6 +33,14 @@ impl Reader {
     #[inline]
     pub(super) async fn row(&mut self, op: Op, oid: Oid, tuples: Cursor<'_>) -> Result<()> {
         let (log, decoder) = (&mut self.log, self.decoders.get_mut(&oid).expect("an admitted change has its decoder"));
+        if op != Op::Insert && decoder.old_rows == OldRows::Partial && decoder.shape.key.is_empty() {
+            // Without a key or a whole old row, this can't be replayed. The census says why, and snapshots the table
+            // again once that is mended.
+            log.roster.retire(oid.into());
+            self.reconciler.request(log);
+            self.decoders.remove(&oid);
+            return Ok(());
+        }
         let commit = log.outlet.place().transaction;
         let batch = &mut log.outlet.batch;
         let decoded = decoder.decode(op, tuples, batch).and_then(|images| match images {
@@ -51,14 +60,15 @@ impl Reader {
             ))
         })?;
 
-        // A row that moves between partitions is logged as a delete and an insert, with all its values.
-        let omits = |Image(start): &Image| op == Op::Update && batch.cells[*start as usize..].contains(&Cell::ABSENT);
+        // An insert omits values where it is an update that entered a publication's row filter. No consumer has those.
+        let reselects = self.reselects_updates || op == Op::Insert;
+        let omits = |Image(start): &Image| batch.cells[*start as usize..].contains(&Cell::ABSENT);
         if let Some(after) = after.filter(omits)
-            && (self.reselector.is_some() || log.roster.jobs().contains_key(&oid.into()))
+            && (reselects || log.roster.jobs().contains_key(&oid.into()))
             && let Some((old_key, new_key)) = decoder.keys(tuples)?
         {
-            if let Some(reselector) = &mut self.reselector {
-                Box::pin(reselector.fill(&log.catalog, &decoder.shape, &new_key, batch, after)).await?;
+            if reselects && Box::pin(log.lookahead.wait_for(self.xid, &log.catalog)).await? {
+                Box::pin(self.reselector.fill(&log.catalog, &decoder.shape, &new_key, batch, after)).await?;
             }
             if old_key != new_key
                 && let Some(job) = log.roster.job_mut(oid.into())
