@@ -21,7 +21,7 @@ fn a_mistake_is_given_its_line_and_the_nearest_valid_word() {
     let db = shop(1);
     let mut pipeline = Pipeline::new(&db);
     pipeline.env("SHOP_URL", &db.url());
-    let mistakes: [(&str, &str, &[&str]); 14] = [
+    let mistakes: [(&str, &str, &[&str]); 15] = [
         ("start =", "strat =", &["tailrace.toml:5", "strat", "start"]),
         ("workers", "wrokers", &["tailrace.toml:6", "wrokers", "workers"]),
         ("flush", "flsuh", &["tailrace.toml:11", "flsuh", "flush"]),
@@ -32,6 +32,7 @@ fn a_mistake_is_given_its_line_and_the_nearest_valid_word() {
         ("SHOP_URL", "UNSET_URL", &["tailrace.toml:4", "UNSET_URL"]),
         ("SHOP_URL", "file:absent", &["absent"]),
         ("= 2", "= \"two\"", &["tailrace.toml:6", "workers"]),
+        ("SHOP_URL", "SHOP_URL:-${OTHER}", &["tailrace.toml:4", "inside another"]),
         ("= 2", "= 0", &["tailrace.toml:6", "workers"]),
         ("1s", "soon", &["tailrace.toml:11", "interval"]),
         ("[source]", "[source", &["tailrace.toml:3"]),

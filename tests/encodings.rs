@@ -30,3 +30,18 @@ fn invalid_bytes_in_sql_ascii_are_replaced_with_a_warning() {
         [json!(["read", "t", {"id": 1, "v": "é \u{fffd}."}]), json!(["insert", "t", {"id": 2, "v": "\u{fffd}( €"}])]
     );
 }
+
+#[test]
+fn a_byte_that_a_single_byte_character_set_lacks_does_not_stop_the_run() {
+    let mut db = Server::start();
+    db.switch_to_new_database("legacy", "ENCODING 'WIN1252'");
+    db.sql(
+        r#"CREATE TABLE "café" (id int PRIMARY KEY, "prix €" text[]); INSERT INTO "café" VALUES (1, ARRAY[E'é€\x81'])"#,
+    );
+    let pipeline = Pipeline::new(&db);
+    pipeline.catch_up().logs(&["U+FFFD"]);
+    db.sql(r#"UPDATE "café" SET id = 2"#);
+    pipeline.catch_up().logs(&["U+FFFD"]);
+    let row = |op: &str, id: i64| json!([op, "café", {"id": id, "prix €": ["é€\u{fffd}"]}]);
+    assert_eq!(pipeline.rows(), [row("read", 1), row("update", 2)]);
+}

@@ -88,3 +88,56 @@ fn it_never_cuts_the_file_that_a_changed_path_names() {
     pipeline.sinks("[[sink]]\nplugin = 'file'\nconfig = { path = 'out/other.jsonl' }").catch_up();
     assert!(pipeline.read("out/other.jsonl").starts_with(&foreign));
 }
+
+#[test]
+fn another_pipelines_lines_are_never_cut() {
+    let db = shop(0);
+    let (mut first, mut second) = (Pipeline::new(&db), Pipeline::new(&db));
+    first.source("start", "'latest'").catch_up();
+    second
+        .name("other")
+        .sinks(&format!("[[sink]]\nplugin = 'file'\nconfig.path = {:?}", first.path(OUTPUT)))
+        .catch_up();
+    for id in 1..=2 {
+        insert(&db, id..=id);
+        second.catch_up();
+        first.catch_up().logs(&["keeping all that it holds"]);
+    }
+    assert_eq!(first.ids("insert"), [1, 1, 2, 2]);
+}
+
+#[test]
+fn rows_cut_away_before_their_flush_are_sent_again() {
+    let db = shop(0);
+    let mut pipeline = Pipeline::new(&db);
+    pipeline.sinks(&format!("[[sink]]\nplugin = 'file'\nconfig.path = '{OUTPUT}'\nflush.interval = '1h'"));
+    let mut run = pipeline.start_streaming();
+    insert(&db, 1..=1);
+    run.wait_until("the row is written", |_| pipeline.ids("insert") == [1]);
+    pipeline.write(OUTPUT, "");
+    insert(&db, 2..=2);
+    run.wait_until("both rows are written", |_| pipeline.ids("insert") == [1, 2]);
+
+    fs::remove_file(pipeline.path(OUTPUT)).unwrap();
+    run.signal(rustix::process::Signal::TERM).fails(1, &["deleted or changed", "Nothing is lost"]);
+    pipeline.catch_up();
+    assert_eq!(pipeline.ids("insert"), [1, 2]);
+}
+
+#[test]
+fn a_path_that_must_not_be_written_is_refused_and_the_null_device_is_not() {
+    let db = shop(1);
+    let mut pipeline = Pipeline::new(&db);
+    let sink = |name: &str, path: &str| format!("[[sink]]\nplugin = 'file'\nname = '{name}'\nconfig.path = '{path}'\n");
+    pipeline.write("folder/file", "");
+    for (sinks, cause) in [
+        (sink("a", "shop.redb"), "it is the state file"),
+        (sink("a", "folder"), "it is a folder"),
+        (sink("a", "folder/file/x"), "is not a folder"),
+        (sink("a", "~/x"), "${HOME}"),
+        (sink("a", "x") + &sink("b", "./x"), "the same file as the sink `a`"),
+    ] {
+        pipeline.sinks(&sinks).command(&["check"]).exits(2).prints(&[cause]);
+    }
+    pipeline.sinks(&sink("a", "/dev/null")).catch_up();
+}

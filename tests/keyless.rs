@@ -64,3 +64,11 @@ fn a_table_that_loses_its_key_is_unpublished_and_read_afresh_once_it_has_one() {
     pipeline.catch_up();
     pipeline.assert_replays(&db);
 }
+
+#[test]
+fn a_keyless_table_whose_partitions_are_still_to_come_is_refused() {
+    let db = Server::start();
+    db.sql("CREATE TABLE visits (day int) PARTITION BY RANGE (day)");
+    Pipeline::new(&db).try_catch_up().fails(2, &["public.visits", "future partitions"]);
+    db.assert_left_with(&[]);
+}

@@ -142,3 +142,33 @@ fn a_run_stopped_by_a_rename_goes_on_once_the_mask_covers_the_new_name() {
     mask(&mut pipeline, "columns = ['public.users.e*', 'public.users.contact']").catch_up();
     assert_eq!(pipeline.replay(), Tables::parse(r#"{"users": [{"id": 1, "contact": "***", "pin": 1}]}"#));
 }
+
+#[test]
+fn a_rename_that_looks_like_a_drop_and_an_add_leaks_nothing() {
+    let (db, pipeline) = masked("columns = ['public.users.pin']");
+    pipeline.catch_up();
+    db.sql(
+        "BEGIN; ALTER TABLE users RENAME pin TO code; INSERT INTO users VALUES (2, NULL, 987654321);
+         ALTER TABLE users ADD x int, DROP code; COMMIT",
+    );
+    pipeline.try_catch_up().fails(1, &["may be a rename", "`public.users.code*`"]);
+    assert!(!pipeline.read(OUTPUT).contains("987654321"));
+}
+
+#[test]
+fn a_column_that_is_renamed_and_then_dropped_stays_masked_in_between() {
+    let (db, mut pipeline) = masked("columns = ['public.users.email']");
+    pipeline.catch_up();
+    db.sql("ALTER TABLE users RENAME email TO mail; INSERT INTO users VALUES (2, 'bo@example.com', 1)");
+    db.sql("ALTER TABLE users ADD x text, ADD y text, DROP mail");
+    pipeline.try_catch_up().fails(1, &["was renamed to", "`public.users.mail*`"]);
+    mask(&mut pipeline, "columns = ['public.users.email', 'public.users.mail*']").catch_up();
+    assert_eq!(pipeline.ids("insert"), [2]);
+    assert!(!pipeline.read(OUTPUT).contains("example.com"));
+}
+
+#[test]
+fn every_misspelt_column_and_a_glob_without_its_schema_are_refused_together() {
+    let (_db, pipeline) = masked("columns = ['public.users.emial', 'users.p*']");
+    pipeline.try_catch_up().fails(2, &["did you mean `public.users.email`", "did you mean `public.users.pin`"]);
+}

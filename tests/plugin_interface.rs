@@ -43,7 +43,8 @@ fn rows_rebuilt_from_typed_values_are_unchanged() {
     plain.name("plain");
     for change in [
         "SELECT",
-        "UPDATE t SET id = 1, d = 0.25, j = NULL; INSERT INTO t (id) VALUES (2); DELETE FROM t WHERE id = 2; TRUNCATE t",
+        "UPDATE t SET id = 1, d = 0.25, j = NULL; INSERT INTO t (id) VALUES (2); DELETE FROM t WHERE id = 2; \
+         TRUNCATE t",
     ] {
         db.sql(change);
         rebuilt.catch_up();
@@ -189,4 +190,33 @@ fn a_plugin_under_the_wrong_heading_or_pin_is_refused() {
     pipeline.transforms(&probe_transform("action = 'rebuild'", "sha256 = 'abc'"));
     pipeline.try_catch_up().fails(2, &["has the sha256"]);
     db.assert_left_with(&[]);
+}
+
+#[test]
+fn a_truncate_reaches_every_output_of_its_table() {
+    let db = workload::shop(0);
+    let pipeline = through(&db, "route");
+    pipeline.catch_up();
+    db.sql("TRUNCATE items");
+    pipeline.catch_up();
+    assert_eq!(pipeline.rows(), [json!(["truncate", "items", null]), json!(["truncate", "keys", null])]);
+}
+
+#[test]
+fn a_sink_that_is_stuck_does_not_keep_the_server_from_shutting_down() {
+    let mut db = workload::shop(0);
+    let pipeline = into_probe(&db);
+    pipeline.write("box/stall", "");
+    let mut run = pipeline.start_streaming();
+    workload::insert(&db, 1..=1);
+    run.wait_until("the sink is stuck", |_| pipeline.status()["sinks"][0]["error"] != Value::Null);
+    db.sql(
+        "ALTER TABLE items ADD pad text; INSERT INTO items (id, pad) SELECT generate_series(2, 200), repeat('x', \
+        1000000)",
+    );
+    run.wait_until("the queues are full", |_| {
+        db.holds("count(*) = 1 FROM pg_stat_activity WHERE wait_event ILIKE 'WalSenderWriteData'")
+    });
+    db.restart();
+    run.kill();
 }

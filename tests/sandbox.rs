@@ -67,7 +67,12 @@ fn a_trap_a_loop_and_a_leak_each_stop_the_run_and_lose_nothing() {
     pipeline.catch_up();
     workload::insert(&db, 1..=2);
     for (config, limit, words) in [
-        ("action = 'panic', token = 'hunter2'", "", ["gave up with the token [secret]", "backtrace"]),
+        (
+            "action = 'panic', token = 'hunter2'",
+            "",
+            ["gave up with the token [secret]", "trapped on 2 changes, from the insert of public.items with id"],
+        ),
+        ("action = 'hoard'", "memory = '16MiB'", ["backtrace", "keeps handles on more than its `memory`"]),
         ("action = 'spin'", "timeout = '2s'", ["probe_transform", "`timeout` of 2s"]),
         ("action = 'leak'", "memory = '16MiB'", ["probe_transform", "`memory` limit of 16.0 MiB"]),
     ] {

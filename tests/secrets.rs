@@ -17,7 +17,8 @@ fn no_command_shows_or_stores_a_secret() {
     let db = guarded_shop();
     let mut pipeline = Pipeline::new(&db);
     pipeline.url(&db.url_as("app:swordfish")).transforms(
-        "[[transform]]\nplugin = 'mask'\nconfig = { columns = ['public.items.note'], mode = 'hash', secret = 'pepper' }",
+        "[[transform]]\nplugin = 'mask'\nconfig = { columns = ['public.items.note'], mode = 'hash', secret = \
+         'pepper' }",
     );
     for command in [&["check"][..], &["run", "--until-caught-up"], &["status"], &["status", "--json"]] {
         pipeline.command(command).succeeds().never_shows(&SECRETS);

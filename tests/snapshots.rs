@@ -24,7 +24,8 @@ fn ranges_cover_every_row_once_whatever_the_keys_type() {
            CREATE TYPE level AS ENUM ('low', 'high', 'critical');
            CREATE VIEW seeds AS SELECT i, md5(i::text) AS word FROM generate_series(1, 100) i;
            CREATE TABLE texts (k text COLLATE "en-x-icu" PRIMARY KEY);
-           INSERT INTO texts SELECT (ARRAY['a', 'B', '''', '\', 'É', E'\t'])[i % 6 + 1] || word FROM seeds UNION SELECT '';
+           INSERT INTO texts SELECT (ARRAY['a', 'B', '''', '\', 'É', E'\t'])[i % 6 + 1] || word FROM
+               seeds UNION SELECT '';
            CREATE TABLE caseless (k citext PRIMARY KEY);
            INSERT INTO caseless SELECT CASE i % 2 WHEN 0 THEN upper(word) ELSE word END FROM seeds;
            CREATE TABLE uuids (k uuid PRIMARY KEY);
@@ -157,4 +158,38 @@ fn the_servers_own_timeouts_do_not_end_a_snapshot() {
     pipeline.catch_up().never_shows(&["terminating connection", "canceling statement"]);
     pipeline.assert_replays(&db);
     assert_eq!(pipeline.rows().iter().filter(|row| row[0] == "read").count(), 600);
+}
+
+#[test]
+fn a_key_that_sorts_otherwise_makes_the_snapshot_start_over() {
+    for (key, values, change) in [
+        ("int", "i", "ALTER TABLE t ALTER id TYPE text"),
+        (
+            r#"text COLLATE "C""#,
+            "chr(65 + 32 * (i % 2)) || i",
+            r#"ALTER TABLE t ALTER id TYPE text COLLATE "und-x-icu""#,
+        ),
+    ] {
+        let db = Server::start();
+        db.sql(&format!(
+            "CREATE TABLE t (id {key} PRIMARY KEY); INSERT INTO t SELECT {values} FROM generate_series(1, 5000) i"
+        ));
+        let mut pipeline = Pipeline::new(&db);
+        start_slowly(&mut pipeline, 300).stop();
+        db.sql(change);
+        finish_quickly(&mut pipeline);
+        pipeline.assert_replays(&db);
+    }
+}
+
+#[test]
+fn a_range_bound_that_is_no_longer_a_value_makes_the_snapshot_start_over() {
+    let db = Server::start();
+    db.sql("CREATE TYPE e AS ENUM ('a'); CREATE TABLE t (k e, id int, PRIMARY KEY (k, id))");
+    db.sql("INSERT INTO t SELECT 'a', generate_series(1, 5000)");
+    let mut pipeline = Pipeline::new(&db);
+    start_slowly(&mut pipeline, 300).stop();
+    db.sql("ALTER TYPE e RENAME VALUE 'a' TO 'z'");
+    finish_quickly(&mut pipeline);
+    pipeline.assert_replays(&db);
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::workload::{insert, shop};
-use crate::support::{Pipeline, Tables};
+use crate::support::{Kind, Pipeline, Server, Tables};
 
 const OTHER: &str = "CREATE TABLE other (id int PRIMARY KEY); INSERT INTO other VALUES (1)";
 
@@ -97,4 +97,29 @@ fn a_change_that_rewrites_values_without_logging_them_is_warned_of() {
     pipeline.catch_up();
     db.sql("ALTER TABLE items ADD stock int DEFAULT 5; INSERT INTO items VALUES (2)");
     pipeline.catch_up().logs(&["public.items", "snapshot start"]);
+}
+
+#[test]
+fn an_exclusion_without_its_schema_is_refused_and_a_misspelt_one_is_reported() {
+    let db = shop(1);
+    let mut pipeline = Pipeline::new(&db);
+    pipeline.source("exclude", "['items']").try_catch_up().fails(2, &["lacks its schema", "public.items"]);
+    pipeline
+        .source("exclude", "['public.itmes']")
+        .command(&["check"])
+        .succeeds()
+        .prints(&["did you mean `public.items`"]);
+}
+
+#[test]
+fn the_catalog_is_not_read_again_for_each_partition_in_a_backlog() {
+    let db = Server::with(Kind::NEWEST, &["shared_preload_libraries=pg_stat_statements"]);
+    db.sql("CREATE EXTENSION pg_stat_statements; CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id)");
+    db.sql(&(1..=100).map(|id| format!("CREATE TABLE t{id} PARTITION OF t FOR VALUES IN ({id});")).collect::<String>());
+    let pipeline = Pipeline::new(&db);
+    pipeline.catch_up();
+    db.sql("INSERT INTO t SELECT generate_series(1, 100); SELECT FROM pg_stat_statements_reset()");
+    pipeline.catch_up();
+    assert_eq!(pipeline.ids("insert"), Vec::from_iter(1..=100));
+    assert!(db.holds("sum(calls) BETWEEN 1 AND 10 FROM pg_stat_statements WHERE query LIKE '%AS leaves%'"));
 }

@@ -55,7 +55,10 @@ fn it_leaves_a_keyless_table_out_with_a_warning() {
 #[test]
 fn a_reader_can_tail_the_owners_publication() {
     let db = shop(1);
-    db.sql("CREATE ROLE reader LOGIN REPLICATION; GRANT SELECT ON items TO reader; CREATE PUBLICATION owners FOR TABLE items");
+    db.sql(
+        "CREATE ROLE reader LOGIN REPLICATION; GRANT SELECT ON items TO reader; CREATE PUBLICATION owners FOR TABLE \
+        items",
+    );
     assert_shows_only_items(&tail(&db, &[&db.url_as("reader"), "--publication", "owners"], ""));
     db.assert_left_with(&["publication owners"]);
 }

@@ -24,7 +24,8 @@ const SCHEMA: &str = "
     CREATE FUNCTION made_up(low int8, high int8) RETURNS SETOF payments LANGUAGE sql AS $$
         SELECT n, (n % 8191)::int4, 'pending'::varchar(12), format('payer%s@example.com', n)::varchar(80),
             (n % 50000 / 100.0)::numeric(12, 2), (n % 4)::int2, n / 8.0::float8,
-            format('Invoice \"%s\", by card, in full', md5(n::text)), timestamp '2026-05-01' + n * interval '1.000001 s',
+            format('Invoice \"%s\", by card, in full', md5(n::text)), timestamp '2026-05-01' + n *
+                interval '1.000001 s',
             date '2026-05-03'
         FROM generate_series(low, high) n
     $$";

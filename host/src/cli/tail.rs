@@ -29,8 +29,8 @@ pub async fn execute(arguments: &Arguments) -> Result<()> {
     let stop = signals::stop_token(true)?;
     let format = if std::io::stdout().is_terminal() && logging::wants_colour() { "pretty" } else { "native" };
     let text = format!(
-        "name = 'tail_{:016x}'\nsource = {{ url = '', start = 'latest' }}\nsink = {{ plugin = 'stdout', on-error = 'stop', \
-         timeout = '365days', config.format = '{format}' }}",
+        "name = 'tail_{:016x}'\nsource = {{ url = '', start = 'latest' }}\nsink = {{ plugin = 'stdout', on-error = \
+         'stop', timeout = '365days', config.format = '{format}' }}",
         fastrand::u64(..)
     );
     let mut config = Config::parse(&text, Path::new("tail"))?;

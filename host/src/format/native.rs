@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{Messages, timestamp};
 use crate::change::json::{write_string, write_value};
-use crate::change::{Batch, Cell, Event, EventId, Kind, Op, Shape, TableId, Transaction};
+use crate::change::{Batch, Cell, Column, Event, EventId, Kind, Op, Shape, TableId, Transaction};
 
 #[derive(Default)]
 pub struct Native {
@@ -157,9 +157,9 @@ fn write_transaction(out: &mut Vec<u8>, batch: &Batch, transaction: &Transaction
 }
 
 fn write_schema(out: &mut Vec<u8>, shape: &Shape, previous: Option<&Shape>) {
-    let columns = shape.columns.iter().map(|column| {
-        json!({"name": column.name, "type": column.kind, "source_type": column.source_type, "nullable": column.nullable})
-    });
+    let columns = shape.columns.iter().map(|Column { name, kind, source_type, nullable, .. }| {
+ json!({"name": name, "type": kind, "source_type": source_type, "nullable": nullable})
+});
     let renamed = previous.map(|previous| shape.renamed_columns(previous)).filter(|renamed| !renamed.is_empty());
     let fields = json!({
         "columns": columns.collect::<Vec<_>>(),

@@ -1,8 +1,8 @@
 //! Joins a source, its transforms and its sinks, and commits what the sinks acknowledge.
 //!
 //! A run is a series of sessions. Whatever ends one, be it a lost connection or a sink that lost its buffer, takes the
-//! same path: stop reading, flush the sinks that still can, commit, drop every plugin instance, and start again from the
-//! checkpoint. A crash is that path without the flush.
+//! same path: stop reading, flush the sinks that still can, commit, drop every plugin instance, and start again from
+//! the checkpoint. A crash is that path without the flush.
 
 mod commit;
 mod flush;
@@ -83,8 +83,8 @@ impl Pipeline {
         let start = &self.config.source.start;
         if let Some(began) = saved.pipeline.as_ref().filter(|began| began.start != start.value.name()) {
             faults.push(start.at.fault(format!(
-                "`start` applies to an empty state only, and this one began with \"{}\". Put that back; to apply a new \
-                 `start`, raise `reset-version`",
+                "`start` applies to an empty state only, and this one began with \"{}\". Put that back; to apply a \
+                 new `start`, raise `reset-version`",
                 began.start
             )));
         }

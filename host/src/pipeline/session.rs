@@ -138,7 +138,8 @@ impl Pipeline {
             let name = &plugin.config.name;
             if saved.checkpoint.is_some() && !saved.sinks.contains_key(name) {
                 tracing::warn!(
-                    "the sink `{name}` is new, and starts here; to fill it, run `tailrace snapshot start --sink {name} TABLE…`"
+                    "the sink `{name}` is new, and starts here; to fill it, run `tailrace snapshot start --sink \
+                     {name} TABLE…`"
                 );
             }
             sinks.push(
@@ -190,7 +191,8 @@ async fn fan_out(
         }
         for output in std::mem::take(&mut outputs) {
             // At the end, a stalled sink must not keep the others from their last flush. It gets nothing after a gap.
-            let taken = tokio::select! { biased; taken = output.send(parcel.clone()) => taken, () = ending.cancelled() => false };
+            let taken = tokio::select! { biased; taken = output.send(parcel.clone()) => taken, () =
+            ending.cancelled() => false };
             outputs.extend(taken.then_some(output));
         }
     }

@@ -78,27 +78,30 @@ impl SinkStage {
     ) -> Result<()> {
         let (committer, mut last_call) = (Committer(index, notes), None);
         while !ending.is_cancelled() || *last_call.get_or_insert_with(|| Instant::now() + DRAIN) > Instant::now() {
+            let due = timer(self.policy.deadline(), &mut self.storing);
             tokio::select! {
-                           biased;
-                           () = timer(self.policy.deadline(), &mut self.storing) => {
-                               // What is already waiting shares this flush, so that batches grow by themselves under load.
-                               let until = Instant::now() + DRAIN;
-            for _ in (0..input.waiting()).take_while(|_| Instant::now() < until) {
-                                   let Some(parcel) = input.next().await else { break };
-                                   self.take(parcel, &committer).await?;
-                               }
-                               self.policy.want();
-                               self.flush_if_due(&committer).await?;
-                           }
-                           parcel = input.next() => match parcel {
-                               Some(parcel) => self.take(parcel, &committer).await?,
-                               None => break,
-                           },
-                       }
+                biased;
+                () = due => self.flush_with_waiting(&mut input, &committer).await?,
+                parcel = input.next() => match parcel {
+                    Some(parcel) => self.take(parcel, &committer).await?,
+                    None => break,
+                },
+            }
         }
         self.policy.want();
         self.flush_if_due(&committer).await?;
         self.instance.close().await.map_err(|fault| self.retry.give_up(fault))
+    }
+
+    /// What is already waiting shares the flush, so that batches grow by themselves under load.
+    async fn flush_with_waiting(&mut self, input: &mut queue::Receiver, committer: &Committer) -> Result<()> {
+        let until = Instant::now() + DRAIN;
+        for _ in (0..input.waiting()).take_while(|_| Instant::now() < until) {
+            let Some(parcel) = input.next().await else { break };
+            self.take(parcel, committer).await?;
+        }
+        self.policy.want();
+        self.flush_if_due(committer).await
     }
 
     async fn take(&mut self, parcel: Parcel, committer: &Committer) -> Result<()> {

@@ -115,15 +115,15 @@ impl TransformStage {
             .map(|shape| (Op::Schema, shape, find(&before, shape.id)));
         let events: Vec<_> = gone.chain(changed).collect();
 
-        let is_split = events.len() > 1;
-        let make = |(nth, (op, shape, previous)): (usize, (Op, &Arc<Shape>, Option<Arc<Shape>>))| {
+        let (is_split, mut batches) = (events.len() > 1, Vec::new());
+        for (nth, (op, shape, previous)) in events.into_iter().enumerate() {
             let mut made = batch.beside(event, op, event.id, shape.clone());
             made.reshape = previous.map(|previous| Reshape { previous });
             if is_split {
                 made.events[0].id = made.events[0].id.split(&mut made.data, nth);
             }
-            Arc::new(made)
-        };
-        Ok(events.into_iter().enumerate().map(make).collect())
+            batches.push(Arc::new(made));
+        }
+        Ok(batches)
     }
 }

@@ -109,11 +109,11 @@ impl File {
             0 => self.output.inode()? == saved.inode,
             length => length <= self.output.length() && self.output.ending(length)? == saved.ending,
         };
-        // A last line can be cut short, and after a power cut a file can have zeros where its last writes were.
-        let is_own = |line: &[u8]| {
-            let fits =
-                |opening: &String| opening.bytes().zip(line).all(|(wanted, &found)| found == wanted || found == 0);
-            line[0] == 0 || saved.openings.iter().any(fits)
+        // After a power cut, a file can have zeros where its last writes were. And no pipeline has acknowledged an
+        // event whose line is torn.
+        let is_own = |line: &[u8], torn: bool| {
+            let fits = |opening: &str| opening.bytes().zip(line).all(|(wanted, &found)| found == wanted || found == 0);
+            line[0] == 0 || saved.openings.iter().any(|opening| fits(opening)) || torn && fits(r#"{"id":""#)
         };
         Ok(same && self.output.all_lines(saved.length, is_own)?)
     }

@@ -69,21 +69,21 @@ impl Output {
         Ok(self.file.read(limit, offset).map_err(self.failed("read"))?.0)
     }
 
-    /// Whether the first bytes of every line from `offset` on pass a test.
-    pub fn all_lines(&self, mut offset: u64, test: impl Fn(&[u8]) -> bool) -> Result<bool> {
+    /// Whether the first bytes of every line from `offset` on pass a test, which is told if the line has no end.
+    pub fn all_lines(&self, mut offset: u64, test: impl Fn(&[u8], bool) -> bool) -> Result<bool> {
         const ENOUGH: usize = 64;
         let mut start = Vec::new();
         while offset < self.length {
             let piece = self.read(offset, 1 << 16)?;
             for part in piece.split_inclusive(|&byte| byte == b'\n') {
                 start.extend(part.iter().take(ENOUGH - start.len()));
-                if part.ends_with(b"\n") && !test(&std::mem::take(&mut start)) {
+                if part.ends_with(b"\n") && !test(&std::mem::take(&mut start), false) {
                     return Ok(false);
                 }
             }
             offset += piece.len().max(1) as u64;
         }
-        Ok(start.is_empty() || test(&start))
+        Ok(start.is_empty() || test(&start, true))
     }
 
     /// A digest of the last bytes before `length`.

@@ -59,8 +59,8 @@ impl Choice {
                 && !self.vouched.contains(&(identity, name.clone()))
             {
                 return Err(Failure::Fatal(format!(
-                    "the masked {lost} went just as {name} came, which may be a rename. Run again to settle that by the \
-                     catalog; if this comes again, mask the new column with the glob `{name}*`"
+                    "the masked {lost} went just as {name} came, which may be a rename. Run again to settle that by \
+                     the catalog; if this comes again, mask the new column with the glob `{name}*`"
                 )));
             }
             match self.names.get(&identity) {

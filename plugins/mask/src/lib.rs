@@ -92,8 +92,8 @@ impl Transform for Mask {
             match self.action {
                 Action::Replace(_) | Action::Drop if key.contains(id) => {
                     let fault = format!(
-                        "{name} is a key column, so it can only be hashed: mask it with mode = \"hash\" and a `secret`, \
-                         or leave it out of this mask"
+                        "{name} is a key column, so it can only be hashed: mask it with mode = \"hash\" and a \
+                         `secret`, or leave it out of this mask"
                     );
                     return Err(Failure::bad_config("", fault));
                 }

@@ -40,8 +40,8 @@ pub fn obstacle(entry: &Entry, catalog: &Catalog, publication: &Publication) -> 
         }
         _ if entry.partitioned && !publication.via_root => {
             let fault = format!(
-                "the publication sends {table} under its partitions' names; its owner can run \
-                 `ALTER PUBLICATION {name} SET (publish_via_partition_root = true);`"
+                "the publication sends {table} under its partitions' names; its owner can run `ALTER PUBLICATION \
+                 {name} SET (publish_via_partition_root = true);`"
             );
             Some((Obstacle::Unpublished, fault))
         }
@@ -67,26 +67,32 @@ fn identity_fault(entry: &Entry, version: u32, publication: &Publication) -> Opt
         true => version >= 180_000 && !publication.publishes_generated,
         false => !column.published,
     });
-    let fault = |table: &String, identity: &Identity| {
-        match (identity.kind, &identity.key) {
+    let fault = |table: &String, identity: &Identity| match (identity.kind, &identity.key) {
         ('f', _) => unsent.map(|column| {
             format!(
-                "{table} has REPLICA IDENTITY FULL, but its column \"{}\" is generated or unpublished, so PostgreSQL would \
-                 refuse its updates; give it a primary key and run `ALTER TABLE {table} REPLICA IDENTITY DEFAULT;`",
+                "{table} has REPLICA IDENTITY FULL, but its column \"{}\" is generated or unpublished, so PostgreSQL \
+                 would refuse its updates; give it a primary key and run `ALTER TABLE {table} REPLICA IDENTITY \
+                 DEFAULT;`",
                 column.name
             )
         }),
-        (_, Some(own)) if !key.is_empty() && own.columns.iter().all(is_sent) && key.iter().all(|name| own.columns.contains(name)) => None,
+        (_, Some(own))
+            if !key.is_empty()
+                && own.columns.iter().all(is_sent)
+                && key.iter().all(|name| own.columns.contains(name)) =>
+        {
+            None
+        }
         _ => Some(format!(
-            "{table} has no usable key (there is none, or it is deferrable, generated or not its parent's), so publishing \
-             it would break its updates; add a primary key, run `ALTER TABLE {table} REPLICA IDENTITY FULL;`, or exclude it"
+            "{table} has no usable key (there is none, or it is deferrable, generated or not its parent's), so \
+             publishing it would break its updates; add a primary key, run `ALTER TABLE {table} REPLICA IDENTITY \
+             FULL;`, or exclude it"
         )),
-    }
     };
     match entry.partitioned {
         true if entry.leaves.is_empty() && key.is_empty() => Some(format!(
-            "{} has no key, so publishing it would break updates to its future partitions; add a primary key, give it \
-             partitions with REPLICA IDENTITY FULL, or exclude it",
+            "{} has no key, so publishing it would break updates to its future partitions; add a primary key, give \
+             it partitions with REPLICA IDENTITY FULL, or exclude it",
             entry.quoted
         )),
         true => entry.leaves.iter().find_map(|leaf| fault(&leaf.quoted, &leaf.identity)),

@@ -34,8 +34,8 @@ use crate::checkpoint::{Edit, Saved};
 use crate::config::{Config, SourceConfig};
 use crate::error::{Error, ErrorKind, Result};
 
-const WAYS_OUT: &str = "Nothing was skipped. To read every table again, run `tailrace offsets reset --to initial`; to \
-    go on from now without the missing changes, `tailrace offsets reset --to latest`";
+const WAYS_OUT: &str = "Nothing was skipped. To read every table again, run `tailrace offsets reset --to initial`; \
+    to go on from now without the missing changes, `tailrace offsets reset --to latest`";
 
 /// What the pipeline has on which server.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -117,8 +117,9 @@ impl Postgres {
         let (Position::Postgres { lsn }, Record { slot, publication, .. }) = (&checkpoint.position, &stored);
         if (slot, publication) != (&self.record.slot, &self.record.publication) {
             return Err(Error::setup(format!(
-                "this state was made with the slot {slot} and the publication {publication}, and can't go on with others; \
-                 restore `name`, `source.slot` and `source.publication`, or start afresh with `tailrace teardown`"
+                "this state was made with the slot {slot} and the publication {publication}, and can't go on with \
+                 others; restore `name`, `source.slot` and `source.publication`, or start afresh with `tailrace \
+                 teardown`"
             )));
         }
         if catalog.manages_publication && !stored.manages_publication {

@@ -117,9 +117,9 @@ impl Postgres {
                 format!("another database has a slot {name}; give this pipeline another `name`")
             }
             (Some(_), false) if !begun => format!(
-                "the slot {name} exists, but this pipeline has no state. If it is another pipeline's, give this one another \
-                 `name`. If the state was lost, go on from the slot with `source.slot = \"{name}\"`, or start afresh with \
-                 `tailrace teardown`"
+                "the slot {name} exists, but this pipeline has no state. If it is another pipeline's, give this one \
+                 another `name`. If the state was lost, go on from the slot with `source.slot = \"{name}\"`, or \
+                 start afresh with `tailrace teardown`"
             ),
             (None, false) if server.free_slots <= 0 => "there is no free replication slot; drop an unused one with \
                 `SELECT pg_drop_replication_slot('…');`, or raise max_replication_slots and restart the server"
@@ -172,8 +172,8 @@ impl Postgres {
             }
             if entry.partitioned && entry.key().is_empty() {
                 survey.warnings.push(format!(
-                    "{} has no key, and a new partition does not inherit REPLICA IDENTITY FULL; set that as each is made, or its \
-                     updates will fail",
+                    "{} has no key, and a new partition does not inherit REPLICA IDENTITY FULL; set that as each is \
+                     made, or its updates will fail",
                     entry.quoted
                 ));
             }
@@ -233,7 +233,8 @@ fn publication_fault(catalog: &Catalog, found: Option<&Publication>) -> Option<E
 
         Some(found) if *found != Publication::default() => {
             format!(
-                "the publication {name} exists, and is not one that tailrace made; set `source.publication` to use it as it is"
+                "the publication {name} exists, and is not one that tailrace made; set `source.publication` to use \
+                 it as it is"
             )
         }
         _ => return None,

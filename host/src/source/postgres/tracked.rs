@@ -78,12 +78,16 @@ pub fn warn_of_rewrites(old: &Table, new: &Table, entry: Option<&Entry>) {
              `tailrace snapshot start {table} --replace`"
         );
     };
+    let lost_a_column = old.shape.columns.iter().any(|column| new.shape.column(column.id).is_none());
     for (column, new_type) in new.shape.columns.iter().zip(&new.detail.types) {
         let name = &column.name;
         let has_default =
             entry.is_some_and(|entry| entry.columns().any(|now| now.number == column.id && now.has_default));
         match old.shape.index_of(column.id).map(|at| &old.detail.types[at]) {
             Some(old_type) if rewrites(old_type, new_type) => warn(format!("the type of column {name} was changed")),
+            None if lost_a_column && entry.is_some_and(|entry| entry.columns().all(|now| now.name != *name)) => {
+                warn(format!("column {name} came as another went, and may be that one renamed"));
+            }
             None if has_default || !column.nullable => warn(format!("column {name} was added with a default")),
             None if old.shape.columns.iter().any(|gone| gone.name == *name && new.shape.column(gone.id).is_none()) => {
                 warn(format!("column {name} was dropped and added again"));

@@ -59,7 +59,7 @@ impl Sink for Probe {
     }
 
     fn flush(&mut self, watermark: &[u8]) -> Result<Vec<u8>> {
-        if happens("retry") {
+        if happens("retry") || fs::exists("box/stall")? {
             return Err(Failure::Retry { message: "the destination is busy".into(), delay: None });
         }
         if happens("lose") {

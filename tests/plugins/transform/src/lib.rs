@@ -38,6 +38,7 @@ enum Action {
     Panic,
     Spin,
     Leak,
+    Hoard,
 }
 
 impl Plugin for Probe {
@@ -114,6 +115,9 @@ impl Transform for Probe {
             Action::Panic => panic!("gave up with the token {}", self.token),
             Action::Spin => loop {
                 std::hint::spin_loop();
+            },
+            Action::Hoard => loop {
+                std::mem::forget(batch.encode("native"));
             },
             Action::Leak => loop {
                 std::hint::black_box(vec![1_u8; 1 << 20].leak());

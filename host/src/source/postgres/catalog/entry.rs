@@ -25,6 +25,8 @@ pub struct Entry {
     pub thinned: bool,
     pub estimated_rows: u64,
     pub attributes: Vec<Attribute>,
+    /// Each dropped column, and the transaction that dropped it.
+    pub dropped: Vec<(ColumnId, u32)>,
     pub identity: Identity,
     pub leaves: Vec<Leaf>,
     /// The catalog row that puts it in the publication. A new one means that it was out of it for a time.
@@ -97,7 +99,8 @@ pub fn signature(oid: &str) -> String {
         "(SELECT pg_catalog.hashtextextended(pg_catalog.concat_ws('|', sn.nspname, sc.relname, sc.relreplident,
             (SELECT pg_catalog.array_agg(indkey::text ORDER BY indkey::text) FROM pg_catalog.pg_index
                 WHERE indrelid = sc.oid AND indimmediate AND (indisprimary OR indisreplident)),
-            (SELECT pg_catalog.array_agg(ROW(attnum, attname, atttypid, atttypmod, attcollation, attgenerated)::text ORDER BY attnum)
+            (SELECT pg_catalog.array_agg(ROW(attnum, attname, atttypid, atttypmod, attcollation,
+                attgenerated)::text ORDER BY attnum)
                 FROM pg_catalog.pg_attribute WHERE attrelid = sc.oid AND attnum > 0)), 0)::text
         FROM pg_catalog.pg_class sc JOIN pg_catalog.pg_namespace sn ON sn.oid = sc.relnamespace WHERE sc.oid = {oid})"
     )
@@ -114,7 +117,8 @@ fn identity(table: &str) -> String {
                 'operator_schemas', ARRAY(SELECT DISTINCT opcnamespace::regnamespace::text FROM pg_opclass
                     WHERE oid = ANY (i.indclass) AND opcnamespace <> 'pg_catalog'::regnamespace ORDER BY 1))
             FROM pg_index i WHERE i.indrelid = {table}.oid AND i.indimmediate AND i.indisvalid
-                AND CASE {table}.relreplident WHEN 'i' THEN i.indisreplident WHEN 'n' THEN false ELSE i.indisprimary END))"
+                AND CASE {table}.relreplident WHEN 'i' THEN i.indisreplident WHEN 'n' THEN false ELSE i.indisprimary \
+                END))"
     )
 }
 
@@ -139,7 +143,8 @@ impl Catalog {
                     CASE WHEN NOT has_schema_privilege(n.oid, 'USAGE')
                         THEN format('GRANT USAGE ON SCHEMA %I TO %I;', n.nspname, current_user) END,
                     CASE WHEN NOT has_table_privilege(c.oid, 'SELECT') AND NOT coalesce((
-                            SELECT bool_and(has_column_privilege(c.oid, number, 'SELECT')) FROM unnest(m.columns) number), false)
+                            SELECT bool_and(has_column_privilege(c.oid, number, 'SELECT')) FROM
+                                unnest(m.columns) number), false)
                         THEN format('GRANT SELECT ON %s TO %I;', c.oid::regclass, current_user) END) AS missing_grants,
                 row_security_active(c.oid) AS thinned,
                 greatest(c.reltuples, t.rows, 0)::int8 AS estimated_rows,
@@ -148,7 +153,10 @@ impl Catalog {
                         'type_name', format_type(atttypid, atttypmod), 'nullable', NOT attnotnull,
                         'generated', attgenerated <> '', 'has_default', atthasdef OR atthasmissing OR attidentity <> '',
                         'published', coalesce(attnum = ANY (m.columns), true))
-                    FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum) AS attributes,
+                    FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+                        ORDER BY attnum) AS attributes,
+                ARRAY(SELECT json_build_array(attnum, xmin::text::int8)
+                    FROM pg_attribute WHERE attrelid = c.oid AND attisdropped) AS dropped,
                 {own_identity} AS identity, coalesce(t.leaves, '[]') AS leaves, m.membership, m.row_filter
             FROM (SELECT c.* FROM {USER_TABLES} AND c.oid = ANY ({oids})) c
             JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -162,11 +170,13 @@ impl Catalog {
             LEFT JOIN LATERAL (
                 WITH RECURSIVE tree AS (
                     SELECT inhrelid, xmin::text AS joined FROM pg_inherits WHERE inhparent = c.oid AND c.relkind = 'p'
-                    UNION ALL SELECT i.inhrelid, i.xmin::text FROM pg_inherits i JOIN tree ON i.inhparent = tree.inhrelid)
+                    UNION ALL SELECT i.inhrelid, i.xmin::text FROM pg_inherits i JOIN tree ON
+                        i.inhparent = tree.inhrelid)
                 SELECT sum(greatest(l.reltuples, 0)) AS rows, json_agg(json_build_object(
                     'oid', l.oid::int8, 'quoted', l.oid::regclass::text, 'file', l.relfilenode::int8,
                     'logged', l.relkind = 'r' AND l.relpersistence = 'p', 'identity', {leaf_identity},
-                    'attached', tree.joined <> (SELECT xmin::text FROM pg_attribute WHERE attrelid = l.oid AND attnum = -1))
+                    'attached', tree.joined <> (SELECT xmin::text FROM pg_attribute WHERE attrelid =
+                        l.oid AND attnum = -1))
                     ORDER BY l.oid) AS leaves
                 FROM tree JOIN pg_class l ON l.oid = tree.inhrelid AND l.relkind <> 'p' WHERE c.relkind = 'p') t ON true
             ORDER BY n.nspname, c.relname",

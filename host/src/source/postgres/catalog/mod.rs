@@ -23,7 +23,8 @@ use crate::error::{Error, Result};
 pub type Oid = u32;
 
 const LISTED: &str = "c.oid::int8, n.nspname AS schema, c.relname AS name, c.relispartition AS is_partition,
-    EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e') AS in_extension";
+    EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e') AS \
+    in_extension";
 /// Oids below 16384 are the system's.
 const USER_TABLES: &str = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't' AND c.oid >= 16384 AND n.nspname <> 'information_schema'";
@@ -139,7 +140,8 @@ impl Catalog {
 }
 
 async fn charset(client: &Client) -> Result<Charset> {
-    let query = "SELECT encoding <> 0 AND pg_encoding_max_length(encoding) = 1 FROM pg_database WHERE datname = current_database()";
+    let query = "SELECT encoding <> 0 AND pg_encoding_max_length(encoding) = 1 FROM pg_database WHERE datname = \
+        current_database()";
     if !client.query_typed_one(query, &[]).await?.try_get::<_, bool>(0)? {
         return Ok(Charset::default());
     }

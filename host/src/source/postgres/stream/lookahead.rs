@@ -40,8 +40,8 @@ impl Lookahead {
             }
             if began.elapsed() > Duration::from_secs(1) && catalog.value(IS_AWAITED).await? {
                 tracing::warn!(
-                    "the server takes this pipeline for a synchronous standby, so commits wait for its sinks; name the real \
-                     standbys in synchronous_standby_names"
+                    "the server takes this pipeline for a synchronous standby, so commits wait for its sinks; name \
+                     the real standbys in synchronous_standby_names"
                 );
                 self.unseen = Some(xid);
             }

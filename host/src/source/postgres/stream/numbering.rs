@@ -13,7 +13,8 @@ pub struct Known<'a> {
 }
 
 /// The id of each `logged` column, given the columns as last seen and as the catalog has them `now`.
-pub fn number(logged: &[(&str, u32)], old: &[Known], now: &[Known]) -> Vec<ColumnId> {
+/// `dropped_later` are those that a younger transaction dropped, which is only a hint: ids are not in commit order.
+pub fn number(logged: &[(&str, u32)], old: &[Known], now: &[Known], dropped_later: &[ColumnId]) -> Vec<ColumnId> {
     let ids_if_same = |columns: &[Known]| {
         let same = columns.iter().map(|column| column.name).eq(logged.iter().map(|&(name, _)| name));
         same.then(|| columns.iter().map(|column| column.id).collect())
@@ -39,7 +40,8 @@ pub fn number(logged: &[(&str, u32)], old: &[Known], now: &[Known]) -> Vec<Colum
             None => {
                 let is_another = old[index + 1..].iter().chain(now).any(|other| is_called(other, name));
                 let could_be_new = now.iter().filter(|each| each.id > column.id).count() >= logged.len() - next;
-                (!is_another && !could_be_new && type_oid == column.type_oid).then_some(0)
+                let is_likely = dropped_later.contains(&column.id) || !could_be_new && type_oid == column.type_oid;
+                (!is_another && is_likely).then_some(0)
             }
         };
         if let Some(offset) = offset {
@@ -74,7 +76,7 @@ mod tests {
             let pairs = list.split_whitespace().filter_map(|column| column.split_once(':'));
             pairs.map(|(id, name)| Known { id: id.parse().unwrap(), name, type_oid: 25 }).collect()
         }
-        number(&logged.split(' ').map(|name| (name, 25)).collect::<Vec<_>>(), &known(old), &known(now))
+        number(&logged.split(' ').map(|name| (name, 25)).collect::<Vec<_>>(), &known(old), &known(now), &[])
     }
 
     #[test]

@@ -90,7 +90,10 @@ impl Reader {
         let now = entry.map(Table::from);
         let both_ends: Vec<&Table> = [Some(old), now.as_ref()].into_iter().flatten().collect();
         let names: Vec<(&str, Oid)> = logged.iter().map(|column| (column.name.as_str(), column.type_oid)).collect();
-        let ids = numbering::number(&names, &known(old), &now.as_ref().map(known).unwrap_or_default());
+        let dropped = entry.iter().flat_map(|entry| &entry.dropped);
+        let dropped_later: Vec<ColumnId> =
+            dropped.filter(|(_, by)| by.wrapping_sub(self.xid) as i32 > 0).map(|&(id, _)| id).collect();
+        let ids = numbering::number(&names, &known(old), &now.as_ref().map(known).unwrap_or_default(), &dropped_later);
 
         let (mut columns, mut types) = (Vec::new(), Vec::new());
         for (column, &id) in logged.iter().zip(&ids) {
@@ -159,8 +162,8 @@ impl Reader {
             && let Some(Table { shape: root, .. }) = self.log.roster.tables().values().find(has_it)
         {
             tracing::warn!(
-                "the log has changes to {root} under a partition's own name, which are passed over. To bring the sinks up to \
-                 date, run `tailrace snapshot start {root} --replace`"
+                "the log has changes to {root} under a partition's own name, which are passed over. To bring the \
+                 sinks up to date, run `tailrace snapshot start {root} --replace`"
             );
         }
     }
