@@ -1,8 +1,11 @@
 //! The reading half of a connection: messages, lent from one buffer.
 
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use socket2::SockRef;
 use tokio::io::{AsyncReadExt, ReadHalf};
 
 use super::refusal::lost;
@@ -16,17 +19,33 @@ const LARGEST_MESSAGE: usize = 1 << 30;
 const BULK: libc::c_int = 96 << 10;
 const BULK_WAIT: Duration = Duration::from_millis(2);
 
+const LOCAL_WINDOW: usize = 64 << 10;
+const LOCAL_PAUSE: Duration = Duration::from_millis(15);
+
 pub struct Inbox {
     reader: ReadHalf<Transport>,
     socket: Option<OwnedFd>,
     buffer: Vec<u8>,
     start: usize,
     in_bulk: bool,
+    /// Set for a stream from this same machine: whether the last read took all that the server had.
+    drained: Option<bool>,
 }
 
 impl Inbox {
     pub(super) fn new(reader: ReadHalf<Transport>, socket: Option<OwnedFd>) -> Self {
-        Self { reader, socket, buffer: Vec::new(), start: 0, in_bulk: false }
+        Self { reader, socket, buffer: Vec::new(), start: 0, in_bulk: false, drained: None }
+    }
+
+    /// Prepares for a stream of small messages. On one machine, the server pays for both ends of each packet, which is
+    /// about half of its time. With a small window and pauses that fill it, its kernel packs a backlog into large ones.
+    pub fn expect_small_messages(&mut self) {
+        let Some(socket) = self.socket.as_ref().map(SockRef::from) else { return };
+        let is_local =
+            socket.peer_addr().ok().and_then(|peer| peer.as_socket()).is_some_and(|peer| peer.ip().is_loopback());
+        if is_local && socket.set_recv_buffer_size(LOCAL_WINDOW).is_ok() {
+            self.drained = Some(false);
+        }
     }
 
     /// The size of the next message with its header, once that is known.
@@ -64,7 +83,12 @@ impl Inbox {
     /// For when much more is known to be coming: lets it gather in the kernel for a moment. The server sends each
     /// change by itself, and waking for each would cost both sides more than decoding it. False if little came.
     pub async fn fill_in_bulk(&mut self) -> Result<bool> {
-        self.wake_in_bulk(true);
+        let pauses = self.drained == Some(true);
+        self.wake_in_bulk(pauses || self.drained.is_none());
+        if pauses {
+            tokio::time::sleep(LOCAL_PAUSE).await;
+            self.wake_in_bulk(false);
+        }
         tokio::time::timeout(BULK_WAIT, self.read()).await.map_or(Ok(false), |read| read.map(|()| true))
     }
 
@@ -81,10 +105,17 @@ impl Inbox {
             self.buffer.shrink_to(room);
         }
         self.buffer.reserve_exact(room - self.buffer.len());
-        match self.reader.read_buf(&mut self.buffer).await.map_err(lost)? {
-            0 => Err(lost("the server closed it")),
-            _ => Ok(()),
+        let before = self.buffer.len();
+        if self.reader.read_buf(&mut self.buffer).await.map_err(lost)? == 0 {
+            return Err(lost("the server closed it"));
         }
+        // TLS gives a few records at a time. An end or an error that is met here is met again by the next read.
+        let mut at_once = Context::from_waker(Waker::noop());
+        while self.buffer.len() < room
+            && matches!(pin!(self.reader.read_buf(&mut self.buffer)).poll(&mut at_once), Poll::Ready(Ok(1..)))
+        {}
+        self.drained = self.drained.map(|_| self.buffer.len() < room.min(before + LOCAL_WINDOW / 8));
+        Ok(())
     }
 
     fn wake_in_bulk(&mut self, bulk: bool) {

@@ -26,7 +26,8 @@ pub struct Feedback {
 }
 
 impl Feedback {
-    pub fn start(Wire { inbox, outbox }: Wire, committed: watch::Receiver<Committed>) -> Self {
+    pub fn start(Wire { mut inbox, outbox }: Wire, committed: watch::Receiver<Committed>) -> Self {
+        inbox.expect_small_messages();
         let (asked, finished, mut task) = (Arc::new(Notify::new()), CancellationToken::new(), JoinSet::new());
         task.spawn(report(outbox, committed, asked.clone(), finished.clone()));
         Self { inbox, asked, finished, task }
