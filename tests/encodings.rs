@@ -32,6 +32,23 @@ fn invalid_bytes_in_sql_ascii_are_replaced_with_a_warning() {
 }
 
 #[test]
+fn an_undefined_byte_can_be_in_a_range_bound_and_in_a_reselected_value() {
+    let mut db = Server::start();
+    db.switch_to_new_database("legacy", "ENCODING 'WIN1252'");
+    db.sql("CREATE TABLE t (id text PRIMARY KEY, n int, big text); ALTER TABLE t ALTER big SET STORAGE EXTERNAL");
+    db.sql(r"INSERT INTO t VALUES (E'a\x81', 0, repeat(E'\x81', 9000)), ('bé', 0, NULL)");
+    let mut pipeline = Pipeline::new(&db);
+    pipeline.source("snapshot", "{ workers = 1, chunk-rows = 1 }").source("reselect", "true").catch_up();
+    db.sql("UPDATE t SET n = 1 WHERE big IS NOT NULL");
+    pipeline.catch_up();
+    let odd = |op: &str, n: i64| json!([op, "t", {"id": "a\u{fffd}", "n": n, "big": "\u{fffd}".repeat(9000)}]);
+    assert_eq!(
+        pipeline.rows(),
+        [odd("read", 0), json!(["read", "t", {"id": "bé", "n": 0, "big": null}]), odd("update", 1)]
+    );
+}
+
+#[test]
 fn a_byte_that_a_single_byte_character_set_lacks_does_not_stop_the_run() {
     let mut db = Server::start();
     db.switch_to_new_database("legacy", "ENCODING 'WIN1252'");

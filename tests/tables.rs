@@ -104,6 +104,7 @@ fn an_exclusion_without_its_schema_is_refused_and_a_misspelt_one_is_reported() {
     let db = shop(1);
     let mut pipeline = Pipeline::new(&db);
     pipeline.source("exclude", "['items']").try_catch_up().fails(2, &["lacks its schema", "public.items"]);
+    pipeline.source("exclude", "['audit_*']").try_catch_up().fails(2, &["`public.audit_*`"]);
     pipeline
         .source("exclude", "['public.itmes']")
         .command(&["check"])

@@ -41,6 +41,9 @@ impl Selection {
                     (_, _, Some(table)) => {
                         faults.push(entry.at.fault(format!("`{name}` lacks its schema, as in `{table}`")))
                     }
+                    (true, _, None) if !name.contains('.') && !name.starts_with('*') => {
+                        faults.push(entry.at.fault(format!("`{name}` lacks its schema, as in `public.{name}`")));
+                    }
                     (false, true, None) => faults.push(entry.at.fault(misspelt())),
                     (false, false, None) => warnings.push(format!("the excluded {}", misspelt())),
                     (true, true, None) => warnings.push(format!("`{name}` matches no table so far")),

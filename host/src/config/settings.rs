@@ -36,13 +36,15 @@ struct Secrets {
 }
 
 impl Secrets {
-    /// A key that is marked anywhere is a secret everywhere, so that no `oneOf` or `$ref` can hide the mark.
-    fn find_keys(&mut self, schema: &Value) {
+    /// A key that is marked anywhere is a secret everywhere, so that a `oneOf` can't hide the mark.
+    fn find_keys(&mut self, schema: &Value, root: &Value) {
         for (key, inner) in schema.as_object().into_iter().flatten() {
-            self.keys.extend((inner["writeOnly"] == true).then(|| key.clone()));
-            self.find_keys(inner);
+            let referred = inner["$ref"].as_str().and_then(|path| root.pointer(path.strip_prefix('#')?));
+            let is_marked = [Some(inner), referred].into_iter().flatten().any(|schema| schema["writeOnly"] == true);
+            self.keys.extend(is_marked.then(|| key.clone()));
+            self.find_keys(inner, root);
         }
-        schema.as_array().into_iter().flatten().for_each(|inner| self.find_keys(inner));
+        schema.as_array().into_iter().flatten().for_each(|inner| self.find_keys(inner, root));
     }
 }
 
@@ -88,7 +90,7 @@ impl Settings {
     /// Whatever else is wrong is for the plugin to say.
     pub fn resolve(&self, schema: &Value) -> Result<Resolved> {
         let mut secrets = Secrets::default();
-        secrets.find_keys(schema);
+        secrets.find_keys(schema, schema);
         let json = self.to_json("config", schema, false, &mut secrets)?.to_string();
         Ok(Resolved { json, secrets: secrets.values })
     }

@@ -64,7 +64,8 @@ impl Sink for File {
         let output = Output::open(&config.path, config.name())?;
         let openings = match config.format {
             Format::Native => vec![format!(r#"{{"id":"{}"#, setup.id_prefix()), r#"{"id":null,"op":"schema""#.into()],
-            _ => vec!["\x1b[".into()],
+            // Such lines don't say whose they are, so they are never cut.
+            _ => Vec::new(),
         };
         let mut file = Self { output, format: config.format, openings, flushed: 0 };
         if let Some(saved) = setup.state().and_then(|bytes| serde_json::from_slice::<State>(&bytes).ok()) {

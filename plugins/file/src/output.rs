@@ -3,7 +3,9 @@
 use sha2::{Digest, Sha256};
 use tailrace_sdk::{Failure, Result};
 use wasip2::filesystem::preopens::get_directories;
-use wasip2::filesystem::types::{Descriptor, DescriptorFlags, DescriptorType, ErrorCode, OpenFlags, PathFlags};
+use wasip2::filesystem::types::{Advice, Descriptor, DescriptorFlags, DescriptorType, ErrorCode, OpenFlags, PathFlags};
+
+const WORTH_A_HEAD_START: u64 = 128 << 10;
 
 pub struct Output {
     /// As the user wrote it, for messages.
@@ -40,10 +42,15 @@ impl Output {
     }
 
     pub fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
+        let start = self.length;
         while !bytes.is_empty() {
             let written = self.file.write(bytes, self.length).map_err(self.failed("write to"))?;
             self.length += if self.is_device { 0 } else { written };
             bytes = &bytes[written as usize..];
+        }
+        // On Linux this starts the disk on dirty pages without waiting for it, so the flush has less left to wait for.
+        if self.length - start >= WORTH_A_HEAD_START {
+            self.file.advise(start, self.length - start, Advice::DontNeed).ok();
         }
         Ok(())
     }

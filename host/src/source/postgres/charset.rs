@@ -6,6 +6,8 @@
 
 use std::sync::Arc;
 
+use super::sql;
+
 #[derive(Clone, Default)]
 pub struct Charset {
     /// The characters of the bytes from 128 up. `None` if the text arrives as UTF-8, or should.
@@ -39,6 +41,19 @@ impl Charset {
             out.extend_from_slice(letter.unwrap_or('\u{fffd}').encode_utf8(&mut [0; 4]).as_bytes());
         }
         lossy
+    }
+
+    /// Wraps a statement, inside a transaction, so that its rows come as they are stored.
+    pub fn as_stored(&self, statement: &str) -> String {
+        match self.is_single_byte() {
+            true => format!("SET LOCAL client_encoding = 'SQL_ASCII'; {statement}; SET LOCAL client_encoding = 'UTF8'"),
+            false => statement.into(),
+        }
+    }
+
+    /// A literal for text as it is stored.
+    pub fn literal(&self, text: &[u8]) -> String {
+        if self.is_single_byte() { sql::literal_of_bytes(text) } else { sql::literal(text) }
     }
 
     pub fn decode(&self, text: &[u8]) -> String {

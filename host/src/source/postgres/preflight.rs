@@ -49,6 +49,12 @@ impl Postgres {
             // Its views don't list the transactions that are running, which a snapshot must know.
             return Err(Error::setup(format!("{place} is a standby; point `source.url` at the primary")));
         }
+        if catalog.charset.is_single_byte() && !catalog.publication_name.is_ascii() {
+            // The replication connection converts no text.
+            return Err(Error::setup(
+                "in this database's character set, the publication's name must be ASCII; rename it",
+            ));
+        }
         if server.wal_level != "logical" {
             survey.faults.push(Error::setup(format!(
                 "wal_level is {}, not logical; run `ALTER SYSTEM SET wal_level = logical;` and restart the server. A \

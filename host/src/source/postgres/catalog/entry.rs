@@ -122,7 +122,18 @@ fn identity(table: &str) -> String {
     )
 }
 
+fn dropped(oid: &str) -> String {
+    format!(
+        "ARRAY(SELECT json_build_array(attnum, xmin::text::int8) FROM pg_attribute WHERE attrelid = {oid} AND attisdropped)"
+    )
+}
+
 impl Catalog {
+    /// As [`Entry::dropped`], at a fraction of the cost.
+    pub async fn dropped_columns(&self, oid: Oid) -> Result<Vec<(ColumnId, u32)>> {
+        self.value(&dropped(&oid.to_string())).await
+    }
+
     /// Those of these tables that still exist. This takes no lock on them unless they have a row filter.
     pub async fn entries(&self, oids: &[Oid]) -> Result<Vec<Entry>> {
         let (by_schema, column_list, row_filter) = match self.version {
@@ -133,7 +144,7 @@ impl Catalog {
                 "pg_get_expr(r.prqual, r.prrelid)",
             ),
         };
-        let publication = sql::literal(&self.publication_name);
+        let (publication, dropped) = (sql::literal(&self.publication_name), dropped("c.oid"));
         let (signature, own_identity, leaf_identity) = (signature("c.oid"), identity("c"), identity("l"));
         let query = format!(
             "SELECT {LISTED}, format('%I.%I', n.nspname, c.relname) AS quoted, c.relkind = 'p' AS partitioned,
@@ -155,8 +166,7 @@ impl Catalog {
                         'published', coalesce(attnum = ANY (m.columns), true))
                     FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
                         ORDER BY attnum) AS attributes,
-                ARRAY(SELECT json_build_array(attnum, xmin::text::int8)
-                    FROM pg_attribute WHERE attrelid = c.oid AND attisdropped) AS dropped,
+                {dropped} AS dropped,
                 {own_identity} AS identity, coalesce(t.leaves, '[]') AS leaves, m.membership, m.row_filter
             FROM (SELECT c.* FROM {USER_TABLES} AND c.oid = ANY ({oids})) c
             JOIN pg_namespace n ON n.oid = c.relnamespace

@@ -88,9 +88,10 @@ impl Plan {
     pub fn lookup(&self, columns: &[&str], key: &Key) -> String {
         let (columns, row) = (list(columns.iter().map(|name| sql::identifier(name))), self.compare("=", key));
         format!(
-            "{} SELECT {columns} FROM {} WHERE {row}; SELECT {}",
+            "{} SELECT {columns} FROM {} WHERE {row} AND ({}); SELECT {}",
             self.find_operators(),
             self.from,
+            self.filter,
             signature(&self.oid.to_string())
         )
     }

@@ -13,7 +13,7 @@ use crate::source::postgres::catalog::{HEAD, View};
 use crate::source::postgres::charset::Charset;
 use crate::source::postgres::codec::Codec;
 use crate::source::postgres::connection::{Connector, Refusal, Wire};
-use crate::source::postgres::{fitness, sql};
+use crate::source::postgres::fitness;
 
 #[derive(Clone, PartialEq)]
 pub enum Part {
@@ -90,8 +90,9 @@ async fn read(task: &mut Task, wire: &mut Wire, reports: &mpsc::Sender<Report>) 
     }
     let (whole, mut split) = (task.part.clone(), None);
     if let (Part::Range(range), false) = (&mut task.part, task.shape.key.is_empty()) {
-        let last = wire.query(&task.plan.split(range, task.rows)).await?.pop();
-        split = last.map(|row| row.into_iter().map(|value| sql::literal(value.unwrap_or_default())).collect::<Key>());
+        let last = wire.query(&task.charset.as_stored(&task.plan.split(range, task.rows))).await?.pop();
+        split = last
+            .map(|row| row.into_iter().map(|value| task.charset.literal(&value.unwrap_or_default())).collect::<Key>());
         split = split.filter(|key| Some(key) != range.through.as_ref());
         range.through = split.clone().or(range.through.take());
     }
@@ -104,10 +105,10 @@ async fn copy(task: &Task, wire: &mut Wire, reports: &mpsc::Sender<Report>) -> R
         Part::Range(range) => task.plan.within(range),
         Part::Keys(keys) => task.plan.among(keys),
     });
-    let as_stored = if task.charset.is_single_byte() { "(ENCODING 'SQL_ASCII')" } else { "" };
+    let copy = task.charset.as_stored(&copy);
     // The read has been reported, so from here on it waits for any lock that it still needs.
     wire.start_copy(&format!(
-        "SET LOCAL lock_timeout = 0; {copy} {as_stored}; SELECT {HEAD}, pg_catalog.pg_current_snapshot(); COMMIT"
+        "SET LOCAL lock_timeout = 0; {copy}; SELECT {HEAD}, pg_catalog.pg_current_snapshot(); COMMIT"
     ))
     .await?;
 

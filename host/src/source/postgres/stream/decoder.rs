@@ -9,7 +9,6 @@ use crate::error::{Error, Result};
 use crate::source::postgres::charset::Charset;
 use crate::source::postgres::codec::{Codec, Values};
 use crate::source::postgres::cursor::Cursor;
-use crate::source::postgres::sql;
 
 pub struct Decoder {
     pub shape: Arc<Shape>,
@@ -93,12 +92,13 @@ impl Decoder {
             keys.push(indexes.iter().map(|&at| texts.get(at).copied().flatten()).collect::<Vec<_>>());
         }
         let (Some(old), Some(new)) = (keys.first(), keys.last()) else { return Ok(None) };
-        let literal = |text: &[u8]| match self.charset.is_single_byte() {
-            true => sql::literal(self.charset.decode(text)),
-            false => sql::literal(text),
-        };
+
         let key = |first: &[Option<&[u8]>], second: &[Option<&[u8]>]| {
-            first.iter().zip(second).map(|(first, second)| first.or(*second).map(literal)).collect::<Option<Key>>()
+            first
+                .iter()
+                .zip(second)
+                .map(|(first, second)| first.or(*second).map(|text| self.charset.literal(text)))
+                .collect::<Option<Key>>()
         };
         Ok(key(old, new).zip(key(new, old)))
     }

@@ -102,6 +102,7 @@ impl Reader {
     ) -> Result<Self> {
         let Reading { saved, outlet, furthest, until_caught_up, committed, gauges } = reading;
         let Position::Postgres { lsn: position } = committed.borrow().position;
+        let charset = catalog.charset.clone();
         let mut log = Log {
             catalog,
             roster: Roster::new(saved)?,
@@ -122,7 +123,7 @@ impl Reader {
             logged_types: FxHashMap::default(),
             reconciler: Reconciler::default(),
             snapshots: Snapshots::new(config.snapshot, connector.clone(), committed, gauges),
-            reselector: Reselector::new(connector.clone()),
+            reselector: Reselector::new(connector.clone(), charset),
             reselects_updates: config.reselect,
             xid: 0,
             in_backlog: false,

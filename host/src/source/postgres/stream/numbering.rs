@@ -12,14 +12,33 @@ pub struct Known<'a> {
     pub type_oid: u32,
 }
 
+/// Dropped columns, by whether a younger transaction than the logged one dropped them. That only breaks ties, since
+/// transaction ids are not in commit order.
+#[derive(Default)]
+pub struct Drops {
+    pub earlier: Vec<ColumnId>,
+    later: Vec<ColumnId>,
+}
+
+impl Drops {
+    pub fn new(dropped: &[(ColumnId, u32)], xid: u32) -> Self {
+        let ids = |later| {
+            dropped.iter().filter(|(_, by)| (by.wrapping_sub(xid) as i32 > 0) == later).map(|&(id, _)| id).collect()
+        };
+        Self { earlier: ids(false), later: ids(true) }
+    }
+}
+
 /// The id of each `logged` column, given the columns as last seen and as the catalog has them `now`.
-/// `dropped_later` are those that a younger transaction dropped, which is only a hint: ids are not in commit order.
-pub fn number(logged: &[(&str, u32)], old: &[Known], now: &[Known], dropped_later: &[ColumnId]) -> Vec<ColumnId> {
+pub fn number(logged: &[(&str, u32)], old: &[Known], now: &[Known], drops: &Drops) -> Vec<ColumnId> {
     let ids_if_same = |columns: &[Known]| {
         let same = columns.iter().map(|column| column.name).eq(logged.iter().map(|&(name, _)| name));
         same.then(|| columns.iter().map(|column| column.id).collect())
     };
-    if let Some(ids) = ids_if_same(old).or_else(|| ids_if_same(now)) {
+    // The same names can be other columns, after a drop, a rename and an add.
+    let lost_one = old.iter().any(|column| drops.earlier.contains(&column.id));
+    let (first, second) = if lost_one { (now, old) } else { (old, now) };
+    if let Some(ids) = ids_if_same(first).or_else(|| ids_if_same(second)) {
         return ids;
     }
 
@@ -38,9 +57,14 @@ pub fn number(logged: &[(&str, u32)], old: &[Known], now: &[Known], dropped_late
             // It is dropped by now. Unless the name here is another column's, it was renamed first; taking it so keeps
             // a mask on it, and both readings end without it.
             None => {
-                let is_another = old[index + 1..].iter().chain(now).any(|other| is_called(other, name));
+                let outlived = |other: &&Known| drops.later.contains(&column.id) && drops.earlier.contains(&other.id);
+                let is_another = old[index + 1..]
+                    .iter()
+                    .chain(now)
+                    .filter(|other| !outlived(other))
+                    .any(|other| is_called(other, name));
                 let could_be_new = now.iter().filter(|each| each.id > column.id).count() >= logged.len() - next;
-                let is_likely = dropped_later.contains(&column.id) || !could_be_new && type_oid == column.type_oid;
+                let is_likely = drops.later.contains(&column.id) || !could_be_new && type_oid == column.type_oid;
                 (!is_another && is_likely).then_some(0)
             }
         };
@@ -76,7 +100,12 @@ mod tests {
             let pairs = list.split_whitespace().filter_map(|column| column.split_once(':'));
             pairs.map(|(id, name)| Known { id: id.parse().unwrap(), name, type_oid: 25 }).collect()
         }
-        number(&logged.split(' ').map(|name| (name, 25)).collect::<Vec<_>>(), &known(old), &known(now), &[])
+        number(
+            &logged.split(' ').map(|name| (name, 25)).collect::<Vec<_>>(),
+            &known(old),
+            &known(now),
+            &Drops::default(),
+        )
     }
 
     #[test]

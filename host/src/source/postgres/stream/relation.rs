@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::decoder::{Decoder, OldRows};
-use super::numbering::{self, Known};
+use super::numbering::{self, Drops, Known};
 use super::pgoutput::{Relation, RelationColumn};
 use super::{Reader, reconcile};
 use crate::change::{Column, ColumnId, Shape};
@@ -24,7 +24,9 @@ impl Reader {
         let unannounced = || Error::failure(format!("PostgreSQL sent a change to {} without its columns", old.shape));
         let relation = self.relations.get(&oid).ok_or_else(unannounced)?;
         let catalog = self.log.catalog.clone();
-        if is_plainly(relation, &old) {
+        let kept_all =
+            |dropped: Vec<_>| Drops::new(&dropped, self.xid).earlier.iter().all(|&id| old.shape.column(id).is_none());
+        if is_plainly(relation, &old) && kept_all(catalog.dropped_columns(oid).await?) {
             let codecs = old.detail.types.into_iter().map(|each| Some(each.codec)).collect();
             self.decoders.insert(oid, Decoder::new(old.shape, codecs, OldRows::AsTagged, catalog.charset.clone()));
             return Ok(());
@@ -90,10 +92,8 @@ impl Reader {
         let now = entry.map(Table::from);
         let both_ends: Vec<&Table> = [Some(old), now.as_ref()].into_iter().flatten().collect();
         let names: Vec<(&str, Oid)> = logged.iter().map(|column| (column.name.as_str(), column.type_oid)).collect();
-        let dropped = entry.iter().flat_map(|entry| &entry.dropped);
-        let dropped_later: Vec<ColumnId> =
-            dropped.filter(|(_, by)| by.wrapping_sub(self.xid) as i32 > 0).map(|&(id, _)| id).collect();
-        let ids = numbering::number(&names, &known(old), &now.as_ref().map(known).unwrap_or_default(), &dropped_later);
+        let drops = Drops::new(entry.map_or(&[], |entry| &entry.dropped), self.xid);
+        let ids = numbering::number(&names, &known(old), &now.as_ref().map(known).unwrap_or_default(), &drops);
 
         let (mut columns, mut types) = (Vec::new(), Vec::new());
         for (column, &id) in logged.iter().zip(&ids) {
@@ -169,7 +169,7 @@ impl Reader {
     }
 }
 
-/// Whether the log says all there is to say of the table, and that is nothing new.
+/// Whether the log gives the table's names, types and key, and they are the known ones.
 fn is_plainly(relation: &Relation, table: &Table) -> bool {
     let (shape, types) = (&table.shape, &table.detail.types);
     let logged = relation.columns.iter().map(|each| (&each.name, each.type_oid, each.modifier, each.in_identity));

@@ -13,14 +13,15 @@ use crate::source::postgres::tracked::Table;
 
 pub struct Reselector {
     connector: Connector,
+    charset: Charset,
     wire: Option<Wire>,
     /// Each table as the catalog last had it, which may be under other names than the log's.
     tables: FxHashMap<TableId, Table>,
 }
 
 impl Reselector {
-    pub fn new(connector: Connector) -> Self {
-        Self { connector, wire: None, tables: FxHashMap::default() }
+    pub fn new(connector: Connector, charset: Charset) -> Self {
+        Self { connector, charset, wire: None, tables: FxHashMap::default() }
     }
 
     /// What the table no longer has, be it the row or the column, stays omitted.
@@ -60,15 +61,15 @@ impl Reselector {
             Some(wire) => wire,
             none => none.insert(self.connector.wire(false).await?),
         };
-        let rows = match wire.query(&plan.lookup(&names, key)).await {
+        let rows = match wire.query(&self.charset.as_stored(&plan.lookup(&names, key))).await {
             Err(refusal) if refusal.is_missing_object() => return Ok(false),
             rows => rows?,
         };
         let Some((_, found)) = rows.split_last().filter(|(signature, _)| plan.is_current(signature)) else {
             return Ok(false);
         };
-        let utf8 = Charset::default();
-        let mut values = Values::new(&mut batch.data, &utf8);
+
+        let mut values = Values::new(&mut batch.data, &self.charset);
         for (&(at, there), text) in wanted.iter().zip(found.first().into_iter().flatten()) {
             let convert = |text| {
                 now.detail.types[there].codec.convert(text, &mut values).ok_or_else(|| Codec::misread(shape, at))

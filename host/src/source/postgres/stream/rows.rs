@@ -70,6 +70,13 @@ impl Reader {
             if reselects && Box::pin(log.lookahead.wait_for(self.xid, &log.catalog)).await? {
                 Box::pin(self.reselector.fill(&log.catalog, &decoder.shape, &new_key, batch, after)).await?;
             }
+            if op == Op::Insert && batch.cells[after.0 as usize..].contains(&Cell::ABSENT) {
+                let table = &decoder.shape;
+                tracing::warn!(
+                    "a row entered the filter of {table} and has moved on, so its large values are omitted. To bring the \
+                     sinks up to date, run `tailrace snapshot start {table}`"
+                );
+            }
             if old_key != new_key
                 && let Some(job) = log.roster.job_mut(oid.into())
             {
