@@ -44,6 +44,11 @@ impl Cell {
         if self.has_value() { Self { start: self.start.wrapping_add(by as u32), ..self } } else { self }
     }
 
+    /// The same value in another buffer. An empty one stays as it is, so that it still equals [`Self::EMPTY`].
+    pub fn copied(self, from: &[u8], to: &mut Vec<u8>) -> Self {
+        self.bytes(from).filter(|bytes| !bytes.is_empty()).map_or(self, |bytes| Self::append(to, bytes))
+    }
+
     /// `None` if null or absent.
     pub fn bytes(self, data: &[u8]) -> Option<&[u8]> {
         self.has_value().then(|| &data[self.start as usize..][..self.length as usize])
@@ -275,13 +280,10 @@ impl Batch {
     /// A batch of one event without rows, in the transaction of one of this batch's events.
     pub fn beside(&self, event: &Event, op: Op, mut id: EventId, shape: Arc<Shape>) -> Self {
         let mut data = Vec::new();
-        let mut copy = |cell: Cell| match cell.bytes(&self.data) {
-            Some(bytes) if !bytes.is_empty() => Cell::append(&mut data, bytes),
-            _ => cell,
-        };
-        id.suffix = copy(id.suffix);
+        id.suffix = id.suffix.copied(&self.data, &mut data);
         let transaction = self.transaction(event);
-        let transaction = Transaction { id: copy(transaction.id), ends: false, ..transaction.clone() };
+        let transaction =
+            Transaction { id: transaction.id.copied(&self.data, &mut data), ends: false, ..transaction.clone() };
         Self {
             epoch: self.epoch,
             events: vec![Event { op, id, shape: 0, transaction: 0, before: None, after: None }],

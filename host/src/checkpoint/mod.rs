@@ -109,6 +109,10 @@ pub struct Saved {
 }
 
 impl Saved {
+    pub fn is_finished(&self) -> bool {
+        self.pipeline.as_ref().is_some_and(|record| record.finished)
+    }
+
     pub fn apply(&mut self, edit: Edit) {
         fn set<K: Ord, V>(records: &mut BTreeMap<K, V>, key: K, record: Option<V>) {
             match record {

@@ -88,7 +88,7 @@ impl Pipeline {
                 began.start
             )));
         }
-        if saved.pipeline.as_ref().is_some_and(|record| record.finished) {
+        if saved.is_finished() {
             return Survey { faults, ..Survey::default() };
         }
         let mut survey =
@@ -111,7 +111,7 @@ impl Pipeline {
         let saved = store.load(Extent::Whole)?;
         let Some(survey) = stop.run_until_cancelled(self.inspect(&saved)).await else { return Ok(()) };
         Error::all(survey.faults)?;
-        if saved.pipeline.as_ref().is_some_and(|record| record.finished) {
+        if saved.is_finished() {
             tracing::info!("the snapshot was finished earlier; to take another, run `tailrace teardown` first");
             return self.leave_server(&store).await;
         }

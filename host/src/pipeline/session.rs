@@ -191,8 +191,11 @@ async fn fan_out(
         }
         for output in std::mem::take(&mut outputs) {
             // At the end, a stalled sink must not keep the others from their last flush. It gets nothing after a gap.
-            let taken = tokio::select! { biased; taken = output.send(parcel.clone()) => taken, () =
-            ending.cancelled() => false };
+            let taken = tokio::select! {
+                biased;
+                taken = output.send(parcel.clone()) => taken,
+                () = ending.cancelled() => false,
+            };
             outputs.extend(taken.then_some(output));
         }
     }

@@ -118,12 +118,8 @@ impl Edits {
     pub fn replace(&mut self, batch: &Batch, rows: Vec<Row>) -> Result<()> {
         ensure!(rows.is_sorted_by_key(|row| row.origin), "the origins of its rows go down");
         let mut output = Batch { epoch: batch.epoch, transactions: batch.transactions.clone(), ..Batch::default() };
-        let carry = |cell: Cell, data: &mut Vec<u8>| match cell.bytes(&batch.data) {
-            Some(bytes) if !bytes.is_empty() => Cell::append(data, bytes),
-            _ => cell,
-        };
         for transaction in &mut output.transactions {
-            transaction.id = carry(transaction.id, &mut output.data);
+            transaction.id = transaction.id.copied(&batch.data, &mut output.data);
         }
         let (mut rows, mut previous, mut nth) = (rows.into_iter().peekable(), None, 0);
         while let Some(row) = rows.next() {
@@ -141,7 +137,7 @@ impl Edits {
             ensure!(fits, "it made a `{}` of {shape} with the wrong images", op.name());
 
             let mut id = origin.id;
-            id.suffix = carry(id.suffix, &mut output.data);
+            id.suffix = id.suffix.copied(&batch.data, &mut output.data);
             nth = if previous.replace(row.origin) == Some(row.origin) { nth + 1 } else { 0 };
             if nth > 0 || rows.peek().is_some_and(|next| next.origin == row.origin) {
                 id = id.split(&mut output.data, nth);

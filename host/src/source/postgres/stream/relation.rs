@@ -1,7 +1,7 @@
 //! Taking up a table's shape from the log.
 //!
 //! Names, types and the key always come from the log's own `Relation`. The catalog, which may be far ahead, only adds
-//! what the log lacks, and only where being ahead can't make it wrong.
+//! what the log lacks, such as which column is which; `numbering` says where that is only a best guess.
 
 use std::sync::Arc;
 

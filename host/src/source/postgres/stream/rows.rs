@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::decoder::OldRows;
-use crate::change::{Cell, Image, Lsn, Op, Position};
+use crate::change::{Batch, Cell, Image, Lsn, Op, Position};
 use crate::error::{Error, Result};
 use crate::source::postgres::catalog::Oid;
 use crate::source::postgres::cursor::Cursor;
@@ -62,19 +62,18 @@ impl Reader {
 
         // An insert omits values where it is an update that entered a publication's row filter. No consumer has those.
         let reselects = self.reselects_updates || op == Op::Insert;
-        let omits = |Image(start): &Image| batch.cells[*start as usize..].contains(&Cell::ABSENT);
-        if let Some(after) = after.filter(omits)
+        if let Some(after) = after.filter(|&after| omits(batch, after))
             && (reselects || log.roster.jobs().contains_key(&oid.into()))
             && let Some((old_key, new_key)) = decoder.keys(tuples)?
         {
             if reselects && Box::pin(log.lookahead.wait_for(self.xid, &log.catalog)).await? {
                 Box::pin(self.reselector.fill(&log.catalog, &decoder.shape, &new_key, batch, after)).await?;
             }
-            if op == Op::Insert && batch.cells[after.0 as usize..].contains(&Cell::ABSENT) {
+            if op == Op::Insert && omits(batch, after) {
                 let table = &decoder.shape;
                 tracing::warn!(
-                    "a row entered the filter of {table} and has moved on, so its large values are omitted. To bring the \
-                     sinks up to date, run `tailrace snapshot start {table}`"
+                    "a row entered the filter of {table} and has moved on, so its large values are omitted. To bring \
+                     the sinks up to date, run `tailrace snapshot start {table}`"
                 );
             }
             if old_key != new_key
@@ -97,4 +96,9 @@ impl Reader {
             table.detail.leaves.iter_mut().flatten().for_each(|leaf| leaf.file = 0);
         }
     }
+}
+
+/// Whether the batch's last image lacks a value.
+fn omits(batch: &Batch, Image(start): Image) -> bool {
+    batch.cells[start as usize..].contains(&Cell::ABSENT)
 }
