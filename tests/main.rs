@@ -13,6 +13,7 @@ mod file_sink;
 mod grants;
 mod keyless;
 mod mask;
+mod mysql;
 mod native_format;
 mod plugin_interface;
 mod positions;

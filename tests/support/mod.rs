@@ -1,6 +1,8 @@
 //! The harness: throw-away servers, a driver for the binary, and a consumer that rebuilds tables from events.
 
+mod installation;
 mod json;
+mod mysql;
 mod pipeline;
 mod postgres;
 pub mod probes;
@@ -9,17 +11,20 @@ mod proxy;
 mod replay;
 mod run;
 mod server;
+mod session;
 pub mod workload;
 
 use std::time::{Duration, Instant};
 
+pub use installation::{Kind, servers_folder};
 pub use json::Json;
 pub use pipeline::{OUTPUT, Pipeline, STATE, ids, parse_lines, rows};
 pub use process::Scratch;
 pub use proxy::Proxy;
 pub use replay::Tables;
 pub use run::{Outcome, Run};
-pub use server::{Kind, Server, servers_folder};
+pub use server::Server;
+pub use session::Session;
 
 /// Only a hang takes this long, however busy the machine.
 const PATIENCE: Duration = Duration::from_secs(90);

@@ -21,6 +21,7 @@ const BINARY: &str = env!("CARGO_BIN_EXE_tailrace");
 pub struct Pipeline {
     pub folder: Scratch,
     name: String,
+    schema: String,
     source: BTreeMap<String, String>,
     transforms: String,
     sinks: String,
@@ -28,11 +29,12 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// The pipeline `shop`: every table, as the superuser, into the file [`OUTPUT`].
+    /// The pipeline `shop`: every table of the database, as the superuser, into the file [`OUTPUT`].
     pub fn new(db: &Server) -> Self {
         let mut pipeline = Self {
             folder: Scratch::default(),
             name: "shop".into(),
+            schema: db.schema().into(),
             source: BTreeMap::new(),
             transforms: String::new(),
             sinks: format!("[[sink]]\nplugin = 'file'\nconfig = {{ path = '{OUTPUT}' }}"),
@@ -159,7 +161,7 @@ impl Pipeline {
     }
 
     pub fn replay(&self) -> Tables {
-        Tables::replay(whole_lines(&self.read(OUTPUT)))
+        Tables::replay_in(&self.schema, whole_lines(&self.read(OUTPUT)))
     }
 
     /// The invariant: the output's replay equals what the server holds.

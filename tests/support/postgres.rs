@@ -1,15 +1,14 @@
 //! How PostgreSQL's own programs are run.
 
 use std::fs::{self, Permissions};
-use std::io::{BufRead, BufReader, PipeReader, Read, Write};
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::process::{Command, Stdio};
 
-use super::process::isolated;
-use super::servers_folder;
+use super::installation::{installed, template};
+use super::process::{isolated, succeed};
+use super::{Kind, Session};
 
 const NOBODY: u32 = 65534;
 
@@ -33,8 +32,7 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn installed(major: u8) -> Self {
-        let prefix = servers_folder().join(format!("pg{major}"));
-        assert!(prefix.join("bin/postgres").exists(), "no server in {}: run `tests/setup pg{major}`", prefix.display());
+        let prefix = installed(Kind::Postgres(major));
         Self { prefix, user: rustix::process::geteuid().is_root().then_some(NOBODY) }
     }
 
@@ -69,19 +67,9 @@ impl Postgres {
         succeed(self.as_server_user("sh", data).args(["-c", script]).arg(self.prefix.join("bin/postgres")));
     }
 
-    /// As `initialise`, in a fraction of the time. The template is kept with the installation.
+    /// As `initialise`, in a fraction of the time.
     pub fn copy_template(&self, data: &Path) {
-        static MAKING: Mutex<()> = Mutex::new(());
-        let template = self.prefix.join("test-template");
-        {
-            let _turn = MAKING.lock().unwrap_or_else(PoisonError::into_inner);
-            if !template.exists() {
-                let draft = tempfile::tempdir_in(&self.prefix).unwrap();
-                self.initialise(draft.path());
-                // Another test process may have got there first, and its template is as good.
-                fs::rename(draft.path(), &template).ok();
-            }
-        }
+        let template = template(&self.prefix, |draft| self.initialise(draft));
         self.hand_over(data, 0o700);
         succeed(self.as_server_user("cp", data).arg("-R").arg(template.join(".")).arg("."));
     }
@@ -100,63 +88,21 @@ impl Postgres {
     }
 
     pub fn connect(&self, url: &str) -> Session {
-        let (output, writer) = std::io::pipe().unwrap();
-        let psql = isolated(self.prefix.join("bin/psql"))
-            .args(["--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1"])
+        let mut psql = isolated(self.prefix.join("bin/psql"));
+        psql.args(["--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1"])
             .arg(format!("{url}?sslmode=disable&gssencmode=disable&client_encoding=UTF8"))
-            .env("PGOPTIONS", "-c client_min_messages=error")
-            .stdin(Stdio::piped())
-            .stdout(writer.try_clone().unwrap())
-            .stderr(writer)
-            .spawn();
-        Session { psql: psql.expect("psql starts"), output: BufReader::new(output) }
-    }
-}
-
-#[track_caller]
-fn succeed(command: &mut Command) {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-}
-
-/// One connection. Dropping it rolls back what is open.
-pub struct Session {
-    psql: Child,
-    output: BufReader<PipeReader>,
-}
-
-impl Session {
-    /// Runs statements and waits for their rows.
-    #[track_caller]
-    pub fn sql(&mut self, statements: &str) -> String {
-        const END: &str = "-- end of the answer --";
-        // If psql has exited, its output says why.
-        writeln!(self.psql.stdin.as_mut().unwrap(), "{statements}\n;\n\\echo {END}").ok();
-        let mut lines = Vec::new();
-        for line in self.output.by_ref().lines() {
-            match line.unwrap() {
-                line if line == END => return lines.join("\n"),
-                line => lines.push(line),
-            }
-        }
-        panic!("{}\nin: {statements}", lines.join("\n"));
+            .env("PGOPTIONS", "-c client_min_messages=error");
+        Session::open(psql, |line| format!("\\echo {line}"))
     }
 
     /// Every user table, as a JSON object of rows by name.
-    pub fn dump(&mut self) -> String {
-        let members = self.sql(
+    pub fn dump(session: &mut Session) -> String {
+        let members = session.sql(
             r"SELECT format('SELECT %L || coalesce(jsonb_agg(whole.*), ''[]'')::text FROM %s whole',
                             to_json(concat(nullif(nspname, 'public') || '.', relname))::text || ':', c.oid::regclass)
               FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
               WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^(pg_|information_schema$)' \gexec",
         );
         format!("{{{}}}", members.replace('\n', ","))
-    }
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        self.psql.stdin = None;
-        self.psql.wait().ok();
     }
 }

@@ -108,10 +108,16 @@ impl Scratch {
 pub fn isolated(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     for (name, _) in std::env::vars_os() {
-        if ["PG", "TAILRACE_", "DATABASE_URL", "DEMO_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
-        {
+        let prefixes = ["PG", "MYSQL_", "MARIADB_", "TAILRACE_", "DATABASE_URL", "DEMO_"];
+        if prefixes.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             command.env_remove(name);
         }
     }
     command
+}
+
+#[track_caller]
+pub fn succeed(command: &mut Command) {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
 }

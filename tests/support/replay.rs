@@ -8,7 +8,7 @@ use super::Json;
 
 type Row = BTreeMap<String, Json>;
 
-/// The sorted rows of each table that has any. Tables in `public` go by their bare names.
+/// The sorted rows of each table that has any. Tables in the default schema go by their bare names.
 #[derive(Debug, PartialEq)]
 pub struct Tables(BTreeMap<String, Vec<Json>>);
 
@@ -27,7 +27,12 @@ impl Tables {
 
     /// Applies events in the native format, one a line.
     pub fn replay(lines: &str) -> Self {
-        let mut replica = Replica::default();
+        Self::replay_in("public", lines)
+    }
+
+    /// As `replay`, with another default schema.
+    pub fn replay_in(schema: &str, lines: &str) -> Self {
+        let mut replica = Replica { default_schema: schema.into(), ..Replica::default() };
         for (number, line) in (1..).zip(lines.lines()) {
             if let Err(fault) = replica.apply(&Json::parse(line)) {
                 panic!("{fault}, at line {number}: {line:.600}");
@@ -37,18 +42,9 @@ impl Tables {
         Self::new(replica.tables.into_iter().map(|(name, table)| (name, rows(table))))
     }
 
-    /// Replaces each string value whose digest occurs in `text` with `{"$md5": digest}`.
+    /// Replaces each string whose digest occurs in `text` with `{"$md5": digest}`, also inside JSON objects.
     pub fn abbreviated_as_in(mut self, text: &str) -> Self {
-        for row in self.0.values_mut().flatten() {
-            let Json::Object(row) = row else { continue };
-            for value in row.values_mut() {
-                let Json::String(long) = value else { continue };
-                let digest = hex::encode(Md5::digest(long.as_bytes()));
-                if text.contains(&digest) {
-                    *value = Json::Object([("$md5".into(), Json::String(digest))].into());
-                }
-            }
-        }
+        self.0.values_mut().flatten().for_each(|row| abbreviate(row, text));
         Self::new(self.0.into_iter())
     }
 
@@ -70,8 +66,22 @@ impl Tables {
     }
 }
 
+fn abbreviate(value: &mut Json, text: &str) {
+    match value {
+        Json::Object(members) => members.values_mut().for_each(|member| abbreviate(member, text)),
+        Json::String(long) => {
+            let digest = hex::encode(Md5::digest(long.as_bytes()));
+            if text.contains(&digest) {
+                *value = Json::Object([("$md5".into(), Json::String(digest))].into());
+            }
+        }
+        _ => {}
+    }
+}
+
 #[derive(Default)]
 struct Replica {
+    default_schema: String,
     tables: BTreeMap<String, Table>,
     last_id: String,
 }
@@ -84,11 +94,11 @@ impl Replica {
             Json::String(id) if *id > self.last_id => self.last_id.clone_from(id),
             _ => return Err(format!("the id does not rise above {:?}", self.last_id)),
         }
-        let name = table_name(event);
+        let name = self.table_name(event);
         match op {
             "schema" => {
                 if let from @ Json::Object(_) = event.get("renamed_from") {
-                    let moved = self.tables.remove(&table_name(from)).unwrap_or_default();
+                    let moved = self.tables.remove(&self.table_name(from)).unwrap_or_default();
                     if self.tables.insert(name.clone(), moved).is_some_and(|old| !old.rows.is_empty()) {
                         return Err("a rename overwrites a table that has rows".into());
                     }
@@ -100,12 +110,12 @@ impl Replica {
         }
         Ok(())
     }
-}
 
-fn table_name(event: &Json) -> String {
-    match (event.get("schema").text(), event.get("table").text()) {
-        ("public", table) => table.to_owned(),
-        (schema, table) => format!("{schema}.{table}"),
+    fn table_name(&self, event: &Json) -> String {
+        match (event.get("schema").text(), event.get("table").text()) {
+            (schema, table) if schema == self.default_schema => table.to_owned(),
+            (schema, table) => format!("{schema}.{table}"),
+        }
     }
 }
 

@@ -1,40 +1,19 @@
-//! A database server of one test's own. Slots wait for every open transaction on a server, so tests share none.
+//! A database server, of any kind, on a port and in a folder of its own.
+
+mod mysql;
+mod postgres;
 
 use std::fs::{self, File};
 use std::net::TcpListener;
-use std::path::PathBuf;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Arc, LazyLock};
 
-use rustix::process::{Signal, getuid};
+use rustix::process::Signal;
 
-use super::postgres::{Postgres, Session};
+use super::mysql::Mysql;
+use super::postgres::Postgres;
 use super::process::{Process, Scratch};
-use super::{Tables, eventually, wait_until};
-
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub enum Kind {
-    /// A major version.
-    Postgres(u8),
-}
-
-impl Kind {
-    pub const OLDEST: Self = Self::Postgres(14);
-    pub const NEWEST: Self = Self::Postgres(18);
-
-    /// Reads a name as `tests/setup` takes it.
-    pub fn named(name: &str) -> Self {
-        let major = name.strip_prefix("pg").and_then(|major| major.parse().ok());
-        Self::Postgres(major.unwrap_or_else(|| panic!("{name} is no kind of server")))
-    }
-}
-
-/// Where `tests/setup` installs servers.
-pub fn servers_folder() -> PathBuf {
-    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let default = || set("TMPDIR").unwrap_or("/tmp".into()).join(format!("tailrace-servers-{}", getuid().as_raw()));
-    set("TAILRACE_SERVERS").unwrap_or_else(default)
-}
+use super::{Kind, Session, Tables, eventually, wait_until};
 
 /// A port that no other test gets, below those of outgoing connections, so it stays free while its server is down.
 fn reserve_port() -> u16 {
@@ -44,104 +23,127 @@ fn reserve_port() -> u16 {
         .unwrap()
 }
 
+enum Programs {
+    Postgres(Postgres),
+    Mysql(Mysql),
+}
+
+impl Programs {
+    fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Postgres(major) => Self::Postgres(Postgres::installed(major)),
+            Kind::Mysql(_) | Kind::Mariadb => Self::Mysql(Mysql::installed(kind)),
+        }
+    }
+}
+
 pub struct Server {
-    programs: Postgres,
+    kind: Kind,
+    programs: Programs,
     settings: Vec<String>,
     port: u16,
     database: String,
+    /// Whether other tests use the server too, so that only the database is this one's.
+    shared: bool,
     process: Option<Process>,
-    folder: Scratch,
+    folder: Arc<Scratch>,
 }
 
 impl Server {
-    /// The newest PostgreSQL, set up for capture, with an empty database `shop`.
-    pub fn start() -> Self {
-        Self::with(Kind::NEWEST, &[])
-    }
-
-    /// `settings` are `name=value`.
+    /// A server of the test's own, set up for capture, with an empty database `shop`. `settings` are `name=value`.
     pub fn with(kind: Kind, settings: &[&str]) -> Self {
-        Self::create(kind, settings, Postgres::copy_template)
-    }
-
-    /// A server with a system identifier of its own. The others are copies of one template, and share theirs.
-    pub fn unrelated() -> Self {
-        Self::create(Kind::NEWEST, &[], Postgres::initialise)
-    }
-
-    fn create(kind: Kind, settings: &[&str], fill: fn(&Postgres, &std::path::Path)) -> Self {
-        let Kind::Postgres(major) = kind;
-        let (programs, folder) = (Postgres::installed(major), Scratch::default());
-        fill(&programs, folder.path());
-        let settings = settings.iter().map(|&setting| setting.to_owned()).collect();
-        let mut server =
-            Self { programs, settings, port: reserve_port(), database: "shop".into(), process: None, folder };
+        let mut server = Self::without_data(kind, settings);
+        match &server.programs {
+            Programs::Postgres(programs) => programs.copy_template(server.folder.path()),
+            Programs::Mysql(programs) => programs.copy_template(server.folder.path()),
+        }
         server.recover();
+        if kind.is_mysql() {
+            // Not in the template, so that it takes its character set from the settings.
+            server.sql_outside("SET sql_log_bin = 0; CREATE DATABASE shop");
+        }
         server
+    }
+
+    fn without_data(kind: Kind, settings: &[&str]) -> Self {
+        Self {
+            kind,
+            programs: Programs::of(kind),
+            settings: settings.iter().map(|&setting| setting.to_owned()).collect(),
+            port: reserve_port(),
+            database: "shop".into(),
+            shared: false,
+            process: None,
+            folder: Arc::default(),
+        }
     }
 
     /// Stops the server with no clean shutdown.
     pub fn crash(&mut self) {
+        assert!(!self.shared, "other tests use this server");
         self.process = None;
     }
 
     /// Starts a stopped server, on the same port.
     pub fn recover(&mut self) {
-        let log = File::create(self.folder.join("log")).unwrap();
-        let mut command = self.programs.serve(self.folder.path(), self.port, &self.settings);
-        let mut process = Process::spawn(command.stdout(log.try_clone().unwrap()).stderr(log), Signal::QUIT);
-        let ready = || Postgres::is_ready(self.folder.path());
+        let (data, log) = (self.folder.path(), File::create(self.folder.join("log")).unwrap());
+        let (mut command, last_signal) = match &self.programs {
+            Programs::Postgres(programs) => (programs.serve(data, self.port, &self.settings), Signal::QUIT),
+            Programs::Mysql(programs) => (programs.serve(data, self.port, &self.settings), Signal::KILL),
+        };
+        let mut process = Process::spawn(command.stdout(log.try_clone().unwrap()).stderr(log), last_signal);
+        let ready = || if self.kind.is_mysql() { Mysql::is_ready(self.port) } else { Postgres::is_ready(data) };
         eventually(|| ready() || process.exit_status().is_some());
         assert!(ready(), "the server did not start:\n{}", fs::read_to_string(self.folder.join("log")).unwrap());
         self.process = Some(process);
     }
 
-    /// A clean shutdown, which waits for log readers to confirm what they were sent, and a start.
+    /// A clean shutdown, in which PostgreSQL waits for log readers to confirm what they were sent, and a start.
     pub fn restart(&mut self) {
-        let mut process = self.process.take().expect("the server is running");
-        process.signal(Signal::INT);
+        let mut process = self.process.take().expect("the server is running, and is the test's own");
+        process.signal(if self.kind.is_mysql() { Signal::TERM } else { Signal::INT });
         wait_until("the server has shut down", || process.exit_status().is_some());
         self.recover();
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
     }
 
     pub fn port(&self) -> u16 {
         self.port
     }
 
+    /// What events give as `schema` for a table that `sql` makes under a bare name.
+    pub fn schema(&self) -> &str {
+        if self.kind.is_mysql() { &self.database } else { "public" }
+    }
+
     /// The superuser's URL.
     pub fn url(&self) -> String {
-        self.url_as("postgres")
+        self.url_as(if self.kind.is_mysql() { "root" } else { "postgres" })
     }
 
     /// `login` is `user` or `user:password`.
     pub fn url_as(&self, login: &str) -> String {
-        format!("postgres://{login}@127.0.0.1:{}/{}", self.port, self.database)
-    }
-
-    /// Creates a database, which `url` and `sql` mean from then on.
-    pub fn switch_to_new_database(&mut self, name: &str, options: &str) {
-        self.sql(&format!("CREATE DATABASE {name} TEMPLATE template0 {options}"));
-        self.database = name.into();
-    }
-
-    /// Writes a file that only the server can read into its data folder.
-    pub fn write_file(&self, name: &str, content: &str) {
-        self.programs.write_private(&self.folder.join(name), content);
-    }
-
-    /// Restarts the server so that all but the superuser log in by this `pg_hba.conf` connection type and method.
-    pub fn require_login(&mut self, connection: &str, method: &str) {
-        let rules = format!("host all postgres 127.0.0.1/32 trust\n{connection} all all 127.0.0.1/32 {method}\n");
-        self.write_file("pg_hba.conf", &rules);
-        self.restart();
+        let scheme = match self.kind {
+            Kind::Postgres(_) => "postgres",
+            Kind::Mysql(_) => "mysql",
+            Kind::Mariadb => "mariadb",
+        };
+        format!("{scheme}://{login}@127.0.0.1:{}/{}", self.port, self.database)
     }
 
     /// A superuser's connection, for a transaction that stays open.
     pub fn session(&self) -> Session {
-        self.programs.connect(&self.url())
+        match &self.programs {
+            Programs::Postgres(programs) => programs.connect(&self.url()),
+            Programs::Mysql(programs) => programs.connect(self.port, Some(&self.database)),
+        }
     }
 
-    /// Runs statements as the superuser. Rows come back one a line, with `|` between columns.
+    /// Runs statements as the superuser, on one connection. Rows come back one a line, with `|` between columns from
+    /// PostgreSQL and a tab from the others.
     #[track_caller]
     pub fn sql(&self, statements: &str) -> String {
         self.session().sql(statements)
@@ -149,40 +151,30 @@ impl Server {
 
     #[track_caller]
     pub fn holds(&self, condition: &str) -> bool {
-        self.sql(&format!("SELECT {condition}")) == "t"
+        self.sql(&format!("SELECT {condition}")) == if self.kind.is_mysql() { "1" } else { "t" }
     }
 
-    /// What every user table holds, as the server puts it into JSON. For integers and text, that is an event's form.
+    /// What the database's tables hold, as the server puts it into JSON. For integers and text, that is an event's form.
     pub fn tables(&self) -> Tables {
-        Tables::parse(&self.session().dump())
-    }
-
-    /// The server's slots and the database's publications, as `slot NAME` and `publication NAME`.
-    pub fn slots_and_publications(&self) -> Vec<String> {
-        let found = self.sql(
-            "SELECT 'publication ' || pubname FROM pg_publication
-             UNION ALL SELECT 'slot ' || slot_name FROM pg_replication_slots ORDER BY 1",
-        );
-        found.lines().map(str::to_owned).collect()
-    }
-
-    /// A temporary slot goes only when the server has noticed that its connection closed, so this waits.
-    #[track_caller]
-    pub fn assert_left_with(&self, expected: &[&str]) {
-        self.await_idle_slots();
-        assert_eq!(self.slots_and_publications(), expected);
-    }
-
-    #[track_caller]
-    pub fn await_idle_slots(&self) {
-        wait_until("no slot is in use", || self.holds("count(*) = 0 FROM pg_replication_slots WHERE active"));
+        let dump = if self.kind.is_mysql() { Mysql::dump } else { Postgres::dump };
+        Tables::parse(&dump(&mut self.session()))
     }
 
     /// Ends every other client's connection from the server's side.
     pub fn cut_connections(&self) {
-        self.sql(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-             WHERE backend_type IN ('client backend', 'walsender') AND pid <> pg_backend_pid()",
-        );
+        assert!(!self.shared, "other tests use this server");
+        if self.kind.is_mysql() {
+            let others = "SELECT id FROM information_schema.processlist
+                          WHERE id <> CONNECTION_ID() AND user NOT IN ('system user', 'event_scheduler')";
+            for id in self.sql(others).lines() {
+                // It may have ended by itself since.
+                self.session().try_sql(&format!("KILL {id}")).ok();
+            }
+        } else {
+            self.sql(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                 WHERE backend_type IN ('client backend', 'walsender') AND pid <> pg_backend_pid()",
+            );
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::Server;
+use super::{Kind, Server};
 
 /// A server whose one table is `items`, with the ids 1 to `rows`.
 pub fn shop(rows: i64) -> Server {
@@ -24,11 +24,15 @@ pub fn create_items(db: &Server, rows: i64) {
 
 /// Adds `(id, 0, 'item ID')` to `items` for each id, in order and in one transaction.
 pub fn insert(db: &Server, ids: RangeInclusive<i64>) {
-    db.sql(&format!(
-        "INSERT INTO items SELECT i, 0, 'item ' || i FROM generate_series({}, {}) i",
-        ids.start(),
-        ids.end()
-    ));
+    fill(db, "items", ids, |id| format!("{id}, 0, 'item {id}'"));
+}
+
+/// Adds a row with the values `row(i)` for each `i`, in one statement.
+pub fn fill(db: &Server, table: &str, range: RangeInclusive<i64>, row: impl Fn(i64) -> String) {
+    if !range.is_empty() {
+        let rows: Vec<_> = range.map(|i| format!("({})", row(i))).collect();
+        db.sql(&format!("INSERT INTO {table} VALUES {}", rows.join(",\n")));
+    }
 }
 
 /// The kinds of table that a snapshot has to treat differently.
@@ -46,6 +50,14 @@ impl Workload {
     pub fn create(self, db: &Server, rows: i64) {
         match self {
             Self::Keyed => create_items(db, rows),
+            Self::Keyless if db.kind().is_mysql() => {
+                db.sql("CREATE TABLE visits (page int, n int)");
+                fill(db, "visits", 1..=rows, |i| format!("{}, 0", i / 3));
+            }
+            Self::Toasted if db.kind().is_mysql() => {
+                db.sql("CREATE TABLE documents (id int PRIMARY KEY, n int, body text)");
+                fill(db, "documents", 1..=rows, |i| format!("{i}, 0, repeat('{i:031} ', 70)"));
+            }
             Self::Keyless => drop(db.sql(&format!(
                 "CREATE TABLE visits (page int, n int);
                  ALTER TABLE visits REPLICA IDENTITY FULL;
@@ -60,18 +72,25 @@ impl Workload {
     }
 
     /// Keys stay within 1 to `rows`, so rows move both into ranges that a snapshot has read and out of them.
-    fn statements(self, rng: &mut Rng, rows: i64) -> String {
+    fn statements(self, kind: Kind, rng: &mut Rng, rows: i64) -> String {
         let [a, b, c, d] = [(); 4].map(|()| rng.i64(1..=rows));
+        let (ignore, on_conflict) = if kind.is_mysql() { ("IGNORE", "") } else { ("", "ON CONFLICT DO NOTHING") };
         let keyed = |table: &str, value: &str| {
             format!(
                 "UPDATE {table} SET n = n + 1 WHERE id IN ({a}, {a} + 1);
                  DELETE FROM {table} WHERE id = {b};
                  UPDATE {table} SET id = {b} WHERE id = {c};
-                 INSERT INTO {table} VALUES ({d}, 0, {value}) ON CONFLICT DO NOTHING;"
+                 INSERT {ignore} INTO {table} VALUES ({d}, 0, {value}) {on_conflict};"
             )
         };
         match self {
             Self::Keyed => keyed("items", &format!("'new {a}'")),
+            Self::Toasted if kind.is_mysql() => keyed("documents", &format!("repeat('{a:015} {d:015} ', 70)")),
+            Self::Keyless if kind.is_mysql() => format!(
+                "UPDATE visits SET n = n + 1 WHERE page = {a} DIV 3;
+                 DELETE FROM visits WHERE page = {b} DIV 3 LIMIT 1;
+                 INSERT INTO visits VALUES ({c} DIV 3, 0);"
+            ),
             Self::Toasted => keyed("documents", &format!("repeat(md5('{a} {d}'), 70)")),
             Self::Keyless => format!(
                 "UPDATE visits SET n = n + 1 WHERE page = {a} / 3;
@@ -83,12 +102,15 @@ impl Workload {
 
     /// Runs transactions on the table, and rolls some back, until the result is dropped.
     pub fn churn(self, db: &Server, rows: i64, seed: u64) -> Churn {
-        let (mut session, mut rng) = (db.session(), Rng::with_seed(seed));
+        let (mut session, mut rng, kind) = (db.session(), Rng::with_seed(seed), db.kind());
+        if kind.is_mysql() && matches!(self, Self::Toasted) {
+            session.sql("SET binlog_row_image = NOBLOB");
+        }
         let done = Arc::new(AtomicBool::new(false));
         let flag = done.clone();
         let writer = thread::spawn(move || {
             while !flag.load(Ordering::Relaxed) {
-                session.sql(&format!("BEGIN; {}", self.statements(&mut rng, rows)));
+                session.sql(&format!("BEGIN; {}", self.statements(kind, &mut rng, rows)));
                 // Sets the pace, and does it here so that a transaction is open at almost any moment.
                 thread::sleep(Duration::from_millis(5));
                 session.sql(if rng.u8(..10) == 0 { "ROLLBACK" } else { "COMMIT" });
