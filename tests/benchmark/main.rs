@@ -1,10 +1,13 @@
 //! Times tailrace beside the server's own client and Debezium, on the same rows in one run. docs/performance.md has the
 //! method.
 //!
-//! `cargo bench --bench benchmark -- [ROWS] [--without-debezium]`
+//! `cargo bench --bench benchmark -- [postgres|mysql] [ROWS] [--without-debezium]`
 
 mod debezium;
 mod measure;
+mod mysql;
+mod postgres;
+mod source;
 #[path = "../support/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
@@ -13,71 +16,39 @@ use std::fs::File;
 
 use self::debezium::Debezium;
 use self::measure::{Cost, measure};
-use self::support::{Kind, OUTPUT, Pipeline, Server, servers_folder};
-
-const SCHEMA: &str = "
-    CREATE TABLE payments (
-        id int8 PRIMARY KEY, account int4, state varchar(12), email varchar(80), amount numeric(12, 2), attempts int2,
-        risk float8, memo text, made timestamp, settles date
-    );
-    CREATE TABLE disputes (LIKE payments INCLUDING ALL);
-    CREATE FUNCTION made_up(low int8, high int8) RETURNS SETOF payments LANGUAGE sql AS $$
-        SELECT n, (n % 8191)::int4, 'pending'::varchar(12), format('payer%s@example.com', n)::varchar(80),
-            (n % 50000 / 100.0)::numeric(12, 2), (n % 4)::int2, n / 8.0::float8,
-            format('Invoice \"%s\", by card, in full', md5(n::text)), timestamp '2026-05-01' + n *
-                interval '1.000001 s',
-            date '2026-05-03'
-        FROM generate_series(low, high) n
-    $$";
-
-/// Transactions of ten changes each, which go back and forth between the tables.
-fn backlog(rows: usize) -> String {
-    format!(
-        "DO $$ BEGIN FOR n IN 1..{rows} BY 10 LOOP
-            INSERT INTO payments SELECT * FROM made_up({rows} + n, {rows} + n + 3);
-            INSERT INTO disputes SELECT * FROM made_up(n, n + 1);
-            UPDATE payments SET state = 'settled' WHERE id BETWEEN n AND n + 2;
-            DELETE FROM payments WHERE id = n + 3;
-            COMMIT;
-        END LOOP; END $$"
-    )
-}
+use self::mysql::Mysql;
+use self::postgres::Postgres;
+use self::source::Source;
+use self::support::{OUTPUT, Pipeline};
 
 fn main() {
-    let rows = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(1_000_000_usize).next_multiple_of(10);
-    let db = Server::with(Kind::NEWEST, &["shared_buffers=1GB", "max_wal_size=8GB"]);
-    db.sql(&format!("{SCHEMA}; INSERT INTO payments SELECT * FROM made_up(1, {rows}); VACUUM ANALYZE"));
-    db.sql(
-        "CREATE PUBLICATION floor FOR ALL TABLES; SELECT FROM pg_create_logical_replication_slot('floor', 'pgoutput')",
-    );
+    let (mut rows, mut on_mysql, mut with_debezium) = (1_000_000, false, true);
+    for word in std::env::args().skip(1) {
+        match word.as_str() {
+            "postgres" | "mysql" => on_mysql = word == "mysql",
+            "--without-debezium" => with_debezium = false,
+            "--bench" => {} // from cargo
+            _ => rows = word.parse::<usize>().expect("usage: [postgres|mysql] [ROWS] [--without-debezium]"),
+        }
+    }
+    let rows = rows.next_multiple_of(10);
+    let source: &dyn Source = if on_mysql { &Mysql::with_rows(rows) } else { &Postgres::with_rows(rows) };
 
-    let mut pipeline = Pipeline::new(&db);
-    pipeline
-        .transforms("[[transform]]\nplugin = 'mask'\nconfig.columns = ['public.*.email']")
-        .command(&["check"])
-        .succeeds();
-    let debezium = (!std::env::args().any(|word| word == "--without-debezium")).then(|| Debezium::new(&db));
-    let client = |program: &str| pipeline.program(servers_folder().join("pg18/bin").join(program));
+    let mut pipeline = Pipeline::new(source.db());
+    let mask = format!("[[transform]]\nplugin = 'mask'\nconfig.columns = ['{}.*.email']", source.db().schema());
+    pipeline.transforms(&mask).command(&["check"]).succeeds();
+    let debezium = with_debezium.then(|| Debezium::new(source));
     let copied = pipeline.path("floor");
 
     println!("{:20}{:>10}{:>10}{:>8}{:>10}", "", "rows/s", "of floor", "CPU s", "peak MiB");
     for work in ["snapshot", "stream"] {
-        let mut floor = client(if work == "snapshot" { "psql" } else { "pg_recvlogical" });
-        if work == "snapshot" {
-            floor.args(["--no-psqlrc", "--command=COPY payments TO STDOUT"]);
+        let mut floor = if work == "snapshot" {
+            source.snapshot_floor(&pipeline)
         } else {
-            db.sql(&backlog(rows));
-            floor.args([
-                "--start",
-                "--slot=floor",
-                "--file=-",
-                "--fsync-interval=0",
-                "-oproto_version=1",
-                "-opublication_names=floor",
-            ]);
-            floor.arg(format!("--endpos={}", db.sql("SELECT pg_current_wal_lsn()")));
-        }
-        let floor = measure(floor.args(["--dbname", &db.url()]).stdout(File::create(&copied).unwrap()), &copied, None);
+            source.write_backlog(rows);
+            source.stream_floor(&pipeline)
+        };
+        let floor = measure(floor.stdout(File::create(&copied).unwrap()), &copied, None);
         let report = |name: &str, cost: &Cost| {
             let (rate, share) = (rows as f64 / cost.seconds, floor.seconds / cost.seconds);
             println!("{work:10}{name:10}{rate:10.0}{share:10.2}{:8.2}{:10}", cost.cpu_seconds, cost.peak_mib);

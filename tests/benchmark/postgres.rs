@@ -1,0 +1,73 @@
+use std::process::Command;
+
+use crate::source::Source;
+use crate::support::{Kind, Pipeline, Server, servers_folder};
+
+const SCHEMA: &str = "
+    CREATE TABLE payments (
+        id int8 PRIMARY KEY, account int4, state varchar(12), email varchar(80), amount numeric(12, 2), attempts int2,
+        risk float8, memo text, made timestamp, settles date
+    );
+    CREATE TABLE disputes (LIKE payments INCLUDING ALL);
+    CREATE FUNCTION made_up(low int8, high int8) RETURNS SETOF payments LANGUAGE sql AS $$
+        SELECT n, (n % 8191)::int4, 'pending'::varchar(12), format('payer%s@example.com', n)::varchar(80),
+            (n % 50000 / 100.0)::numeric(12, 2), (n % 4)::int2, n / 8.0::float8,
+            format('Invoice \"%s\", by card, in full', md5(n::text)), timestamp '2026-05-01' + n *
+                interval '1.000001 s',
+            date '2026-05-03'
+        FROM generate_series(low, high) n
+    $$";
+
+pub struct Postgres(Server);
+
+impl Postgres {
+    pub fn with_rows(rows: usize) -> Self {
+        let db = Server::with(Kind::NEWEST, &["shared_buffers=1GB", "max_wal_size=8GB"]);
+        db.sql(&format!("{SCHEMA}; INSERT INTO payments SELECT * FROM made_up(1, {rows}); VACUUM ANALYZE"));
+        db.sql("CREATE PUBLICATION floor FOR ALL TABLES");
+        db.sql("SELECT FROM pg_create_logical_replication_slot('floor', 'pgoutput')");
+        Self(db)
+    }
+
+    fn client(&self, place: &Pipeline, program: &str) -> Command {
+        let mut client = place.program(servers_folder().join(format!("{}/bin/{program}", self.0.kind())));
+        client.args(["--dbname", &self.0.url()]);
+        client
+    }
+}
+
+impl Source for Postgres {
+    fn db(&self) -> &Server {
+        &self.0
+    }
+
+    fn connector(&self) -> &'static str {
+        include_str!("postgres.properties")
+    }
+
+    fn snapshot_floor(&self, place: &Pipeline) -> Command {
+        let mut psql = self.client(place, "psql");
+        psql.args(["--no-psqlrc", "--command=COPY payments TO STDOUT"]);
+        psql
+    }
+
+    fn write_backlog(&self, rows: usize) {
+        self.0.sql(&format!(
+            "DO $$ BEGIN FOR n IN 1..{rows} BY 10 LOOP
+                INSERT INTO payments SELECT * FROM made_up({rows} + n, {rows} + n + 3);
+                INSERT INTO disputes SELECT * FROM made_up(n, n + 1);
+                UPDATE payments SET state = 'settled' WHERE id BETWEEN n AND n + 2;
+                DELETE FROM payments WHERE id = n + 3;
+                COMMIT;
+            END LOOP; END $$"
+        ));
+    }
+
+    fn stream_floor(&self, place: &Pipeline) -> Command {
+        let mut reader = self.client(place, "pg_recvlogical");
+        reader.args(["--start", "--slot=floor", "--file=-", "--fsync-interval=0"]);
+        reader.args(["-oproto_version=1", "-opublication_names=floor"]);
+        reader.arg(format!("--endpos={}", self.0.sql("SELECT pg_current_wal_lsn()")));
+        reader
+    }
+}
