@@ -1,4 +1,4 @@
--- The shop that examples/demo captures.
+-- The shop that examples/demo captures on PostgreSQL.
 CREATE TABLE customers (
     id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name text NOT NULL,

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
 
-use crate::support::workload::shop;
-use crate::support::{Pipeline, Run, Scratch, Server, parse_lines, rows, servers_folder};
+use crate::support::workload::{create_items, shop};
+use crate::support::{Kind, Pipeline, Run, Scratch, Server, parse_lines, rows, servers_folder};
 
 fn example(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples").join(name)
@@ -15,27 +15,46 @@ fn example(name: &str) -> PathBuf {
 
 #[test]
 fn postgres_to_file_copies_a_database() {
-    let db = shop(3);
-    let mut pipeline = Pipeline::new(&db);
-    fs::copy(example("postgres-to-file.toml"), pipeline.path("example.toml")).unwrap();
+    copies_a_database("postgres-to-file.toml", &shop(3));
+}
+
+#[test]
+fn mysql_to_file_copies_a_database() {
+    let db = Server::with(Kind::Mysql(84), &[]);
+    create_items(&db, 3);
+    copies_a_database("mysql-to-file.toml", &db);
+}
+
+fn copies_a_database(config: &str, db: &Server) {
+    let mut pipeline = Pipeline::new(db);
+    fs::copy(example(config), pipeline.path("example.toml")).unwrap();
     pipeline.env("DATABASE_URL", &db.url()).command(&["check", "-c", "example.toml"]).succeeds();
     pipeline.command(&["run", "--until-caught-up", "-c", "example.toml"]).succeeds();
-    pipeline.assert_replays(&db);
+    pipeline.assert_replays(db);
 }
 
 #[test]
 fn the_demo_shows_masked_changes_and_removes_all_that_it_made() {
+    shows_masked_changes_and_cleans_up(&[], "psql");
+}
+
+#[test]
+fn the_demo_runs_on_mysql_when_asked() {
+    shows_masked_changes_and_cleans_up(&["mysql"], "mysql");
+}
+
+fn shows_masked_changes_and_cleans_up(arguments: &[&str], client: &str) {
     let temporary = Scratch::default();
     fs::set_permissions(temporary.path(), Permissions::from_mode(0o755)).unwrap();
     let place = Pipeline::new(&Server::start());
     let mut demo = place.program(example("demo"));
-    demo.env("TMPDIR", temporary.path()).env("TAILRACE_SERVERS", servers_folder());
+    demo.args(arguments).env("TMPDIR", temporary.path()).env("TAILRACE_SERVERS", servers_folder());
 
     let mut run = Run::spawn_ending_with(&mut demo, Signal::TERM);
     run.wait_until("a live change shows", |run| {
         ["Ada", "***", "shipped"].iter().all(|word| run.stdout().contains(word))
     });
-    run.stop().never_shows(&["@example.com"]);
+    run.stop().logs(&[&format!("/bin/{client} ")]).never_shows(&["@example.com"]);
     assert_eq!(temporary.entries(), [""; 0]);
 }
 
