@@ -1,8 +1,9 @@
 //! Each file in `tests/cases` must give its expected rows twice: by replaying the log, and from a fresh snapshot.
 //!
-//! A case has the headers `about`, `servers` (those that it runs on, which for PostgreSQL are a range) and, if it needs a server of
-//! its own, `options`. Its sections are `before`, any number of `change` (the pipeline is stopped during each, and
-//! catches up after it) and `expect`, in which `{"$md5": …}` stands for a long string. `CASE=name` runs just one.
+//! A case has the headers `about`, `servers` (those that it runs on, which for PostgreSQL are a range) and, if it
+//! needs a server of its own, `options`. Its sections are `before`, any number of `change` (the pipeline is stopped
+//! during each, and catches up after it) and `expect`, in which `{"$md5": …}` stands for a long string. `CASE=name`
+//! runs just one.
 
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -1,33 +1,25 @@
 //! Passwords and TLS, with `sslmode` meaning what it means to libpq.
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-
+use crate::support::certificates::Authority;
 use crate::support::workload::{insert, shop};
 use crate::support::{Pipeline, Server};
 
 const LOGIN: &str = "app:p%40ss%2Fword";
 
-fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, name);
-    CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
-}
-
 /// A server that admits `app` only over TLS, with a certificate for `host`, and a pipeline that has its authority in
 /// `right.pem` and another in `wrong.pem`.
 fn serve_as(host: &str) -> (Server, Pipeline) {
-    let (issuer, key) = (authority("right"), KeyPair::generate().unwrap());
-    let certificate = CertificateParams::new([host.to_owned()]).unwrap().signed_by(&key, &issuer).unwrap();
+    let issuer = Authority::named("right");
+    let (certificate, key) = issuer.issue(host);
     let mut db = shop(1);
-    db.write_file("server.crt", &certificate.pem());
-    db.write_file("server.key", &key.serialize_pem());
+    db.write_file("server.crt", &certificate);
+    db.write_file("server.key", &key);
     db.sql("CREATE ROLE app SUPERUSER LOGIN PASSWORD 'p@ss/word'; ALTER SYSTEM SET ssl = on");
     db.require_login("hostssl", "scram-sha-256");
 
     let pipeline = Pipeline::new(&db);
     pipeline.write("right.pem", issuer.pem());
-    pipeline.write("wrong.pem", authority("wrong").pem());
+    pipeline.write("wrong.pem", Authority::named("wrong").pem());
     (db, pipeline)
 }
 

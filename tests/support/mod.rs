@@ -1,5 +1,6 @@
 //! The harness: throw-away servers, a driver for the binary, and a consumer that rebuilds tables from events.
 
+pub mod certificates;
 mod installation;
 mod json;
 mod mysql;

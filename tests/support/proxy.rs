@@ -1,17 +1,25 @@
-//! What can stand between tailrace and its server: a network that drops a connection, or a connection pooler.
+//! What can stand between tailrace and its server: a network that drops a connection, an address that moves to another
+//! server, or a connection pooler.
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
 use std::thread;
 
 use super::Server;
 
 #[derive(Default)]
 struct Rules {
+    postgres: bool,
     refuse_replication: bool,
+    /// 0 while connections are refused.
+    server_port: AtomicU16,
+    /// How many connections there have been.
+    accepted: AtomicUsize,
+    /// How many of them, from the first on, carry nothing more from the server.
+    silenced: AtomicUsize,
     /// Bytes from the server until a connection is cut; 0 for never.
     budget: AtomicUsize,
     closed: AtomicBool,
@@ -35,13 +43,14 @@ impl Proxy {
 
     fn listen(db: &Server, rules: Rules) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (port, server_port, rules) = (listener.local_addr().unwrap().port(), db.port(), Arc::new(rules));
+        let (port, server_port) = (listener.local_addr().unwrap().port(), db.port());
+        let rules = Arc::new(Rules { postgres: !db.kind().is_mysql(), server_port: server_port.into(), ..rules });
         let url = db.url().replace(&format!(":{server_port}/"), &format!(":{port}/"));
         let proxy = Self { port, url, rules: rules.clone() };
         thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !rules.closed.load(SeqCst)) {
-                let rules = rules.clone();
-                thread::spawn(move || relay(client, server_port, &rules));
+                let (number, rules) = (rules.accepted.fetch_add(1, SeqCst), rules.clone());
+                thread::spawn(move || relay(client, number, &rules));
             }
         });
         proxy
@@ -59,6 +68,25 @@ impl Proxy {
     pub fn has_cut(&self) -> bool {
         self.rules.budget.load(SeqCst) == 0
     }
+
+    /// Leaves the present connections half open: they bring nothing more, not even their end. New ones work.
+    pub fn fall_silent(&self) {
+        self.rules.silenced.store(self.rules.accepted.load(SeqCst), SeqCst);
+    }
+
+    pub fn has_connection_since_silence(&self) -> bool {
+        self.rules.accepted.load(SeqCst) > self.rules.silenced.load(SeqCst)
+    }
+
+    /// Closes new connections at once, until `redirect`.
+    pub fn refuse(&self) {
+        self.rules.server_port.store(0, SeqCst);
+    }
+
+    /// Sends new connections to another server.
+    pub fn redirect(&self, db: &Server) {
+        self.rules.server_port.store(db.port(), SeqCst);
+    }
 }
 
 impl Drop for Proxy {
@@ -69,13 +97,16 @@ impl Drop for Proxy {
     }
 }
 
-fn relay(mut client: TcpStream, server_port: u16, rules: &Rules) -> io::Result<()> {
-    let startup = read_startup(&mut client)?;
+fn relay(mut client: TcpStream, number: usize, rules: &Rules) -> io::Result<()> {
+    let startup = if rules.postgres { read_startup(&mut client)? } else { Vec::new() };
     if rules.refuse_replication && startup.split(|&byte| byte == 0).any(|word| word == b"replication") {
         let fields = b"SFATAL\0C08P01\0Munsupported startup parameter: replication\0\0";
         return client.write_all(&[b"E", &(fields.len() as u32 + 4).to_be_bytes()[..], fields].concat());
     }
-    let mut server = TcpStream::connect(("127.0.0.1", server_port))?;
+    let mut server = match rules.server_port.load(SeqCst) {
+        0 => return Ok(()),
+        port => TcpStream::connect(("127.0.0.1", port))?,
+    };
     server.set_nodelay(true)?;
     client.set_nodelay(true)?;
     server.write_all(&startup)?;
@@ -84,8 +115,9 @@ fn relay(mut client: TcpStream, server_port: u16, rules: &Rules) -> io::Result<(
             io::copy(&mut &client, &mut &server).ok();
             server.shutdown(Shutdown::Both).ok();
         });
-        copy_within_budget(&server, &client, &rules.budget).ok();
-        client.shutdown(Shutdown::Both)
+        let silent = || number < rules.silenced.load(SeqCst);
+        copy_within_budget(&server, &client, &rules.budget, silent).ok();
+        if silent() { Ok(()) } else { client.shutdown(Shutdown::Both) }
     })
 }
 
@@ -104,10 +136,18 @@ fn read_startup(client: &mut TcpStream) -> io::Result<Vec<u8>> {
     }
 }
 
-fn copy_within_budget(mut from: &TcpStream, mut to: &TcpStream, budget: &AtomicUsize) -> io::Result<()> {
+fn copy_within_budget(
+    mut from: &TcpStream,
+    mut to: &TcpStream,
+    budget: &AtomicUsize,
+    silent: impl Fn() -> bool,
+) -> io::Result<()> {
     let mut buffer = [0; 16 * 1024];
     loop {
         let count = from.read(&mut buffer)?;
+        if silent() {
+            return Ok(());
+        }
         let left = budget.update(SeqCst, SeqCst, |left| left.saturating_sub(count));
         let cut = (1..=count).contains(&left);
         to.write_all(&buffer[..if cut { left } else { count }])?;

@@ -154,7 +154,7 @@ impl Server {
         self.sql(&format!("SELECT {condition}")) == if self.kind.is_mysql() { "1" } else { "t" }
     }
 
-    /// What the database's tables hold, as the server puts it into JSON. For integers and text, that is an event's form.
+    /// What every table holds, as the server puts it into JSON. For integers and text, that is an event's form.
     pub fn tables(&self) -> Tables {
         let dump = if self.kind.is_mysql() { Mysql::dump } else { Postgres::dump };
         Tables::parse(&dump(&mut self.session()))

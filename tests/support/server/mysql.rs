@@ -106,7 +106,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         if self.shared {
-            // Later pipelines would read its tables' shapes. A transaction that a failed test left open is not waited for.
+            // Or later pipelines would read its tables' shapes. A failed test may have left a transaction open.
             let statements = format!("SET lock_wait_timeout = 1; DROP DATABASE {}", self.database);
             self.session_outside().try_sql(&statements).ok();
         }
