@@ -1,1 +1,24 @@
 //! The MySQL and MariaDB source.
+
+mod check;
+mod commands;
+mod crashes;
+mod damage;
+mod differential;
+mod events;
+mod failover;
+mod grants;
+mod kit;
+mod lost_log;
+mod migrations;
+mod oracle;
+mod reconnects;
+mod renames;
+mod row_images;
+mod schema_history;
+mod snapshots;
+mod statements;
+mod stream;
+mod tls;
+mod values;
+mod xa;
