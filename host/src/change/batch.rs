@@ -83,7 +83,8 @@ impl Op {
 /// A point in the order of logged changes, which may lie inside a transaction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
-    /// Rises with the commit order: on PostgreSQL, the LSN of the commit record.
+    /// Rises with the commit order: on PostgreSQL, the LSN of the commit record; on MySQL, the
+    /// number of the binlog and the offset at which the transaction begins.
     pub transaction: u64,
     /// 0 before the transaction, `2n + 1` at its nth change, and `2n` at the schema events that precede that change.
     pub count: u64,
@@ -164,6 +165,8 @@ pub struct Batch {
     pub data: Vec<u8>,
     /// Set if the batch is a `schema` event that does more than announce a table.
     pub reshape: Option<Reshape>,
+    /// The statement behind a `schema` event, where the log holds it.
+    pub ddl: Option<Arc<str>>,
 }
 
 impl Batch {

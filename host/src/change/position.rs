@@ -1,20 +1,61 @@
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+
+use super::json::write_string;
 
 /// A point between two transactions of a source's log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Position {
-    Postgres { lsn: Lsn },
+    Postgres {
+        lsn: Lsn,
+    },
+    /// `gtid` is the set executed up to there, where the server numbers its transactions.
+    Mysql {
+        file: Arc<str>,
+        pos: u64,
+        gtid: Option<Arc<str>>,
+    },
 }
 
 impl Position {
     /// The same text as serde gives, without its cost for each transaction.
     pub fn write_json(&self, out: &mut Vec<u8>) {
-        let Self::Postgres { lsn } = self;
-        std::io::Write::write_fmt(out, format_args!(r#"{{"lsn":"{lsn}"}}"#)).unwrap_or_default();
+        match self {
+            Self::Postgres { lsn } => {
+                std::io::Write::write_fmt(out, format_args!(r#"{{"lsn":"{lsn}"}}"#)).unwrap_or_default()
+            }
+            Self::Mysql { file, pos, gtid } => {
+                out.extend_from_slice(br#"{"file":"#);
+                write_string(out, file.as_bytes());
+                out.extend_from_slice(br#","pos":"#);
+                out.extend_from_slice(itoa::Buffer::new().format(*pos).as_bytes());
+                out.extend_from_slice(br#","gtid":"#);
+                match gtid {
+                    Some(set) => write_string(out, set.as_bytes()),
+                    None => out.extend_from_slice(b"null"),
+                }
+                out.push(b'}');
+            }
+        }
+    }
+
+    /// For a source that has made sure that the state is PostgreSQL's.
+    pub fn lsn(&self) -> Lsn {
+        match self {
+            Self::Postgres { lsn } => *lsn,
+            Self::Mysql { .. } => Lsn::default(),
+        }
+    }
+
+    pub fn gtid(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Postgres { .. } => None,
+            Self::Mysql { gtid, .. } => gtid.as_ref(),
+        }
     }
 }
 

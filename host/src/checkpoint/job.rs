@@ -139,6 +139,13 @@ impl Job {
         }
     }
 
+    /// The stream, at `now`, goes on in another log, where this one's points mean nothing.
+    pub fn log_changed(&mut self, now: u64) {
+        self.table_changed(false, now);
+        self.listed.retain(|listed| listed.read_at.is_none());
+        (self.ranges_high, self.high) = (0, 0);
+    }
+
     pub fn start_over(&mut self) {
         self.read_all_again();
         self.truncate_first = true;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 pub use job::{Job, Key, Mode, Range};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::change::{Batch, Place, Position, Shape, TableId};
 
@@ -17,6 +18,16 @@ pub struct Checkpoint {
     pub position: Position,
     /// The last change, which may lie inside a later transaction.
     pub place: Place,
+    /// The source's id of that transaction.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<Arc<str>>,
+}
+
+impl Checkpoint {
+    /// Every later transaction must have at least this `order`.
+    pub fn between(position: Position, order: u64) -> Self {
+        Self { position, place: Place { transaction: order, count: 0 }, within: None }
+    }
 }
 
 /// A point that a run can start again from, once every sink has acknowledged it.
@@ -46,10 +57,22 @@ impl Parcel {
 }
 
 /// How far a sink has come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Watermark {
     pub epoch: u64,
     pub place: Place,
+    /// The GTIDs before the place, and the one that it lies within. They find it again on another server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gtid: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<Arc<str>>,
+}
+
+impl Watermark {
+    pub fn at(epoch: u64, checkpoint: &Checkpoint) -> Self {
+        let gtid = checkpoint.position.gtid().cloned();
+        Self { epoch, place: checkpoint.place, within: gtid.as_ref().and(checkpoint.within.clone()), gtid }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,13 +105,14 @@ pub struct SinkRecord {
 }
 
 /// One change to the stored state. `None` removes a record.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub enum Edit {
     Pipeline(PipelineRecord),
     Source(serde_json::Value),
     Checkpoint(Checkpoint),
     Table(TableId, Option<TableRecord>),
     Job(TableId, Option<Job>),
+    Definition(String, Option<Arc<RawValue>>),
     Sink(String, Option<SinkRecord>),
     Warnings(Vec<String>),
 }
@@ -103,6 +127,8 @@ pub struct Saved {
     pub checkpoint: Option<Checkpoint>,
     pub tables: BTreeMap<TableId, TableRecord>,
     pub jobs: BTreeMap<TableId, Job>,
+    /// What a source whose log lacks them knows of the server's databases and tables, as of the checkpoint.
+    pub definitions: BTreeMap<String, Arc<RawValue>>,
     pub sinks: BTreeMap<String, SinkRecord>,
     /// Conditions that last until someone acts, such as a table that is left out.
     pub warnings: Vec<String>,
@@ -126,6 +152,7 @@ impl Saved {
             Edit::Checkpoint(record) => self.checkpoint = Some(record),
             Edit::Table(id, record) => set(&mut self.tables, id, record),
             Edit::Job(id, record) => set(&mut self.jobs, id, record),
+            Edit::Definition(name, record) => set(&mut self.definitions, name, record),
             Edit::Sink(name, record) => set(&mut self.sinks, name, record),
             Edit::Warnings(warnings) => self.warnings = warnings,
         }

@@ -1,6 +1,6 @@
 use wildmatch::WildMatch;
 
-use super::Located;
+use super::{Located, Location};
 use crate::error::{Error, did_you_mean};
 
 type Globs = Vec<(Located<String>, WildMatch)>;
@@ -20,6 +20,13 @@ impl Selection {
         Self { included: compile(included), excluded: compile(excluded) }
     }
 
+    /// Where no table is listed, those of one schema.
+    pub fn or_within(mut self, schema: &str) -> Self {
+        let glob = Located { value: format!("{schema}.*"), at: Location::default() };
+        self.included.extend(self.included.is_empty().then(|| (glob.clone(), WildMatch::new(&glob.value))));
+        self
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         let any = |globs: &Globs| globs.iter().any(|(_, glob)| glob.matches(name));
         (self.included.is_empty() || any(&self.included)) && !any(&self.excluded)
@@ -31,7 +38,7 @@ impl Selection {
     }
 
     /// Faults and warnings for the entries that match none of these tables.
-    pub fn unmatched(&self, tables: &[String]) -> (Vec<Error>, Vec<String>) {
+    pub fn unmatched(&self, tables: &[String], usual_schema: &str) -> (Vec<Error>, Vec<String>) {
         let (mut faults, mut warnings) = (Vec::new(), Vec::new());
         for (globs, includes) in [(&self.included, true), (&self.excluded, false)] {
             for (entry, _) in globs.iter().filter(|(_, glob)| !tables.iter().any(|name| glob.matches(name))) {
@@ -42,7 +49,8 @@ impl Selection {
                         faults.push(entry.at.fault(format!("`{name}` lacks its schema, as in `{table}`")))
                     }
                     (true, _, None) if !name.contains('.') && !name.starts_with('*') => {
-                        faults.push(entry.at.fault(format!("`{name}` lacks its schema, as in `public.{name}`")));
+                        faults
+                            .push(entry.at.fault(format!("`{name}` lacks its schema, as in `{usual_schema}.{name}`")));
                     }
                     (false, true, None) => faults.push(entry.at.fault(misspelt())),
                     (false, false, None) => warnings.push(format!("the excluded {}", misspelt())),

@@ -71,7 +71,7 @@ impl Status {
             let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64;
             let times = live.sinks.iter().map(|sink| sink.oldest_unflushed.load(Ordering::Relaxed));
             let oldest = times.filter(|&time| time != 0).fold(now, i64::min);
-            let bytes = live.source.head.load(Ordering::Relaxed).saturating_sub(checkpoint.place.transaction);
+            let bytes = live.source.bytes_after(checkpoint.place.transaction);
             Lag { bytes, seconds: (now.saturating_sub(oldest) / 1000) as f64 / 1000.0 }
         });
         Self {

@@ -52,7 +52,7 @@ impl Native {
             }
             out.extend_from_slice(&ending);
             if event.op == Op::Schema {
-                write_schema(out, &template.shape, batch.reshape.as_ref().map(|reshape| &*reshape.previous));
+                write_schema(out, &template.shape, batch);
             }
             out.push(b'}');
             messages.end_message();
@@ -156,7 +156,8 @@ fn write_transaction(out: &mut Vec<u8>, batch: &Batch, transaction: &Transaction
     transaction.position.write_json(out);
 }
 
-fn write_schema(out: &mut Vec<u8>, shape: &Shape, previous: Option<&Shape>) {
+fn write_schema(out: &mut Vec<u8>, shape: &Shape, batch: &Batch) {
+    let previous = batch.reshape.as_ref().map(|reshape| &*reshape.previous);
     let columns = shape.columns.iter().map(|Column { name, kind, source_type, nullable, .. }| {
  json!({"name": name, "type": kind, "source_type": source_type, "nullable": nullable})
 });
@@ -168,7 +169,7 @@ fn write_schema(out: &mut Vec<u8>, shape: &Shape, previous: Option<&Shape>) {
             .filter(|previous| !previous.is_named(&shape.schema, &shape.name))
             .map(|previous| json!({"schema": previous.schema, "table": previous.name})),
         "renamed_columns": renamed.map(serde_json::Value::from_iter),
-        "ddl": null,
+        "ddl": batch.ddl,
     })
     .to_string();
     out.push(b',');

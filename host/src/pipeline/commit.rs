@@ -19,7 +19,7 @@ pub enum Note {
     /// What to store once this mark is acknowledged.
     Edits(u64, Vec<Edit>),
     /// After a flush, with a channel that is closed once the sink's state is on disk.
-    Acknowledged(Acknowledgement, Option<oneshot::Sender<()>>),
+    Acknowledged(Box<Acknowledgement>, Option<oneshot::Sender<()>>),
 }
 
 pub async fn commit(store: &Arc<Store>, edits: Vec<Edit>) -> Result<()> {
@@ -52,7 +52,7 @@ pub async fn serve(
                         if flush.is_some() || acknowledgement.mark.urgent { Duration::ZERO } else { IDLE_COMMITS };
                     deadline = deadline.into_iter().chain([Instant::now() + wait]).min();
                     waiting.extend(flush);
-                    ledger.acknowledge(acknowledgement);
+                    ledger.acknowledge(*acknowledgement);
                 }
             }
         }

@@ -73,7 +73,7 @@ impl Ledger {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::change::{Lsn, Place};
+    use crate::change::Lsn;
     use crate::checkpoint::{Checkpoint, Saved};
 
     #[test]
@@ -92,7 +92,7 @@ mod tests {
                     1 if acknowledged[sink] < sent => {
                         let sequence = dice.u64(acknowledged[sink] + 1..=sent);
                         acknowledged[sink] = sequence;
-                        let checkpoint = Checkpoint { position: Lsn(sequence).into(), place: Place::default() };
+                        let checkpoint = Checkpoint::between(Lsn(sequence).into(), 0);
                         let mark = Mark { sequence, checkpoint, between_transactions: true, urgent: false };
                         let record = SinkRecord { state: Some(vec![sequence as u8]), ..SinkRecord::default() };
                         ledger.acknowledge(Acknowledgement { sink, mark, record });

@@ -12,10 +12,10 @@ use super::commit::{self, Note, commit};
 use super::ledger::Ledger;
 use super::sink::SinkStage;
 use super::transform::TransformStage;
-use crate::checkpoint::{Checkpoint, Edit, PipelineRecord, Saved};
+use crate::checkpoint::{Checkpoint, Edit, PipelineRecord, Saved, SinkRecord, Watermark};
 use crate::error::{Error, ErrorKind, Result};
 use crate::queue;
-use crate::source::{Committed, Outlet, Reading};
+use crate::source::{Committed, Outlet, Reading, Relocation};
 use crate::store::{Extent, Store};
 
 /// Enough to keep the next stage busy.
@@ -102,21 +102,26 @@ impl Pipeline {
     /// Opens the plugins before anything is made on the server, so that a refusal leaves nothing there.
     async fn open(&mut self, store: &Arc<Store>, stop: &CancellationToken) -> Result<Option<Opened>> {
         let mut saved = store.load(Extent::Whole)?;
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+
         let first = || PipelineRecord {
             start: self.config.source.start.value.name().into(),
-            epoch: now,
+            epoch: epoch_after(0),
             session: 0,
             finished: false,
         };
         let mut record = saved.pipeline.clone().unwrap_or_else(first);
         record.session += 1;
 
-        let Some((transforms, sinks)) =
-            stop.run_until_cancelled(self.open_plugins(&saved, record.epoch)).await.transpose()?
-        else {
-            return Ok(None);
+        let opening = async {
+            loop {
+                let (transforms, sinks) = self.open_plugins(&saved, record.epoch).await?;
+                // The plugins know the epoch, so they are opened again in a new one.
+                if !self.relocate(store, &mut saved, &mut record, &sinks).await? {
+                    return Ok::<_, Error>((transforms, sinks));
+                }
+            }
         };
+        let Some((transforms, sinks)) = stop.run_until_cancelled(opening).await.transpose()? else { return Ok(None) };
         let removed = saved.sinks.keys().filter(|name| sinks.iter().all(|sink| sink.name() != *name));
         let mut edits: Vec<Edit> = removed.map(|name| Edit::Sink(name.clone(), None)).collect();
         edits.extend(sinks.iter().map(|sink| Edit::Sink(sink.name().into(), Some(sink.record.clone()))));
@@ -150,6 +155,29 @@ impl Pipeline {
         Ok((transforms, sinks))
     }
 
+    /// Restates the checkpoint and the watermarks, in a new epoch, if the source must go on in another log.
+    async fn relocate(
+        &mut self,
+        store: &Arc<Store>,
+        saved: &mut Saved,
+        record: &mut PipelineRecord,
+        sinks: &[SinkStage],
+    ) -> Result<bool> {
+        let watermarks: Vec<Watermark> = sinks.iter().map(|sink| sink.record.watermark.clone()).collect();
+        let Some(Relocation { checkpoint, places, mut edits }) = self.source.relocate(saved, &watermarks).await? else {
+            return Ok(false);
+        };
+        record.epoch = epoch_after(record.epoch);
+        edits.extend([Edit::Pipeline(record.clone()), Edit::Checkpoint(checkpoint)]);
+        for ((sink, watermark), place) in sinks.iter().zip(watermarks).zip(places) {
+            let watermark = Watermark { epoch: record.epoch, place, ..watermark };
+            edits.push(Edit::Sink(sink.name().into(), Some(SinkRecord { watermark, ..sink.record.clone() })));
+        }
+        commit(store, edits.clone()).await?;
+        edits.into_iter().for_each(|edit| saved.apply(edit));
+        Ok(true)
+    }
+
     /// Gives an empty state its place in the log, and commits that with `edits`; or else undoes what it began.
     async fn establish(
         &mut self,
@@ -175,6 +203,11 @@ impl Pipeline {
         }
         outcome
     }
+}
+
+/// The clock keeps epochs rising also after a lost or restored state.
+fn epoch_after(last: u64) -> u64 {
+    (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64).max(last + 1)
 }
 
 /// Gives each parcel to every sink, and its edits to the committer first.

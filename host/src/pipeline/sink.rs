@@ -56,8 +56,8 @@ impl SinkStage {
                 plugin.config
             )));
         }
-        record.watermark =
-            opening.watermark.filter(|held| held.epoch == epoch).unwrap_or_default().max(record.watermark);
+        let held = opening.watermark.clone().filter(|held| held.epoch == epoch);
+        record.watermark = held.unwrap_or_default().max(record.watermark);
         let policy = FlushPolicy::new(plugin.config.flush, &opening);
         record.state = opening.state.or(record.state);
         live.oldest_unflushed.store(0, Ordering::Relaxed);
@@ -160,7 +160,7 @@ impl SinkStage {
     async fn flush_if_due(&mut self, committer: &Committer) -> Result<()> {
         let Some(watermark) = self.next_watermark().filter(|_| self.policy.is_due()) else { return Ok(()) };
         let state = loop {
-            if let Some(state) = self.retry.settle(self.instance.flush(watermark).await).await? {
+            if let Some(state) = self.retry.settle(self.instance.flush(&watermark).await).await? {
                 break state;
             }
         };
@@ -175,15 +175,18 @@ impl SinkStage {
 
     /// A sink that was ahead of the checkpoint stays so.
     fn next_watermark(&self) -> Option<Watermark> {
-        let Watermark { epoch, place } = self.record.watermark;
-        self.given.as_ref().map(|mark| Watermark { epoch, place: place.max(mark.checkpoint.place) })
+        let held = &self.record.watermark;
+        let given = &self.given.as_ref()?.checkpoint;
+        Some(if given.place >= held.place { Watermark::at(held.epoch, given) } else { held.clone() })
     }
 
     fn acknowledge(&mut self, Committer(sink, notes): &Committer, stored: Option<oneshot::Sender<()>>) {
         let (Some(watermark), Some(mark)) = (self.next_watermark(), self.given.clone()) else { return };
         self.record.watermark = watermark;
         // If the committer has failed, its error ends the session.
-        notes.send(Note::Acknowledged(Acknowledgement { sink: *sink, mark, record: self.record.clone() }, stored)).ok();
+        notes
+            .send(Note::Acknowledged(Acknowledgement { sink: *sink, mark, record: self.record.clone() }.into(), stored))
+            .ok();
     }
 }
 

@@ -119,6 +119,7 @@ impl TransformStage {
         for (nth, (op, shape, previous)) in events.into_iter().enumerate() {
             let mut made = batch.beside(event, op, event.id, shape.clone());
             made.reshape = previous.map(|previous| Reshape { previous });
+            made.ddl = batch.ddl.clone();
             if is_split {
                 made.events[0].id = made.events[0].id.split(&mut made.data, nth);
             }

@@ -221,7 +221,15 @@ impl Edits {
             events.push(Event { shape: plan.shape, before, after, ..event });
         }
 
-        Ok(Batch { epoch: input.epoch, events, shapes, transactions: input.transactions, cells, data, reshape: None })
+        Ok(Batch {
+            epoch: input.epoch,
+            events,
+            shapes,
+            transactions: input.transactions,
+            cells,
+            data,
+            ..Batch::default()
+        })
     }
 
     fn origins<'a>(&'a self, table: usize, input: &Shape, output: &'a Shape, image: data::Image) -> Vec<Origin<'a>> {

@@ -67,7 +67,7 @@ impl SinkInstance {
     }
 
     /// Returns the sink's new state.
-    pub async fn flush(&mut self, watermark: Watermark) -> Result<Vec<u8>, Fault> {
+    pub async fn flush(&mut self, watermark: &Watermark) -> Result<Vec<u8>, Fault> {
         let guest = self.world.tailrace_plugin_sink_plugin();
         let opaque = serde_json::to_vec(&watermark).expect("a watermark is plain data");
         self.instance.call(async |store| guest.call_flush(store, &opaque).await).await

@@ -1,20 +1,29 @@
 //! What every source offers, and the parts that they share.
 
+mod mysql;
 mod outlet;
 mod postgres;
 mod roster;
+mod snapshot;
+mod tls;
+mod url;
+mod warn;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 pub use outlet::Outlet;
+use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 use crate::change::{Place, Position, Shape};
-use crate::checkpoint::{Edit, Saved};
+use crate::checkpoint::{Checkpoint, Edit, Saved, Watermark};
 use crate::config::Config;
 use crate::error::{Error, Result};
+
+const WAYS_OUT: &str = "Nothing was skipped. To read every table again, run `tailrace offsets reset --to initial`; \
+    to go on from now without the missing changes, `tailrace offsets reset --to latest`";
 
 /// What a look at the server found.
 #[derive(Default)]
@@ -40,11 +49,33 @@ pub struct Committed {
 #[derive(Default)]
 pub struct Gauges {
     pub connected: AtomicBool,
-    /// The end of the server's log, in the units of [`Place::transaction`].
-    pub head: AtomicU64,
+    /// Where each stretch of the server's log begins and ends, in the units of [`Place::transaction`].
+    log: Mutex<Vec<(u64, u64)>>,
     pub snapshot_rows: AtomicU64,
     /// An estimate; 0 while no snapshot is being read.
     pub snapshot_total: AtomicU64,
+}
+
+impl Gauges {
+    fn set_log(&self, stretches: impl Into<Vec<(u64, u64)>>) {
+        if let Ok(mut log) = self.log.lock() {
+            *log = stretches.into();
+        }
+    }
+
+    pub fn bytes_after(&self, point: u64) -> u64 {
+        let after = |&(start, end): &(u64, u64)| end.saturating_sub(start.max(point));
+        self.log.lock().map_or(0, |log| log.iter().map(after).sum())
+    }
+}
+
+/// The same point of the stream in another log, as after a failover.
+pub struct Relocation {
+    pub checkpoint: Checkpoint,
+    /// One for each watermark that was asked about.
+    pub places: Vec<Place>,
+    /// What else must change with the checkpoint.
+    pub edits: Vec<Edit>,
 }
 
 /// One session's orders for the source.
@@ -72,6 +103,12 @@ pub trait Source: Send {
     /// Takes a place in the log for an empty state, and returns the first checkpoint, tables and jobs.
     async fn establish(&mut self) -> Result<Vec<Edit>>;
 
+    /// Called before each session. A source that can go on from a log other than the checkpoint's says
+    /// here where that checkpoint and these watermarks lie in it.
+    async fn relocate(&mut self, _saved: &Saved, _watermarks: &[Watermark]) -> Result<Option<Relocation>> {
+        Ok(None)
+    }
+
     /// Sends changes from the checkpoint on.
     async fn read(&mut self, reading: Reading) -> Result<()>;
 
@@ -84,5 +121,19 @@ pub trait Source: Send {
 
 /// Checks the URL, but does not connect.
 pub fn for_config(config: &Config) -> Result<Box<dyn Source>> {
-    Ok(Box::new(postgres::Postgres::new(config)?))
+    match url::scheme(&config.source)?.as_str() {
+        "postgres" | "postgresql" => Ok(Box::new(postgres::Postgres::new(config)?)),
+        "mysql" | "mariadb" => Ok(Box::new(mysql::Mysql::new(config)?)),
+        _ => {
+            Err(config.source.url.at.fault("`url` must begin with postgres://, postgresql://, mysql:// or mariadb://"))
+        }
+    }
+}
+
+/// What the state says of its source.
+fn stored_record<R: DeserializeOwned>(saved: &Saved) -> Result<Option<R>> {
+    let record = saved.source.clone().map(serde_json::from_value).transpose();
+    record.map_err(|_| {
+        Error::setup("the state file belongs to another kind of source; give this pipeline its own `state`")
+    })
 }

@@ -22,13 +22,15 @@ pub struct Outlet {
     serial: u64,
     sequence: u64,
     /// The checkpoint that the session began at. The changes up to it were delivered by an earlier one.
-    resumed: Place,
+    resumed: Checkpoint,
     position: Position,
     place: Place,
     sent: Position,
     current: Option<Current>,
     current_id: Vec<u8>,
     sealed: Vec<Arc<Batch>>,
+    /// The statement that is being followed, for its `schema` events.
+    pub statement: Option<Arc<str>>,
     /// The open batch. A source appends cells and data, and then calls [`Self::row`].
     pub batch: Batch,
 }
@@ -40,13 +42,14 @@ impl Outlet {
             epoch: pipeline.epoch,
             serial: pipeline.session << 40,
             sequence: 0,
-            resumed: checkpoint.place,
+            resumed: checkpoint.clone(),
             position: checkpoint.position.clone(),
             place: Place::default(),
             sent: checkpoint.position,
             current: None,
             current_id: Vec::new(),
             sealed: Vec::new(),
+            statement: None,
             batch: Batch::default(),
         }
     }
@@ -94,7 +97,22 @@ impl Outlet {
     pub fn next_change(&mut self) -> bool {
         let Some(current) = &mut self.current else { return false };
         (current.changes, current.preludes) = (current.changes + 1, 0);
-        Place { count: 2 * current.changes + 1, ..self.place } > self.resumed
+        Place { count: 2 * current.changes + 1, ..self.place } > self.resumed.place
+    }
+
+    /// Counts changes that are not sent.
+    pub fn skip_changes(&mut self, count: u64) {
+        if let Some(current) = &mut self.current {
+            current.changes += count;
+        }
+    }
+
+    /// Moves past the current change, which is a statement: a restart from a later mark must not follow it again.
+    pub fn pass_statement(&mut self) {
+        self.statement = None;
+        if let Some(current) = &self.current {
+            self.place.count = 2 * current.changes + 1;
+        }
     }
 
     /// Moves to a point between transactions, and ends the current one if there is one. Every later transaction must
@@ -123,7 +141,8 @@ impl Outlet {
     /// An event without a row that is no change of its own: inside a transaction it precedes the current change, and
     /// between two it is not in the log at all.
     pub fn table_event(&mut self, op: Op, shape: &Arc<Shape>, reshape: Option<Reshape>) {
-        let mut batch = Batch { reshape, ..Self::lone(op, shape) };
+        let mut batch =
+            Batch { reshape, ddl: self.statement.clone().filter(|_| op == Op::Schema), ..Self::lone(op, shape) };
         let Some(current) = &mut self.current else { return self.unlogged(batch) };
         self.place.count = 2 * current.changes;
         batch.events[0].id = EventId::logged(self.place.count).split(&mut batch.data, current.preludes);
@@ -154,8 +173,13 @@ impl Outlet {
         self.seal();
         self.sequence += 1;
         self.sent = self.position.clone();
-        let checkpoint = Checkpoint { position: self.position.clone(), place: self.place.max(self.resumed) };
-        let between_transactions = self.current.is_none() && self.place >= self.resumed;
+        let (position, place) = (self.position.clone(), self.place.max(self.resumed.place));
+        let within = match &self.current {
+            _ if self.place < place => self.resumed.within.clone(),
+            current => current.as_ref().map(|_| String::from_utf8_lossy(&self.current_id).into()),
+        };
+        let checkpoint = Checkpoint { position, place, within };
+        let between_transactions = self.current.is_none() && self.place == place;
         let mark = Mark { sequence: self.sequence, checkpoint, between_transactions, urgent };
         if !self.queue.send(Parcel { batches: std::mem::take(&mut self.sealed), mark, edits }).await {
             // A later stage has failed. Its error ends the session, and this call with it.

@@ -70,6 +70,10 @@ impl<D: Serialize + DeserializeOwned> Roster<D> {
         &self.jobs
     }
 
+    pub fn has_reads_left(&self) -> bool {
+        self.jobs.values().any(Job::has_reads_left)
+    }
+
     pub fn table_mut(&mut self, id: TableId) -> Option<&mut Table<D>> {
         self.changed_tables.insert(id);
         self.tables.get_mut(&id)
@@ -170,7 +174,7 @@ impl<D: Serialize + DeserializeOwned> Roster<D> {
         tables.chain(jobs).chain(warnings).collect()
     }
 
-    fn holder(&self, schema: &str, name: &str) -> Option<TableId> {
+    pub fn holder(&self, schema: &str, name: &str) -> Option<TableId> {
         self.tables.values().find(|table| table.shape.is_named(schema, name)).map(|table| table.shape.id)
     }
 

@@ -15,8 +15,8 @@ use crate::error::{Error, Result};
 /// Raise this, and migrate in [`Store::open`], whenever an older release would misread the file.
 const FORMAT: u32 = 1;
 const STATE: TableDefinition<&str, &[u8]> = TableDefinition::new("state");
-/// Sorts after every other key, so that a summary can stop before the bulk of the file.
-const TABLE_PREFIX: &str = "~table/";
+/// Begins the keys that sort last, so that a summary can stop before the bulk of the file.
+const BULK: char = '~';
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
@@ -117,7 +117,8 @@ fn entry(edit: &Edit) -> (String, Option<Vec<u8>>) {
         Edit::Source(record) => ("source".into(), json(Some(record))),
         Edit::Checkpoint(record) => ("checkpoint".into(), json(Some(record))),
         Edit::Warnings(record) => ("warnings".into(), json(Some(record))),
-        Edit::Table(id, record) => (format!("{TABLE_PREFIX}{id}"), json(record.as_ref())),
+        Edit::Table(id, record) => (format!("~table/{id}"), json(record.as_ref())),
+        Edit::Definition(name, record) => (format!("~definition/{name}"), json(record.as_ref())),
         Edit::Job(id, record) => (format!("job/{id}"), json(record.as_ref())),
         Edit::Sink(name, record) => (format!("sink/{name}"), json(record.as_ref())),
     }
@@ -147,7 +148,7 @@ fn read(database: &impl ReadableDatabase, path: &Path, extent: Extent) -> Result
     for item in table.iter().map_err(|cause| failed(path, cause))? {
         let (key, json) = item.map_err(|cause| failed(path, cause))?;
         let key = key.value();
-        if extent == Extent::WithoutTables && key.starts_with(TABLE_PREFIX) {
+        if extent == Extent::WithoutTables && key.starts_with(BULK) {
             break;
         }
         take(&mut saved, key, json.value()).map_err(|_| damaged(path, format!("its record `{key}` is unreadable")))?;
@@ -163,6 +164,7 @@ fn take(saved: &mut Saved, key: &str, json: &[u8]) -> serde_json::Result<()> {
         ("checkpoint", _) => saved.checkpoint = from_slice(json)?,
         ("warnings", _) => saved.warnings = from_slice(json)?,
         ("~table", id) => drop(saved.tables.insert(from_str(id)?, from_slice(json)?)),
+        ("~definition", name) => drop(saved.definitions.insert(name.into(), from_slice(json)?)),
         ("job", id) => drop(saved.jobs.insert(from_str(id)?, from_slice(json)?)),
         ("sink", name) => drop(saved.sinks.insert(name.into(), from_slice(json)?)),
         _ => {}

@@ -3,7 +3,7 @@
 //! This runs beside the stream, so that the publication is put right even while a sink holds everything else up.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Notify, watch};
@@ -104,14 +104,14 @@ async fn keep_watch(
         let (publication, entries, complete) = take(catalog, true).await?;
         let cost = began.elapsed();
         let head = catalog.settled_head().await?;
-        gauges.head.store(head.0, Ordering::Relaxed);
+        gauges.set_log([(0, head.0)]);
         latest.send_replace(Some(Ok(Arc::new(Census { publication, entries, head, complete }))));
 
         // With thousands of tables, these rests keep the watch to a small share of one server process.
         tokio::time::sleep(cost).await;
         let rest = if complete { POLL.max(cost).min(LONGEST_GAP) } else { POLL };
         while tokio::time::timeout(rest, wanted.notified()).await.is_err() && complete {
-            gauges.head.store(catalog.flushed().await?.0, Ordering::Relaxed);
+            gauges.set_log([(0, catalog.flushed().await?.0)]);
             // Only a transaction that has ended can have changed the catalog.
             let view = catalog.view().await?;
             let moved = std::mem::replace(&mut seen, view) != seen;

@@ -63,11 +63,6 @@ impl Codec {
         Error::failure(format!("a value in column {} is not in the form of a {}", column.name, column.source_type))
     }
 
-    #[cold]
-    pub fn warn_of_loss(shape: &Shape) {
-        tracing::warn!("{shape} has text with bytes that are invalid in its character set; they become U+FFFD");
-    }
-
     /// `None` if the text is not of this type.
     #[inline]
     pub fn convert(&self, text: &[u8], values: &mut Values) -> Option<Cell> {

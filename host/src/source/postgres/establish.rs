@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::catalog::{Catalog, Entry};
 use super::tracked::Table;
 use super::{Postgres, Record, census, fitness, sql};
-use crate::change::{Lsn, Place};
+use crate::change::Lsn;
 use crate::checkpoint::{Checkpoint, Edit, Job, Mode, Saved};
 use crate::config::Start;
 use crate::error::{Error, Result};
-use crate::source::Source;
+use crate::source::{Source, stored_record};
 
 impl Postgres {
     pub(super) async fn begin(&mut self) -> Result<Vec<Edit>> {
@@ -17,7 +17,7 @@ impl Postgres {
         let (catalog, with_snapshot) = (self.catalog().await?, self.config.start.value != Start::Latest);
         let entries = self.first_tables(&catalog, with_snapshot).await?;
         let lsn = self.first_position(&catalog).await?;
-        let checkpoint = Checkpoint { position: lsn.into(), place: Place { transaction: lsn.0, count: 0 } };
+        let checkpoint = Checkpoint::between(lsn.into(), lsn.0);
         let mut edits = vec![self.intent(), Edit::Checkpoint(checkpoint)];
         for entry in &entries {
             let table = Table::from(entry);
@@ -74,7 +74,7 @@ impl Postgres {
 
     /// Goes by the stored record where there is one, since the config may have changed.
     pub(super) async fn remove(&mut self, saved: &Saved) -> Result<Vec<String>> {
-        let stored = Record::stored(saved)?;
+        let stored = stored_record::<Record>(saved)?;
         self.replication().await?.outbox.hang_up().await;
         let record = stored.clone().unwrap_or_else(|| self.record.clone());
         let (Record { slot, publication, .. }, never_ran, mut dropped) =

@@ -28,14 +28,11 @@ use self::catalog::Catalog;
 use self::census::Watcher;
 use self::connection::{Connector, POOLER, Refusal, Wire};
 use self::stream::{Feedback, Reader};
-use super::{Reading, Source, Survey};
-use crate::change::Position;
+use super::{Reading, Source, Survey, WAYS_OUT, stored_record};
+
 use crate::checkpoint::{Edit, Saved};
 use crate::config::{Config, SourceConfig};
 use crate::error::{Error, ErrorKind, Result};
-
-const WAYS_OUT: &str = "Nothing was skipped. To read every table again, run `tailrace offsets reset --to initial`; \
-    to go on from now without the missing changes, `tailrace offsets reset --to latest`";
 
 /// What the pipeline has on which server.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -46,15 +43,6 @@ struct Record {
     adopts_slot: bool,
     publication: String,
     manages_publication: bool,
-}
-
-impl Record {
-    fn stored(saved: &Saved) -> Result<Option<Self>> {
-        let record = saved.source.clone().map(serde_json::from_value).transpose();
-        record.map_err(|_| {
-            Error::setup("the state file belongs to another kind of source; give this pipeline its own `state`")
-        })
-    }
 }
 
 pub struct Postgres {
@@ -113,8 +101,10 @@ impl Postgres {
 
     /// Fails unless the server can go on from the saved position.
     async fn verify(&self, catalog: &Catalog, saved: &Saved) -> Result<()> {
-        let (Some(stored), Some(checkpoint)) = (Record::stored(saved)?, &saved.checkpoint) else { return Ok(()) };
-        let (Position::Postgres { lsn }, Record { slot, publication, .. }) = (&checkpoint.position, &stored);
+        let (Some(stored), Some(checkpoint)) = (stored_record::<Record>(saved)?, &saved.checkpoint) else {
+            return Ok(());
+        };
+        let (lsn, Record { slot, publication, .. }) = (checkpoint.position.lsn(), &stored);
         if (slot, publication) != (&self.record.slot, &self.record.publication) {
             return Err(Error::setup(format!(
                 "this state was made with the slot {slot} and the publication {publication}, and can't go on with \
@@ -135,12 +125,12 @@ impl Postgres {
             Some(found) if found.invalidated => {
                 format!("the server has invalidated the slot {slot}, and lost the changes since {lsn}")
             }
-            Some(found) if found.confirmed.is_none_or(|confirmed| confirmed > *lsn) || !found.suits => {
+            Some(found) if found.confirmed.is_none_or(|confirmed| confirmed > lsn) || !found.suits => {
                 format!(
                     "someone else has moved or remade the slot {slot}, which is past this pipeline's position {lsn}"
                 )
             }
-            Some(_) if catalog.flushed().await? < *lsn => {
+            Some(_) if catalog.flushed().await? < lsn => {
                 format!("the server's log ends before {lsn}, as after a restore")
             }
             Some(_) if catalog.publication().await?.is_none() => format!("the publication {publication} is gone"),
@@ -152,7 +142,7 @@ impl Postgres {
     async fn stream(&mut self, reading: Reading) -> Result<()> {
         let (catalog, mut wire) = (self.catalog().await?, self.replication().await?);
         self.verify(&catalog, &reading.saved).await?;
-        let Position::Postgres { lsn } = reading.committed.borrow().position;
+        let lsn = reading.committed.borrow().position.lsn();
         // The replication commands have no backslash escapes.
         let publication = sql::identifier(&self.record.publication).replace('\'', "''");
         let slot = sql::identifier(&self.record.slot);

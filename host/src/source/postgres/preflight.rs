@@ -105,7 +105,7 @@ impl Postgres {
         published: bool,
     ) -> Result<Option<Error>> {
         let name = &self.record.slot;
-        let begun = Record::stored(saved)?.is_some_and(|stored| {
+        let begun = crate::source::stored_record::<Record>(saved)?.is_some_and(|stored| {
             (&stored.server, &stored.slot, stored.adopts_slot) == (&self.record.server, name, false)
         });
         Ok(Some(Error::setup(match (catalog.slot(name).await?, self.record.adopts_slot) {
@@ -207,7 +207,7 @@ async fn survey_names(catalog: &Catalog, saved: &Saved, survey: &mut Survey) -> 
     // A table that was dropped or renamed since the last run still has its events to give.
     let (listed, known) = (catalog.list().await?, saved.tables.values().map(|table| table.shape.to_string()));
     let names: Vec<String> = listed.iter().map(|table| table.full_name()).chain(known).collect();
-    let (faults, warnings) = catalog.selection.unmatched(&names);
+    let (faults, warnings) = catalog.selection.unmatched(&names, "public");
     survey.faults.extend(faults);
     survey.warnings.extend(warnings);
     for table in listed.iter().filter(|table| table.is_partition && !saved.tables.contains_key(&table.oid.into())) {

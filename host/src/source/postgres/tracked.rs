@@ -71,13 +71,7 @@ impl From<&Entry> for Table {
 
 /// Warns of changes between two versions of a table that altered its rows without logging them.
 pub fn warn_of_rewrites(old: &Table, new: &Table, entry: Option<&Entry>) {
-    let warn = |what: String| {
-        let table = &new.shape;
-        tracing::warn!(
-            "{table}: {what}, which can change rows without logging them. To bring the sinks up to date, run \
-             `tailrace snapshot start {table} --replace`"
-        );
-    };
+    let warn = |what: String| crate::source::warn::unlogged_changes(&new.shape, &what);
     let lost_a_column = old.shape.columns.iter().any(|column| new.shape.column(column.id).is_none());
     for (column, new_type) in new.shape.columns.iter().zip(&new.detail.types) {
         let name = &column.name;

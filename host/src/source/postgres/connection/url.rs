@@ -1,17 +1,16 @@
-//! `postgres://` URLs, with libpq's parameters. No message here quotes the URL, which may hold a password.
+//! `postgres://` URLs, with libpq's parameters.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
 use tokio_postgres::config::ChannelBinding;
 
 use crate::config::SourceConfig;
 use crate::error::{Result, did_you_mean};
+use crate::source::url::{self, Parts, keyword, or};
 
-const MALFORMED: &str = "must have the form postgres://user:password@host:5432/database, with any of @ / ? # % in the \
-    password written as %40 %2F %3F %23 %25";
+const EXAMPLE: &str = "postgres://user:password@host:5432/database";
 const PARAMETERS: &str = "host port user password dbname sslmode sslrootcert sslcert sslkey channel_binding \
     connect_timeout application_name options";
 
@@ -50,37 +49,19 @@ pub struct Address {
 
 impl Address {
     pub fn resolve(config: &SourceConfig) -> Result<Self> {
-        let url = config.url.value.resolve().and_then(|url| Self::parse(url.trim(), &config.folder));
-        let mut address = url.map_err(|fault| config.url.at.fault(format!("`url` {fault}")))?;
-        if let Some(password) = &config.password {
-            let text = password.value.resolve().map_err(|fault| password.at.fault(format!("`password` {fault}")))?;
-            address.password = Some(text.into());
-        }
-        address.password = address.password.or_else(|| std::env::var("PGPASSWORD").ok().map(Vec::from));
+        let mut address = url::read(config, |url| Self::parse(url, &config.folder))?;
+        address.password = url::password(config, address.password, "PGPASSWORD")?;
         Ok(address)
     }
 
     fn parse(text: &str, folder: &Path) -> Result<Self, String> {
-        let (scheme, rest) = text.split_once("://").ok_or(MALFORMED)?;
-        if !["postgres", "postgresql"].contains(&scheme.to_lowercase().as_str()) {
-            return Err("must begin with postgres:// or postgresql://".into());
-        }
-        // libpq lets the host be left out even after a user, as in postgres://me@/shop?host=/run/postgresql.
-        let url =
-            url::Url::parse(&format!("postgres://{}", rest.replacen("@/", "@localhost/", 1))).map_err(|_| MALFORMED)?;
-        // An unescaped password would be split over the port, the path and the query, and be printed as those.
-        let spilt = if url.path().is_empty() { url.query().unwrap_or_default() } else { url.path() };
-        if url.fragment().is_some() || spilt.contains('@') {
-            return Err(MALFORMED.into());
-        }
-        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let or = |text: String, default: &str| if text.is_empty() { default.into() } else { text };
+        let Parts { host, port, user, password, database, parameters } = Parts::parse(text, EXAMPLE)?;
         let mut address = Self {
-            host: or(decode(url.host_str().unwrap_or_default().trim_matches(['[', ']'])), "localhost"),
-            port: url.port().unwrap_or(5432),
-            user: or(decode(url.username()), &std::env::var("USER").unwrap_or_else(|_| "postgres".into())),
-            password: url.password().map(|password| percent_decode_str(password).collect()),
-            database: decode(url.path().trim_matches('/')),
+            host: or(host, "localhost"),
+            port: port.unwrap_or(5432),
+            user: or(user, &std::env::var("USER").unwrap_or_else(|_| "postgres".into())),
+            password,
+            database,
             ssl_mode: SslMode::Prefer,
             roots: None,
             client_certificate: None,
@@ -90,9 +71,8 @@ impl Address {
             application_name: "tailrace".into(),
             options: String::new(),
         };
-        for parameter in url.query().unwrap_or_default().split('&').filter(|parameter| !parameter.is_empty()) {
-            let (name, value) = parameter.split_once('=').filter(|(name, _)| !name.contains('@')).ok_or(MALFORMED)?;
-            address.set(&name.to_lowercase(), decode(value), folder)?;
+        for (name, value) in parameters {
+            address.set(&name, value, folder)?;
         }
         if address.host.contains(',') {
             return Err("has several hosts; a replication slot lives on one, so name that one".into());
@@ -138,17 +118,9 @@ impl Address {
     }
 }
 
-fn keyword<T: Copy, const N: usize>(name: &str, value: &str, words: [&str; N], meanings: [T; N]) -> Result<T, String> {
-    let found = words.iter().position(|word| word.eq_ignore_ascii_case(value));
-    found.map(|at| meanings[at]).ok_or_else(|| format!("has a `{name}` that is not one of {}", words.join(", ")))
-}
-
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.host.contains(':') {
-            true => write!(f, "[{}]:{}", self.host, self.port),
-            false => write!(f, "{}:{}", self.host, self.port),
-        }
+        url::write_place(f, &self.host, self.port)
     }
 }
 
@@ -179,7 +151,8 @@ mod tests {
         for url in
             ["postgres://me:12/hunter@db/shop", "postgres://me:hunter#2@db/shop", "postgres://me:1?hunter=2@db/shop"]
         {
-            assert_eq!(parts(url), Err(MALFORMED.into()));
+            let fault = parts(url).unwrap_err();
+            assert!(fault.starts_with("must have the form") && !fault.contains("hunter"), "{fault}");
         }
     }
 }

@@ -1,29 +1,24 @@
 //! From a line of `COPY`'s text format to a row in a batch.
 
-use std::sync::Arc;
-
-use crate::change::{Batch, Cell, Event, EventId, Op, Shape};
+use crate::change::{Cell, Shape};
 use crate::error::{Error, Result};
 use crate::source::postgres::charset::Charset;
 use crate::source::postgres::codec::{Codec, Values};
+use crate::source::snapshot::Rows;
 
-pub struct CopyReader {
-    shape: Arc<Shape>,
-    codecs: Vec<Codec>,
-    charset: Charset,
+pub struct CopyReader<'a> {
+    codecs: &'a [Codec],
+    charset: &'a Charset,
     unescaped: Vec<u8>,
-    pub lossy: bool,
-    pub batch: Batch,
 }
 
-impl CopyReader {
-    pub fn new(shape: Arc<Shape>, codecs: Vec<Codec>, charset: Charset) -> Self {
-        Self { shape, codecs, charset, unescaped: Vec::new(), lossy: false, batch: Batch::default() }
+impl<'a> CopyReader<'a> {
+    pub fn new(codecs: &'a [Codec], charset: &'a Charset) -> Self {
+        Self { codecs, charset, unescaped: Vec::new() }
     }
 
-    pub fn read(&mut self, line: &[u8]) -> Result<()> {
-        let after = Some(self.batch.next_image());
-        let mut values = Values::new(&mut self.batch.data, &self.charset);
+    pub fn read(&mut self, line: &[u8], shape: &Shape, rows: &mut Rows) -> Result<()> {
+        let mut values = Values::new(&mut rows.batch.data, self.charset);
         let mut rest = line;
         for (column, codec) in self.codecs.iter().enumerate() {
             let mut end = memchr::memchr3(b'\t', b'\n', b'\\', rest).ok_or_else(misshapen)?;
@@ -33,33 +28,17 @@ impl CopyReader {
                 end += memchr::memchr2(b'\t', b'\n', &rest[end..]).ok_or_else(misshapen)?;
                 text = (rest[..end] != *b"\\N").then(|| unescape(&rest[..end], &mut self.unescaped));
             }
-            self.batch.cells.push(match text {
-                Some(text) => codec.convert(text, &mut values).ok_or_else(|| Codec::misread(&self.shape, column))?,
+            rows.batch.cells.push(match text {
+                Some(text) => codec.convert(text, &mut values).ok_or_else(|| Codec::misread(shape, column))?,
                 None => Cell::NULL,
             });
             rest = &rest[end + 1..];
         }
-        self.lossy |= values.lossy;
+        rows.lossy |= values.lossy;
         if !rest.is_empty() && !self.codecs.is_empty() {
             return Err(misshapen());
         }
-        if self.batch.overflows() {
-            return Err(Error::failure("a row takes more than the limit of 3 GiB"));
-        }
-        self.batch.events.push(Event {
-            op: Op::Read,
-            id: EventId::NONE,
-            shape: 0,
-            transaction: 0,
-            before: None,
-            after,
-        });
         Ok(())
-    }
-
-    pub fn take_batch(&mut self) -> Batch {
-        let next = self.batch.successor();
-        Batch { shapes: vec![self.shape.clone()], ..std::mem::replace(&mut self.batch, next) }
     }
 }
 

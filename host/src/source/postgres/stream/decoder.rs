@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::source::postgres::charset::Charset;
 use crate::source::postgres::codec::{Codec, Values};
 use crate::source::postgres::cursor::Cursor;
+use crate::source::warn;
 
 pub struct Decoder {
     pub shape: Arc<Shape>,
@@ -75,7 +76,7 @@ impl Decoder {
             batch.cells.push(cell);
         }
         if values.lossy && !std::mem::replace(&mut self.warned_of_loss, true) {
-            Codec::warn_of_loss(&self.shape);
+            warn::invalid_text(&self.shape);
         }
         Ok(image)
     }

@@ -10,7 +10,6 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::change::Position;
 use crate::source::Committed;
 use crate::source::postgres::connection::{Inbox, Outbox, Wire};
 
@@ -53,7 +52,7 @@ async fn report(
     let mut ping = false;
     loop {
         let last = finished.is_cancelled();
-        let Position::Postgres { lsn } = committed.borrow_and_update().position;
+        let lsn = committed.borrow_and_update().position.lsn();
         let mut status = vec![b'r'];
         // Written, flushed and applied are all the committed position. The clock is optional.
         [lsn.0, lsn.0, lsn.0, 0].into_iter().for_each(|field| status.put_u64(field));

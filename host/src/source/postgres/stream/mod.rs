@@ -23,18 +23,18 @@ use self::lookahead::Lookahead;
 use self::pgoutput::{Message, Relation};
 use self::reconcile::Reconciler;
 use self::reselect::Reselector;
-use super::WAYS_OUT;
+
 use super::catalog::{Catalog, Oid};
 use super::census::Watcher;
 use super::codec::Codec;
 use super::connection::{Connector, Inbox, Wire};
 use super::snapshot::Snapshots;
 use super::tracked::Tracked;
-use crate::change::{Lsn, Place, Position};
+use crate::change::{Lsn, Place};
 use crate::config::SourceConfig;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::roster::Roster;
-use crate::source::{Outlet, Reading};
+use crate::source::{Outlet, Reading, WAYS_OUT};
 
 /// A transaction that reaches us this long after its commit is part of a backlog, in microseconds.
 const BACKLOG_AGE: i64 = 50_000;
@@ -51,6 +51,7 @@ type Hold<'a> = (&'a str, Option<i32>);
 /// What the stream has come to, and where its events go.
 pub struct Log {
     pub catalog: Arc<Catalog>,
+    pub connector: Connector,
     pub roster: Roster<Tracked>,
     pub outlet: Outlet,
     pub watcher: Watcher,
@@ -101,10 +102,11 @@ impl Reader {
         reading: Reading,
     ) -> Result<Self> {
         let Reading { saved, outlet, furthest, until_caught_up, committed, gauges } = reading;
-        let Position::Postgres { lsn: position } = committed.borrow().position;
+        let position = committed.borrow().position.lsn();
         let charset = catalog.charset.clone();
         let mut log = Log {
             catalog,
+            connector: connector.clone(),
             roster: Roster::new(saved)?,
             outlet,
             watcher,
@@ -122,7 +124,7 @@ impl Reader {
             strangers: FxHashSet::default(),
             logged_types: FxHashMap::default(),
             reconciler: Reconciler::default(),
-            snapshots: Snapshots::new(config.snapshot, connector.clone(), committed, gauges),
+            snapshots: Snapshots::new(config.snapshot, committed, gauges),
             reselector: Reselector::new(connector.clone(), charset),
             reselects_updates: config.reselect,
             xid: 0,

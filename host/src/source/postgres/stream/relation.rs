@@ -162,8 +162,8 @@ impl Reader {
             && let Some(Table { shape: root, .. }) = self.log.roster.tables().values().find(has_it)
         {
             tracing::warn!(
-                "the log has changes to {root} under a partition's own name, which are passed over. To bring the \
-                 sinks up to date, run `tailrace snapshot start {root} --replace`"
+                "the log has changes to {root} under a partition's own name, which are passed over. {}",
+                crate::source::warn::repair(root)
             );
         }
     }

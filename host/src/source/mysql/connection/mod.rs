@@ -1,0 +1,142 @@
+//! Connections. Queries use mysql_async. The log and a snapshot's rows use [`Wire`], on the same library's packets:
+//! its own stream inflates a compressed transaction whole in memory, drops it in silence if that fails, and panics on
+//! an event that is cut short.
+
+mod login;
+mod refusal;
+mod url;
+mod wire;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use login::bytes;
+use mysql_async::prelude::Queryable;
+use mysql_async::{ClientIdentity, Conn, OptsBuilder, SslOpts};
+pub use refusal::{Refusal, lost};
+use rustls::pki_types::CertificateDer;
+pub use wire::{Packet, Wire, checked, is_end};
+
+use self::url::{Address, SslMode};
+use crate::config::SourceConfig;
+use crate::error::{Error, Result};
+use crate::source::tls;
+
+const KEEPALIVE: Duration = Duration::from_secs(30);
+
+/// The settings that fix what queries mean and give, and lift the server's own time limits. A sink may stall for long,
+/// but a wait for a lock holds the stream up.
+const SETTINGS: &str = "SET NAMES utf8mb4, sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+00:00', autocommit = 1, \
+    sql_quote_show_create = 1, sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_buffer_result = 0, \
+    completion_type = 0, wait_timeout = 2147483, net_write_timeout = 2147483, lock_wait_timeout = 1, \
+    innodb_lock_wait_timeout = 1 /*!50708 , max_execution_time = 0 */ \
+    /*!80030 , show_gipk_in_create_table_and_information_schema = 1 */ \
+    /*M!100304 , max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0 */";
+
+/// A row of a query's answer, as text. A null is empty.
+pub type Row = Vec<String>;
+
+/// Opens connections to the source, reading the URL's and the password's files afresh each time.
+#[derive(Clone)]
+pub struct Connector(Arc<SourceConfig>);
+
+impl Connector {
+    pub fn new(config: &SourceConfig) -> Result<Self> {
+        Address::resolve(config)?;
+        Ok(Self(Arc::new(config.clone())))
+    }
+
+    pub fn place(&self) -> Result<String> {
+        Ok(Address::resolve(&self.0)?.to_string())
+    }
+
+    pub fn database(&self) -> Result<Option<String>> {
+        Ok(Address::resolve(&self.0)?.database)
+    }
+
+    pub async fn client(&self) -> Result<Conn> {
+        let address = &Address::resolve(&self.0)?;
+        connect(address, |secure| async move {
+            let mut client = Conn::new(options(address, secure)?).await?;
+            client.query_drop(SETTINGS).await?;
+            Ok(client)
+        })
+        .await
+    }
+
+    /// Its text arrives in the character set that it is stored in.
+    pub async fn wire(&self) -> Result<Wire> {
+        let address = &Address::resolve(&self.0)?;
+        connect(address, |secure| async move {
+            let mut wire = login::log_in(address, secure).await?;
+            wire.query(&format!("{SETTINGS}, character_set_results = binary")).await?;
+            Ok(wire)
+        })
+        .await
+    }
+}
+
+/// Logs in with TLS, or without it where `ssl-mode` allows.
+async fn connect<T, F>(address: &Address, log_in: impl Fn(bool) -> F) -> Result<T>
+where
+    F: Future<Output = Result<T, Refusal>>,
+{
+    let attempts = async {
+        match log_in(address.ssl_mode > SslMode::Disabled).await {
+            Err(first) if first.code == Refusal::NO_TLS && address.ssl_mode == SslMode::Preferred => {
+                log_in(false).await
+            }
+            outcome => outcome,
+        }
+    };
+    let seconds = address.connect_timeout.as_secs();
+    let silent = |_| Err(Error::transient(format!("no answer within {seconds} s; check the host and the port")).into());
+    let outcome = tokio::time::timeout(address.connect_timeout, attempts).await.unwrap_or_else(silent);
+    outcome.map_err(|Refusal { error, .. }| {
+        let cause = error.message.trim_start_matches(&lost("").message);
+        Error { message: format!("can't connect to MySQL at {address}: {cause}"), ..error }
+    })
+}
+
+/// The issuers that the server's certificate must come from, if it is checked.
+fn trusted(address: &Address) -> Result<Option<Vec<CertificateDer<'static>>>> {
+    match &address.authority {
+        _ if address.ssl_mode < SslMode::VerifyCa => Ok(None),
+        Some(file) => tls::certificates("`ssl-ca`", file).map(Some),
+        None => Ok(Some(rustls_native_certs::load_native_certs().certs)),
+    }
+}
+
+fn options(address: &Address, secure: bool) -> Result<OptsBuilder> {
+    let options = OptsBuilder::default()
+        .ip_or_hostname(&address.host)
+        .tcp_port(address.port)
+        .socket(address.socket.as_ref().map(|path| path.to_string_lossy()))
+        .user(Some(&address.user))
+        .pass(Some(&address.password))
+        .enable_cleartext_plugin(address.is_private())
+        .prefer_socket(false)
+        .tcp_keepalive(Some(KEEPALIVE))
+        .max_allowed_packet(Some(1 << 30))
+        .connect_attribute("program_name", "tailrace");
+    if !secure {
+        return Ok(options);
+    }
+    let mut ssl = match trusted(address)? {
+        None => SslOpts::default().with_danger_accept_invalid_certs(true),
+        Some(roots) => SslOpts::default()
+            .with_disable_built_in_roots(true)
+            .with_root_certs(roots.iter().map(|root| root.to_vec().into()).collect()),
+    };
+    if address.ssl_mode == SslMode::VerifyCa {
+        // The library forgives a wrong name only if the error's text holds this word, which rustls no longer prints.
+        // It does print the name that was asked for, and checks that only once the issuer has passed.
+        ssl = ssl.with_danger_skip_domain_validation(true).with_danger_tls_hostname_override(Some("NotValidForName"));
+    }
+    if let Some((certificate, key)) = address.identity() {
+        // This names a file that can't be read, which the library does not.
+        tls::client_config(tls::Demands { trusted: None, check_name: false, identity: Some((certificate, key)) })?;
+        ssl = ssl.with_client_identity(Some(ClientIdentity::new(certificate.to_owned().into(), key.to_owned().into())));
+    }
+    Ok(options.ssl_opts(ssl))
+}

@@ -1,0 +1,164 @@
+//! A first place in the log, with the schema as of that place, and without a lock.
+//!
+//! The catalog is read between two points of the log, and then the log between them is read. A table that no statement
+//! there names is as the catalog gave it. The others are read again, up to a later point.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::Access;
+use super::binlog::{From, Point, Step};
+use super::catalog::Found;
+use super::ddl::Statement;
+use super::gtid::GtidSet;
+use super::record::{Record, Tracked};
+use super::schema::{Entry, Name, Schema};
+use super::stream::read_statement;
+use crate::checkpoint::{Checkpoint, Edit, Job, Mode};
+use crate::config::{SourceConfig, Start};
+use crate::error::Result;
+use crate::source::roster::Table;
+
+/// A table that changes in each of these rounds is left for the stream to take up.
+const ROUNDS: usize = 10;
+
+impl Access {
+    pub(super) async fn establish(&self, config: &SourceConfig) -> Result<Vec<Edit>> {
+        if !config.ephemeral {
+            self.outwait_prepared().await?;
+        }
+        let (mut point, mut gtids) = self.exact_head().await?;
+        let with_snapshot = config.start.value != Start::Latest;
+        let mut listing = self.catalog.tables(with_snapshot).await?;
+        listing.retain(|each| !each.name.is_system() || each.name.is_in(&config.tables));
+
+        let mut schema = Schema::new(self.catalog.server.folds_case());
+        listing.iter().filter(|each| !each.is_table).for_each(|each| drop(schema.set(&each.name, Some(Entry::Other))));
+        let mut unsure: BTreeSet<Name> =
+            listing.iter().filter(|each| each.is_table).map(|each| each.name.clone()).collect();
+        for _ in 0..ROUNDS {
+            unsure = self.read_catalog(&mut schema, unsure).await?;
+            if !self.read_log(&mut point, &mut gtids, &mut schema, &mut unsure).await? && unsure.is_empty() {
+                break;
+            }
+        }
+        for name in &unsure {
+            schema.set(name, Some(Entry::Unknown("it was being changed when the pipeline began".into())));
+        }
+
+        let stamp = self.stamp(&point).await?;
+        let mut record = Record { identity: self.catalog.server.identity().into(), stamp, ..Record::default() };
+        let position = point.position(gtids.map(|set| set.to_string().into()));
+        let mut edits = vec![Edit::Checkpoint(Checkpoint::between(position, point.order()))];
+        for name in schema.names().filter(|name| schema.selects(&config.tables, name)) {
+            let Some(definition) = schema.definition(name) else { continue };
+            let id = record.next_table();
+            let table = Table { shape: definition.shape(id, name), captured: true, detail: Tracked::default() };
+            let rows = listing.binary_search_by(|each| each.name.cmp(name)).map_or(0, |at| listing[at].estimated_rows);
+            edits.push(Edit::Table(id, Some(table.record())));
+            edits.extend(
+                with_snapshot.then(|| Edit::Job(id, Some(Job::new(name.to_string(), Mode::Initial, rows, false)))),
+            );
+        }
+        edits.extend(schema.take_edits().into_iter().chain([record.edit()]));
+        Ok(edits)
+    }
+
+    /// The end of the log, and the GTIDs of exactly the transactions before it.
+    pub(super) async fn exact_head(&self) -> Result<(Point, Option<GtidSet>)> {
+        let (catalog, server) = (&*self.catalog, &self.catalog.server);
+        if !server.has_gtids() {
+            return Ok((catalog.head().await?, None));
+        }
+        // A transaction is logged before it counts as executed, so the log may hold a few more.
+        let (mut set, head) = (catalog.executed().await?, catalog.head().await?);
+        let is_quiet = server.dialect.mariadb || server.is_quiet(&mut { catalog }).await?;
+        if is_quiet && catalog.executed().await? == set {
+            return Ok((head, Some(set)));
+        }
+        let (mut scan, mut end) =
+            (self.scan(From::After { set: &set, mariadb: server.dialect.mariadb }).await?, head.clone());
+        while let Some(step) = scan.next().await? {
+            let Step::Transaction(group) = step else { continue };
+            group.gtid.iter().for_each(|gtid| set.add(gtid));
+            if group.end.order() >= head.order() {
+                end = group.end;
+                break;
+            }
+        }
+        Ok((end, Some(set)))
+    }
+
+    /// The rows of a prepared transaction lie before our place, in a binlog that may be purged before it commits.
+    async fn outwait_prepared(&self) -> Result<()> {
+        let mut waiting = None::<Vec<_>>;
+        loop {
+            let mut prepared = match self.catalog.query("XA RECOVER").await {
+                Err(refusal) if refusal.is_denied() || refusal.code == 1401 => return Ok(()),
+                prepared => prepared?,
+            };
+            prepared.retain(|each| waiting.as_ref().is_none_or(|waiting| waiting.contains(each)));
+            if prepared.is_empty() {
+                return Ok(());
+            }
+            if waiting.replace(prepared).is_none() {
+                tracing::info!("waiting for the prepared XA transactions that `XA RECOVER` lists to end");
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    }
+
+    /// Returns the tables that were locked.
+    async fn read_catalog(&self, schema: &mut Schema, names: BTreeSet<Name>) -> Result<BTreeSet<Name>> {
+        for (name, charset) in self.catalog.databases().await? {
+            schema.set_database(&name, charset);
+        }
+        let mut locked = BTreeSet::new();
+        for name in names {
+            match self.catalog.find(&name).await? {
+                Found::Entry(entry) => drop(schema.set(&name, Some(entry))),
+                Found::Missing => drop(schema.set(&name, None)),
+                Found::Denied => drop(schema.set(&name, Some(Entry::Unknown("the account may not read it".into())))),
+                Found::Locked => drop(locked.insert(name)),
+            }
+        }
+        Ok(locked)
+    }
+
+    /// Moves to the log's head, and adds the tables that its statements name. Returns whether one was about a database.
+    async fn read_log(
+        &self,
+        point: &mut Point,
+        gtids: &mut Option<GtidSet>,
+        schema: &mut Schema,
+        named: &mut BTreeSet<Name>,
+    ) -> Result<bool> {
+        let (head, mut has_databases) = (self.catalog.head().await?, false);
+        if *point == head {
+            return Ok(false);
+        }
+        let mut scan = self.scan(From::Point(point)).await?;
+        while scan.framer.point.order() < head.order()
+            && let Some(step) = scan.next().await?
+        {
+            let Step::Transaction(group) = step else { continue };
+            gtids.iter_mut().zip(&group.gtid).for_each(|(set, gtid)| set.add(gtid));
+            let mut records = group.spool.replay()?;
+            while let Some(record) = records.next()? {
+                let Some(read) = read_statement(&self.catalog, group.dialect, &record).await? else { continue };
+                let effects = Schema::new(self.catalog.server.folds_case()).follow(&read.statement, "");
+                named.extend(effects.iter().flat_map(|effect| effect.names()).cloned());
+                if let Statement::CreateDatabase { name, .. }
+                | Statement::SetDatabaseCharset { name, .. }
+                | Statement::DropDatabase(name) = &read.statement
+                {
+                    named.extend(schema.names().filter(|table| table.database.eq_ignore_ascii_case(name)).cloned());
+                    schema.set_database(name, None);
+                    has_databases = true;
+                }
+            }
+        }
+        *point = scan.framer.point;
+        Ok(has_databases)
+    }
+}

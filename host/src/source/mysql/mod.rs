@@ -1,0 +1,153 @@
+//! The MySQL and MariaDB source: the row-based binlog, read as a replica reads it, and snapshots by `SELECT`.
+//!
+//! It relies on this of the server: the binlog holds every committed transaction, whole and in commit order, and a
+//! statement that changes a table is logged before any row of the new shape. The server keeps nothing for us, so each
+//! session first makes sure that the log is still the one that the checkpoint lies in. If it is not, the stream goes on
+//! only where GTIDs show that nothing is missing.
+
+mod binlog;
+mod catalog;
+mod charset;
+mod connection;
+mod cursor;
+mod ddl;
+mod establish;
+mod gtid;
+mod lookout;
+mod preflight;
+mod record;
+mod resume;
+mod schema;
+mod snapshot;
+mod sql;
+mod stream;
+mod value;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use self::binlog::{Dump, From, Interest, Until};
+use self::catalog::Catalog;
+use self::connection::{Connector, Refusal};
+use self::lookout::Lookout;
+use self::record::Record;
+use self::stream::Reader;
+use super::{Reading, Relocation, Source, Survey};
+use crate::checkpoint::{Edit, Saved, Watermark};
+use crate::config::{Config, SourceConfig};
+use crate::error::{Error, Result};
+
+pub struct Mysql {
+    config: SourceConfig,
+    connector: Connector,
+    spool_folder: Arc<Path>,
+    catalog: Option<Arc<Catalog>>,
+    /// The stream, once it is known to go on from the checkpoint.
+    dump: Option<Dump>,
+}
+
+/// One session's way to the server.
+#[derive(Clone)]
+struct Access {
+    catalog: Arc<Catalog>,
+    connector: Connector,
+    interest: Interest,
+}
+
+impl Access {
+    async fn stream(&self, from: From<'_>, until: Until) -> Result<Dump, Refusal> {
+        Dump::start(&self.connector, from, until, self.interest.clone()).await
+    }
+
+    /// Reads the log to its end without keeping any row.
+    async fn scan(&self, from: From<'_>) -> Result<Dump, Refusal> {
+        Dump::start(&self.connector, from, Until::End, Interest { tables: None, ..self.interest.clone() }).await
+    }
+}
+
+impl Mysql {
+    pub fn new(whole: &Config) -> Result<Self> {
+        let (mut config, connector) = (whole.source.clone(), Connector::new(&whole.source)?);
+        for (key, value) in [("publication", &config.publication), ("slot", &config.slot)] {
+            if value.is_some() {
+                return Err(config.url.at.fault(format!("`{key}` is only for PostgreSQL; leave it out for MySQL")));
+            }
+        }
+        if let Some(database) = connector.database()? {
+            config.tables = config.tables.or_within(&database);
+        }
+        let spool_folder = match whole.state.parent().filter(|_| !config.ephemeral) {
+            Some(folder) => Path::new(".").join(folder),
+            None => std::env::temp_dir(),
+        };
+        Ok(Self { config, connector, spool_folder: spool_folder.into(), catalog: None, dump: None })
+    }
+
+    async fn access(&mut self) -> Result<Access> {
+        let catalog = match &self.catalog {
+            Some(catalog) => catalog.clone(),
+            None => self.catalog.insert(Catalog::connect(&self.connector).await?.into()).clone(),
+        };
+        let (tables, folds_case) = (Some(self.config.tables.clone()), catalog.server.folds_case());
+        let interest = Interest { tables, folds_case, spool_folder: self.spool_folder.clone() };
+        Ok(Access { catalog, connector: self.connector.clone(), interest })
+    }
+}
+
+#[async_trait]
+impl Source for Mysql {
+    async fn survey(&mut self, saved: &Saved) -> Result<Survey> {
+        self.access().await?.survey(&self.config, saved).await
+    }
+
+    fn intent(&self) -> Edit {
+        Record::default().edit()
+    }
+
+    async fn establish(&mut self) -> Result<Vec<Edit>> {
+        self.access().await?.establish(&self.config).await
+    }
+
+    async fn relocate(&mut self, saved: &Saved, watermarks: &[Watermark]) -> Result<Option<Relocation>> {
+        if saved.checkpoint.is_none() {
+            return Ok(None);
+        }
+        let access = self.access().await?;
+        self.dump = access.attach(saved).await?;
+        if self.dump.is_some() { Ok(None) } else { access.relocate(saved, watermarks).await.map(Some) }
+    }
+
+    async fn read(&mut self, reading: Reading) -> Result<()> {
+        let access = self.access().await?;
+        let dump = match self.dump.take() {
+            Some(dump) => dump,
+            None => access.attach(&reading.saved).await?.ok_or_else(|| Error::transient("the server has changed"))?,
+        };
+        let lookout = Lookout::start(access.catalog.clone(), reading.gauges.clone()).await?;
+        // The reader notices nothing while a sink holds it up.
+        let failure = lookout.failure();
+        let reader = Reader::new(&self.config, access, lookout, reading)?;
+        tokio::select! {
+            biased;
+            outcome = reader.run(dump) => outcome,
+            error = failure => Err(error),
+        }
+    }
+
+    async fn close(&mut self) {
+        self.dump = None;
+        // The lookout lets go of it as its task ends.
+        tokio::task::yield_now().await;
+        if let Some(catalog) = self.catalog.take().and_then(Arc::into_inner) {
+            tokio::time::timeout(Duration::from_secs(1), catalog.hang_up()).await.ok();
+        }
+    }
+
+    /// Nothing is ever made on the server.
+    async fn teardown(&mut self, saved: &Saved) -> Result<Vec<String>> {
+        super::stored_record::<Record>(saved).map(|_| Vec::new())
+    }
+}

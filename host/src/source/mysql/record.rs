@@ -1,0 +1,53 @@
+//! What the state holds of the source, beside its definitions.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::schema::Name;
+use crate::change::TableId;
+use crate::checkpoint::Edit;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Record {
+    /// MySQL's `server_uuid`, or MariaDB's `server_id`.
+    pub identity: String,
+    /// When the checkpoint's binlog was begun. A log that was reset has the same names, and other times.
+    pub stamp: u32,
+    pub last_table: TableId,
+    /// Up to this order, the log of a server that took over may hold transactions that were delivered before.
+    pub repeats_until: u64,
+    /// Temporary tables with their sessions. They are logged only where statements are, and hide tables of their name.
+    pub temporary: BTreeSet<(u32, Name)>,
+}
+
+impl Record {
+    pub fn edit(&self) -> Edit {
+        Edit::Source(serde_json::to_value(self).expect("a record is plain data"))
+    }
+
+    pub fn next_table(&mut self) -> TableId {
+        self.last_table += 1;
+        self.last_table
+    }
+}
+
+/// What a captured table's record holds beside its shape.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tracked {
+    pub cut: Option<Cut>,
+}
+
+/// Which logged changes the read of a keyless table saw, by their transactions' orders.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cut {
+    pub saw_before: u64,
+    /// It may or may not have seen those before this. That is so only for a table without transactions.
+    pub unsure_before: u64,
+}
+
+impl Cut {
+    pub fn at(order: u64) -> Self {
+        Self { saw_before: order, unsure_before: order }
+    }
+}

@@ -1,0 +1,219 @@
+//! Applies a statement to the schema, and says what it did to which tables.
+
+use std::sync::Arc;
+
+use super::table::COLUMN_GAP;
+use super::{Definition, Entry, Name, Schema, same_name};
+use crate::source::mysql::ddl::{Body, Clause, Existing, Parsed, Statement};
+
+#[derive(Debug)]
+pub enum Effect {
+    /// A table that is empty, unless it `has_rows` that are not in the log.
+    Created {
+        name: Name,
+        has_rows: bool,
+    },
+    /// Tables that were altered or renamed, all at once.
+    Moved(Vec<Move>),
+    Dropped(Name),
+    Truncated(Name),
+    /// Its rows may have changed without being logged, in this way.
+    Rewritten(Name, &'static str),
+}
+
+#[derive(Debug)]
+pub struct Move {
+    pub from: Name,
+    pub to: Name,
+    pub old: Option<Arc<Definition>>,
+    /// A key column was declared again, so its values may sort differently.
+    pub resorted: bool,
+}
+
+impl Effect {
+    pub fn names(&self) -> Vec<&Name> {
+        match self {
+            Self::Moved(moves) => moves.iter().flat_map(|each| [&each.from, &each.to]).collect(),
+            Self::Created { name, .. } | Self::Dropped(name) | Self::Truncated(name) | Self::Rewritten(name, _) => {
+                vec![name]
+            }
+        }
+    }
+}
+
+impl Schema {
+    pub fn fold(&self, name: &Name) -> Name {
+        name.clone().folded(self.folds_case)
+    }
+
+    /// Never fails: a table whose statement can't be followed becomes [`Entry::Unknown`].
+    pub fn follow(&mut self, statement: &Statement, server_charset: &str) -> Vec<Effect> {
+        let database = |name: &String| if self.folds_case { name.to_lowercase() } else { name.clone() };
+        let or_default = |charset: &Option<String>| Some(charset.clone().unwrap_or_else(|| server_charset.into()));
+        match statement {
+            Statement::CreateDatabase { name, charset, existing } => {
+                let name = database(name);
+                if *existing == Existing::Keep && self.databases.contains_key(&name) {
+                    return Vec::new();
+                }
+                self.set_database(&name, or_default(charset));
+                self.drop_tables_of(&name)
+            }
+            Statement::SetDatabaseCharset { name, charset } => {
+                self.set_database(&database(name), or_default(charset));
+                Vec::new()
+            }
+            Statement::DropDatabase(name) => {
+                let name = database(name);
+                self.set_database(&name, None);
+                self.drop_tables_of(&name)
+            }
+            Statement::Create { name, temporary: false, existing, body } => {
+                self.create(self.fold(name), *existing, body)
+            }
+            Statement::CreateOther(name) => {
+                let name = self.fold(name);
+                self.set(&name, Some(Entry::Other));
+                vec![Effect::Dropped(name)]
+            }
+            Statement::Alter { name, clauses } => self.alter(self.fold(name), clauses),
+            Statement::Rename(pairs) => self.rename(pairs),
+            Statement::Drop { names, temporary: false } => {
+                names.iter().map(|name| self.drop(self.fold(name))).collect()
+            }
+            Statement::Truncate(name) => vec![Effect::Truncated(self.fold(name))],
+            _ => Vec::new(),
+        }
+    }
+
+    fn drop(&mut self, name: Name) -> Effect {
+        self.set(&name, None);
+        Effect::Dropped(name)
+    }
+
+    fn drop_tables_of(&mut self, database: &str) -> Vec<Effect> {
+        let names: Vec<Name> = self.tables.keys().filter(|name| name.database == database).cloned().collect();
+        names.into_iter().map(|name| self.drop(name)).collect()
+    }
+
+    fn known(&self, name: &Name) -> Parsed<&Arc<Definition>> {
+        match self.tables.get(name) {
+            Some(Entry::Table(definition)) => Ok(definition),
+            Some(Entry::Unknown(reason)) => Err(reason.clone()),
+            _ => Err(format!("the definition of {name} is not known")),
+        }
+    }
+
+    fn charset_of(&self, name: &Name) -> &str {
+        self.databases.get(&name.database).map_or("", String::as_str)
+    }
+
+    fn put(&mut self, name: &Name, definition: Parsed<Definition>) {
+        self.set(name, Some(definition.map_or_else(Entry::Unknown, |definition| Entry::Table(definition.into()))));
+    }
+
+    fn create(&mut self, name: Name, existing: Existing, body: &Parsed<Body>) -> Vec<Effect> {
+        if existing == Existing::Keep && self.tables.get(&name).is_some_and(|entry| *entry != Entry::Other) {
+            return Vec::new();
+        }
+        let mut definition = match body {
+            Ok(Body::Clauses(clauses)) => Definition::declared(clauses, self.charset_of(&name)),
+            Ok(Body::Like(model)) => {
+                self.known(&self.fold(model)).map(|model| Definition { cascades: false, ..Definition::clone(model) })
+            }
+            Ok(Body::Select) => Err("it was made by a query that was logged as a statement".into()),
+            Err(reason) => Err(reason.clone()),
+        };
+        let original = name.works_for().find_map(|table| self.definition(&table));
+        if let (Ok(copy), Some(original)) = (&mut definition, original) {
+            copy.succeed(&Definition { last_column: original.last_column + COLUMN_GAP, ..Definition::clone(original) });
+        }
+        self.put(&name, definition);
+        vec![Effect::Dropped(name.clone()), Effect::Created { name, has_rows: false }]
+    }
+
+    fn alter(&mut self, from: Name, clauses: &Parsed<Vec<Clause>>) -> Vec<Effect> {
+        let all = clauses.as_deref().unwrap_or_default();
+        let target = |clause: &Clause| if let Clause::RenameTo(name) = clause { Some(self.fold(name)) } else { None };
+        let to = all.iter().rev().find_map(target).unwrap_or_else(|| from.clone());
+        let old = self.definition(&from).cloned();
+        let new = self.known(&from).and_then(|old| {
+            clauses.as_ref().map_err(Clone::clone).and_then(|clauses| old.altered(clauses, self.charset_of(&from)))
+        });
+        match self.set(&from, None) {
+            Some(Entry::Other) => drop(self.set(&to, Some(Entry::Other))),
+            // MariaDB logs `ALTER TABLE IF EXISTS` also where there is none.
+            None => {}
+            Some(_) => self.put(&to, new.clone()),
+        }
+
+        let is_key =
+            |name: &str| old.iter().any(|old| old.key().iter().any(|&at| same_name(&old.columns[at].name, name)));
+        let resorts = |clause: &Clause| match clause {
+            Clause::Column { old: Some(name), .. } => is_key(name),
+            other => matches!(other, Clause::Convert(_)),
+        };
+        let resorted = all.iter().any(resorts);
+        let mut effects = vec![Effect::Moved(vec![Move { from, to: to.clone(), old: old.clone(), resorted }])];
+        for clause in all {
+            match clause {
+                Clause::Rewrite { what, other } => {
+                    let names = other.iter().map(|name| self.fold(name)).chain([to.clone()]);
+                    effects.extend(names.map(|name| Effect::Rewritten(name, what)));
+                }
+                Clause::PartitionTo(name) => {
+                    let name = self.fold(name);
+                    self.put(&name, new.clone());
+                    effects.push(Effect::Created { name, has_rows: true });
+                }
+                Clause::PartitionFrom(name) => effects.push(self.drop(self.fold(name))),
+                Clause::Column { old: Some(_), new, .. } if new.column.role == super::Role::Generated => {
+                    effects.push(Effect::Rewritten(to.clone(), "a generated column was declared again"));
+                }
+                _ => {}
+            }
+        }
+        effects
+    }
+
+    /// The pairs are applied in order, and reported as where each table began and ended.
+    fn rename(&mut self, pairs: &[(Name, Name)]) -> Vec<Effect> {
+        let mut moves: Vec<Move> = Vec::new();
+        for (from, to) in pairs {
+            let (from, to) = (self.fold(from), self.fold(to));
+            let old = self.definition(&from).cloned();
+            if let Some(entry) = self.set(&from, None) {
+                self.set(&to, Some(entry));
+            } else if self.tables.contains_key(&to) {
+                // Only `IF EXISTS` gets this far, having done nothing.
+                continue;
+            }
+            match moves.iter_mut().find(|each| each.to == from) {
+                Some(earlier) => earlier.to = to,
+                None => moves.push(Move { from, to, old, resorted: false }),
+            }
+        }
+        vec![Effect::Moved(moves)]
+    }
+}
+
+impl Definition {
+    pub fn declared(clauses: &[Clause], database_charset: &str) -> Parsed<Self> {
+        Self { charset: database_charset.into(), ..Self::default() }.altered(clauses, database_charset)
+    }
+
+    /// How this definition changed the values that the rows had under the `old` one, if it did.
+    pub fn rewrites(&self, old: &Self) -> Vec<String> {
+        let change = |column: &super::Column| {
+            let (name, form) = (&column.name, &column.form);
+            let is_null =
+                column.nullable && (&column.default, column.role) == (&Default::default(), Default::default());
+            match old.column(column.id) {
+                None if !is_null => Some(format!("the column `{name}` was added with a value")),
+                Some(was) if !form.keeps(&was.form) => Some(format!("the column `{name}` became {form}")),
+                _ => None,
+            }
+        };
+        self.columns.iter().filter_map(change).collect()
+    }
+}

@@ -1,0 +1,126 @@
+//! The schema history: every database and table of the server, as of the stream's place in the log.
+//!
+//! It begins as the catalog at a known position, and then follows the log's statements alone, so a row is read with
+//! the definition of its own time however far the catalog has moved on. Each change is stored under the mark that
+//! passes its statement. What is stored is thus always the schema at the checkpoint, in one record for each table.
+
+mod alter;
+mod follow;
+mod form;
+mod name;
+mod table;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub use follow::{Effect, Move};
+pub use form::{Base, Form};
+pub use name::Name;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+pub use table::{Column, Definition, Fallback, Index, IndexKind, Part, Role, same_name};
+
+use crate::checkpoint::Edit;
+use crate::config::Selection;
+use crate::error::{Error, Result};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Entry {
+    Table(Arc<Definition>),
+    /// A table whose definition is not known, and why.
+    Unknown(String),
+    /// A view or a sequence.
+    Other,
+}
+
+#[derive(Clone, Default)]
+pub struct Schema {
+    /// Each database's default character set.
+    databases: BTreeMap<String, String>,
+    tables: BTreeMap<Name, Entry>,
+    changed_databases: BTreeSet<String>,
+    changed_tables: BTreeSet<Name>,
+    /// The server has `lower_case_table_names` set.
+    folds_case: bool,
+}
+
+impl Schema {
+    pub fn new(folds_case: bool) -> Self {
+        Self { folds_case, ..Self::default() }
+    }
+
+    /// A record's key is a JSON array of a database's name, and a table's if it is one.
+    pub fn load(records: &BTreeMap<String, Arc<RawValue>>, folds_case: bool) -> Result<Self> {
+        let mut schema = Self::new(folds_case);
+        for (key, record) in records {
+            let mut take = || {
+                let mut path = serde_json::from_str::<Vec<String>>(key)?.into_iter();
+                match (path.next().unwrap_or_default(), path.next()) {
+                    (database, None) => _ = schema.databases.insert(database, serde_json::from_str(record.get())?),
+                    (database, Some(table)) => {
+                        schema.tables.insert(Name { database, table }, serde_json::from_str(record.get())?);
+                    }
+                }
+                Ok::<_, serde_json::Error>(())
+            };
+            take()
+                .map_err(|cause| Error::failure(format!("the state file's record of {key} is unreadable: {cause}")))?;
+        }
+        Ok(schema)
+    }
+
+    pub fn entry(&self, name: &Name) -> Option<&Entry> {
+        self.tables.get(name)
+    }
+
+    pub fn definition(&self, name: &Name) -> Option<&Arc<Definition>> {
+        if let Some(Entry::Table(definition)) = self.tables.get(name) { Some(definition) } else { None }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.tables.iter().filter(|(_, entry)| **entry != Entry::Other).map(|(name, _)| name)
+    }
+
+    /// Returns what was there.
+    pub fn set(&mut self, name: &Name, entry: Option<Entry>) -> Option<Entry> {
+        if self.tables.get(name) != entry.as_ref() {
+            self.changed_tables.insert(name.clone());
+        }
+        match entry {
+            Some(entry) => self.tables.insert(name.clone(), entry),
+            None => self.tables.remove(name),
+        }
+    }
+
+    pub fn set_database(&mut self, name: &str, charset: Option<String>) {
+        self.changed_databases.insert(name.into());
+        match charset {
+            Some(charset) => self.databases.insert(name.into(), charset),
+            None => self.databases.remove(name),
+        };
+    }
+
+    /// Whether the config asks for this table. A wildcard does not ask for the work table of an online schema change.
+    pub fn selects(&self, selection: &Selection, name: &Name) -> bool {
+        let is_work = || name.works_for().any(|table| self.tables.contains_key(&table));
+        name.is_in(selection) && (!is_work() || selection.names(&name.to_string()))
+    }
+
+    pub fn has_edits(&self) -> bool {
+        !self.changed_databases.is_empty() || !self.changed_tables.is_empty()
+    }
+
+    pub fn take_edits(&mut self) -> Vec<Edit> {
+        fn edit(path: &[&str], record: Option<&impl Serialize>) -> Edit {
+            let record = record.map(|record| to_raw_value(record).expect("a definition is plain data").into());
+            Edit::Definition(serde_json::json!(path).to_string(), record)
+        }
+        let databases = std::mem::take(&mut self.changed_databases).into_iter();
+        let tables = std::mem::take(&mut self.changed_tables).into_iter();
+        databases
+            .map(|name| edit(&[&name], self.databases.get(&name)))
+            .chain(tables.map(|name| edit(&[&name.database, &name.table], self.tables.get(&name))))
+            .collect()
+    }
+}

@@ -1,0 +1,246 @@
+//! A table's definition: what the log does not say of it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::form::is_default;
+use super::{Base, Form, Name};
+use crate::change::{self, ColumnId, Shape, TableId};
+
+/// More than a table can have, so that a copy's new columns never share an id with those that its original gains.
+pub(super) const COLUMN_GAP: ColumnId = 5000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Definition {
+    pub columns: Vec<Column>,
+    /// In the server's order, which decides the key.
+    pub indexes: Vec<Index>,
+    pub charset: String,
+    /// In lower case; empty for the server's default.
+    pub engine: String,
+    /// MariaDB keeps old versions of its rows.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub versioned: bool,
+    /// A foreign key changes its rows.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cascades: bool,
+    /// The highest id that a column has had.
+    pub last_column: ColumnId,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    pub id: ColumnId,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub form: Form,
+    pub nullable: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub default: Fallback,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub role: Role,
+    /// The labels in which a `?` may stand for a character that the catalog can't show, such as an emoji.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub doubtful: Vec<usize>,
+}
+
+/// A column's default, as it was written.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fallback {
+    /// Null, where the column allows it.
+    #[default]
+    Implicit,
+    Text(String),
+    Number(String),
+    Bytes(Vec<u8>),
+    Computed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    #[default]
+    Plain,
+    Counter,
+    Generated,
+    RowStart,
+    RowEnd,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Index {
+    /// Empty until the server's choice is filled in.
+    pub name: String,
+    pub kind: IndexKind,
+    pub parts: Vec<Part>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hashed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IndexKind {
+    Primary,
+    Unique,
+    Plain,
+    /// Made by the server for a foreign key.
+    Foreign,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    /// `None` for an expression.
+    pub column: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prefix: Option<u32>,
+}
+
+impl Index {
+    pub const PRIMARY: &str = "PRIMARY";
+
+    pub fn is_unique(&self) -> bool {
+        self.kind <= IndexKind::Unique
+    }
+}
+
+/// Columns and indexes are named without regard to case.
+pub fn same_name(one: &str, other: &str) -> bool {
+    one == other || one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
+}
+
+impl Column {
+    pub fn new(name: String, form: Form) -> Self {
+        Self { id: 0, name, form, nullable: true, default: Fallback::Implicit, role: Role::Plain, doubtful: Vec::new() }
+    }
+
+    /// Whether the two could be the same, given their doubtful labels.
+    fn has_form_of(&self, other: &Self) -> bool {
+        let veiled = |label: &String| label.chars().map(|each| if each > '\u{ffff}' { '?' } else { each }).collect();
+        let veil = |form: &Form| Form { labels: form.labels.iter().map(veiled).collect(), ..form.clone() };
+        let in_doubt = !self.doubtful.is_empty() || !other.doubtful.is_empty();
+        self.form == other.form || in_doubt && veil(&self.form) == veil(&other.form)
+    }
+}
+
+impl Definition {
+    pub fn position(&self, column: &str) -> Option<usize> {
+        self.columns.iter().position(|each| same_name(&each.name, column))
+    }
+
+    pub fn column(&self, id: ColumnId) -> Option<&Column> {
+        self.columns.iter().find(|each| each.id == id)
+    }
+
+    /// The positions of an index's columns, unless it has an expression.
+    pub(super) fn positions(&self, index: &Index) -> Option<Vec<usize>> {
+        index.parts.iter().map(|part| self.position(part.column.as_ref()?)).collect()
+    }
+
+    /// The positions of the primary key, or else of the first unique index that allows no null.
+    pub fn key(&self) -> Vec<usize> {
+        let unique = self.indexes.iter().filter(|index| index.is_unique()).filter_map(|index| self.positions(index));
+        unique.into_iter().find(|key| key.iter().all(|&at| !self.columns[at].nullable)).unwrap_or_default()
+    }
+
+    pub fn has_transactions(&self) -> bool {
+        !["myisam", "aria", "memory", "heap", "csv", "archive", "merge", "mrg_myisam"].contains(&self.engine.as_str())
+    }
+
+    /// Whether MariaDB may keep a hidden column of hashes for this index, as it does for one that is too long.
+    pub fn may_hash(&self, index: &Index) -> bool {
+        let bytes = |part: &Part| {
+            let form = &self.columns[self.position(part.column.as_ref()?)?].form;
+            let is_long = matches!(form.base, Base::Geometry(_));
+            Some(part.prefix.map_or(if is_long { 1 << 32 } else { form.capacity() }, |prefix| 4 * u64::from(prefix)))
+        };
+        index.kind == IndexKind::Unique && (index.hashed || index.parts.iter().filter_map(bytes).sum::<u64>() > 900)
+    }
+
+    pub fn shape(&self, id: TableId, name: &Name) -> Arc<Shape> {
+        let column = |Column { id, name, form, nullable, .. }: &Column| change::Column {
+            id: *id,
+            name: name.clone(),
+            kind: form.kind(),
+            source_type: form.to_string(),
+            nullable: *nullable,
+        };
+        Arc::new(Shape {
+            id,
+            schema: name.database.clone(),
+            name: name.table.clone(),
+            columns: self.columns.iter().map(column).collect(),
+            key: self.key().into_iter().map(|at| self.columns[at].id).collect(),
+            interim: false,
+        })
+    }
+
+    /// Whether rows of the two have the same columns, types and key.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let same = |(one, other): (&Column, &Column)| {
+            one.name == other.name && one.nullable == other.nullable && one.has_form_of(other)
+        };
+        (self.columns.len(), self.versioned, self.key()) == (other.columns.len(), other.versioned, other.key())
+            && self.columns.iter().zip(&other.columns).all(same)
+    }
+
+    /// Whether the same bytes in the log give the same rows under both.
+    pub fn reads_like(&self, other: &Self) -> bool {
+        let reading = |Column { name, form, .. }: &Column| (name.clone(), form.unsigned, form.charset.clone());
+        let same = |(new, old): (&Column, &Column)| {
+            reading(new) == reading(old) && new.form.keeps(&old.form) && new.form.labels.starts_with(&old.form.labels)
+        };
+        (self.columns.len(), self.key()) == (other.columns.len(), other.key())
+            && other.columns.iter().zip(&self.columns).all(same)
+    }
+
+    /// For a copy that takes the place of a table: a column that it did not get from that table is still that table's, if
+    /// it has the name of one which it lacks.
+    pub fn inherit(&mut self, original: &Shape) {
+        if self.last_column < COLUMN_GAP {
+            // It was read from the catalog, so its ids mean nothing.
+            let unused = original.columns.iter().map(|column| column.id).max().unwrap_or(0);
+            self.columns.iter_mut().for_each(|column| column.id += unused);
+            self.last_column += unused;
+        }
+        for old in &original.columns {
+            if let (None, Some(at)) = (self.column(old.id), self.position(&old.name))
+                && original.column(self.columns[at].id).is_none()
+            {
+                self.columns[at].id = old.id;
+            }
+        }
+    }
+
+    /// Takes the place of `old`, whose columns keep their ids by name, and the labels that it was sure of.
+    pub fn succeed(&mut self, old: &Self) {
+        self.last_column = old.last_column;
+        for column in &mut self.columns {
+            let Some(known) = old.position(&column.name).map(|at| &old.columns[at]) else {
+                self.last_column += 1;
+                column.id = self.last_column;
+                continue;
+            };
+            column.id = known.id;
+            if !column.doubtful.is_empty() && column.has_form_of(known) {
+                (column.form, column.doubtful) = (known.form.clone(), known.doubtful.clone());
+            }
+        }
+    }
+
+    /// Marks what the catalog prints with a loss: characters beyond three bytes, and a `FLOAT`'s digits beyond six.
+    pub fn doubt_catalog(&mut self) {
+        for Column { form, default, doubtful, .. } in &mut self.columns {
+            if ["utf8mb4", "utf16", "utf16le", "utf32", "gb18030"].contains(&form.charset.as_str()) {
+                doubtful.extend((0..form.labels.len()).filter(|&at| form.labels[at].contains('?')));
+            }
+            if let Fallback::Text(text) | Fallback::Number(text) = default {
+                let digits = text.trim_start_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit).count();
+                if text.contains('?') || form.base == Base::Float && form.length.is_none() && digits >= 6 {
+                    *default = Fallback::Computed;
+                }
+            }
+        }
+    }
+}

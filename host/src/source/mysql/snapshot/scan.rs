@@ -1,0 +1,157 @@
+//! Reading one part of a table.
+
+use super::plan::Plan;
+use super::row;
+use crate::change::Batch;
+use crate::checkpoint::{Key, Range};
+use crate::error::{Error, Result};
+use crate::source::mysql::Access;
+use crate::source::mysql::catalog::Queries;
+use crate::source::mysql::connection::{Refusal, Wire, checked, is_end};
+use crate::source::mysql::record::Cut;
+use crate::source::mysql::schema::Entry;
+use crate::source::mysql::value::Codec;
+use crate::source::snapshot::{Outcome, Part, Scan, Task};
+
+/// A literal does not fit its column's character set or type.
+const BAD_LITERAL: [u16; 5] = [1267, 1270, 1300, 1525, 3988];
+
+pub struct TableScan {
+    pub(in crate::source::mysql) access: Access,
+    pub plan: Plan,
+    /// Some transaction that the stream has passed may not be visible yet.
+    pub locking: bool,
+}
+
+impl Scan for TableScan {
+    type Connection = Wire;
+    type Cut = Cut;
+
+    async fn read(&self, task: &mut Task, wire: Option<Wire>) -> Result<(Outcome<Cut>, Wire)> {
+        let mut wire = match wire {
+            Some(wire) => wire,
+            None => self.connect().await?,
+        };
+        let outcome = match self.try_read(task, &mut wire).await {
+            Ok(outcome) => outcome,
+            Err(refusal) if refusal.is_changed_table() => Outcome::Changed,
+            Err(refusal) if refusal.is_locked() => Outcome::Locked,
+            Err(refusal) if BAD_LITERAL.contains(&refusal.code) && task.part != Part::Range(Range::default()) => {
+                Outcome::KeyInvalid
+            }
+            Err(refusal) => return Err(refusal.into()),
+        };
+        wire.query("ROLLBACK").await?;
+        if !self.plan.definition.has_transactions() {
+            wire.query("UNLOCK TABLES").await?;
+        }
+        Ok((outcome, wire))
+    }
+
+    async fn hang_up(wire: Wire) {
+        wire.hang_up().await;
+    }
+}
+
+impl TableScan {
+    /// A name may come to lead to another server while the stream still reads the old one.
+    pub async fn connect(&self) -> Result<Wire, Refusal> {
+        let (mut wire, server) = (self.access.connector.wire().await?, &self.access.catalog.server);
+        if wire.value(&format!("SELECT @@{}", server.identifier())).await? != server.identity() {
+            return Err(Error::transient("`source.url` now leads to another server").into());
+        }
+        wire.query("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED").await?;
+        Ok(wire)
+    }
+
+    /// The row with this key as it is now, unless it is gone or the table has changed.
+    pub async fn look_up(&self, wire: &mut Wire, key: Key) -> Result<Option<Batch>> {
+        let (condition, codecs) = (self.plan.among(&[key]), self.codecs().await?);
+        let mut batch = Batch::default();
+        // The lock outwaits the transaction that made the change. One that is held for long is a later one's.
+        for locking in [true, false] {
+            let attempt = async {
+                wire.query("START TRANSACTION READ ONLY").await?;
+                if self.is_current(wire).await? {
+                    let types = wire.start_rows(&self.plan.select(&condition, locking)).await?;
+                    while let Some(packet) = wire.receive_row().await? {
+                        row::read(packet, &types, &codecs, &mut batch)?;
+                    }
+                }
+                Ok::<_, Refusal>(())
+            };
+            let outcome = attempt.await;
+            wire.query("ROLLBACK").await?;
+            match outcome {
+                Err(refusal) if refusal.is_locked() => {}
+                Err(refusal) if !refusal.is_changed_table() && !BAD_LITERAL.contains(&refusal.code) => {
+                    return Err(refusal.into());
+                }
+                _ => break,
+            }
+        }
+        Ok((batch.cells.len() == codecs.len()).then_some(batch))
+    }
+
+    pub(super) async fn head(&self, wire: &mut Wire) -> Result<u64, Refusal> {
+        Ok(self.access.catalog.server.head(wire).await?.point.order())
+    }
+
+    async fn codecs(&self) -> Result<Vec<Codec>> {
+        self.access.catalog.codecs(&self.plan.definition, self.access.catalog.server.dialect.version).await
+    }
+
+    /// Takes the table's ordinary read lock, which keeps its definition as it is until the transaction ends.
+    async fn is_current(&self, wire: &mut Wire) -> Result<bool, Refusal> {
+        let Plan { name, definition, .. } = &self.plan;
+        wire.query(&format!("SELECT 1 FROM {} LIMIT 0", name.quoted())).await?;
+        let Entry::Table(now) = self.access.catalog.server.describe(wire, name).await? else { return Ok(false) };
+        Ok(now.agrees_with(definition) && now.has_transactions() == definition.has_transactions())
+    }
+
+    async fn try_read(&self, task: &mut Task, wire: &mut Wire) -> Result<Outcome<Cut>, Refusal> {
+        let (codecs, is_keyless) = (self.codecs().await?, task.shape.key.is_empty());
+        let (seen, is_exact) = match (is_keyless, self.plan.definition.has_transactions()) {
+            (false, _) => wire.query("START TRANSACTION READ ONLY").await.map(|_| (0, true))?,
+            (true, true) => (self.open_view(wire).await?, true),
+            (true, false) => {
+                let is_locked = self.lock_table(wire).await?;
+                (self.head(wire).await?, is_locked)
+            }
+        };
+        if !self.is_current(wire).await? {
+            return Ok(Outcome::Changed);
+        }
+        let mut last = None;
+        if let Some(range) = task.divisible() {
+            let row = wire.query(&self.plan.split(range, task.most_rows)).await?.pop();
+            last = row.and_then(|row| self.plan.bound(&row)).filter(|key| Some(key) != range.after.as_ref());
+        }
+        task.begin(last).await;
+
+        let condition = match &task.part {
+            Part::Range(range) => self.plan.within(range),
+            Part::Keys(keys) => self.plan.among(keys),
+        };
+        let types = wire.start_rows(&self.plan.select(&condition, self.locking && !is_keyless)).await?;
+        loop {
+            let Some(packet) = wire.next() else {
+                wire.fill().await?;
+                continue;
+            };
+            let packet = checked(wire.bytes(packet))?;
+            if is_end(packet) {
+                break;
+            }
+            task.rows.lossy |= row::read(packet, &types, &codecs, &mut task.rows.batch)?;
+            if task.end_row()? {
+                task.send_rows().await;
+            }
+        }
+        let head = self.head(wire).await?;
+        Ok(Outcome::Read {
+            head,
+            cut: if is_exact { Cut::at(seen) } else { Cut { saw_before: seen, unsure_before: head } },
+        })
+    }
+}

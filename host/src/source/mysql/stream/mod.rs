@@ -1,0 +1,269 @@
+//! The reader: one task that takes turns between the log, the audit and snapshots, so that all have one order.
+
+mod audit;
+mod decoder;
+mod fit;
+mod labels;
+mod log;
+mod prepared;
+mod rows;
+mod statement;
+mod tables;
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+pub use log::Log;
+use rustc_hash::FxHashSet;
+pub use statement::read_statement;
+pub use tables::cascade_warning;
+use tokio::time::Instant;
+
+use self::prepared::Prepared;
+use self::rows::Routes;
+use super::binlog::{self, Dump, Ending, Group, Point, RowsKind, SILENCE, SKIPPED, Step};
+use super::connection::{Refusal, Wire};
+use super::gtid::GtidSet;
+use super::lookout::{Lookout, Sighting};
+use super::schema::Name;
+use super::snapshot::TableScan;
+use super::{Access, resume};
+use crate::config::SourceConfig;
+use crate::error::{Error, ErrorKind, Result};
+use crate::source::Reading;
+use crate::source::snapshot::Turns;
+
+/// The longest that whole transactions wait while more of a backlog arrives.
+const LONGEST_HOLD: Duration = Duration::from_millis(50);
+/// How long a backlog is left to gather in the kernel. Waking for each packet costs both sides more than decoding it.
+const GATHERING: Duration = Duration::from_millis(1);
+/// How often a position with no changes is passed on.
+const IDLE_MARKS: Duration = Duration::from_millis(200);
+
+pub struct Reader {
+    log: Log,
+    routes: Routes,
+    prepared: Prepared,
+    turns: Turns<TableScan>,
+    lookout: Lookout,
+    /// To check for a gap, once the stream has come to its head.
+    sighting: Option<Sighting>,
+    /// The GTIDs at a point ahead, for a stream that began before the server had any.
+    first_gtids: Option<(Point, GtidSet)>,
+    /// The tables that are not captured and were written by statements.
+    written: FxHashSet<Name>,
+    /// For `reselect`, if that is on.
+    reselector: Option<Option<Wire>>,
+    has_begun: bool,
+    until_caught_up: bool,
+}
+
+impl Reader {
+    pub(super) fn new(config: &SourceConfig, access: Access, lookout: Lookout, reading: Reading) -> Result<Self> {
+        let Reading { saved, outlet, furthest, until_caught_up, committed, gauges } = reading;
+        let log = Log::new(config.tables.clone(), access, saved, outlet, furthest)?;
+        gauges.connected.store(true, Ordering::Relaxed);
+        Ok(Self {
+            prepared: Prepared::new(log.point.clone()),
+            log,
+            routes: Routes::default(),
+            turns: Turns::new(config.snapshot, committed, gauges),
+            sighting: Some(lookout.first.clone()),
+            lookout,
+            first_gtids: None,
+            written: FxHashSet::default(),
+            reselector: config.reselect.then_some(None),
+            has_begun: false,
+            until_caught_up,
+        })
+    }
+
+    pub async fn run(mut self, mut dump: Dump) -> Result<()> {
+        let outcome = self.read(&mut dump).await;
+        // What came before a fault is still delivered, unless a statement was left half followed.
+        if outcome.as_ref().is_err_and(|error| error.kind != ErrorKind::Transient)
+            && self.log.outlet.statement.is_none()
+        {
+            self.log.send(false).await;
+        }
+        outcome
+    }
+
+    async fn read(&mut self, dump: &mut Dump) -> Result<()> {
+        if self.log.gtids.is_none() && self.log.access.catalog.server.has_gtids() {
+            let (point, set) = self.log.access.exact_head().await?;
+            self.first_gtids = set.map(|set| (point, set));
+        }
+        let mut silent_since = None;
+        while !self.attend().await? {
+            if self.wait(dump, &mut silent_since).await? {
+                silent_since = None;
+            }
+            while let Some(step) = dump.poll().map_err(|refusal| self.explain(refusal))? {
+                self.take(step, &dump.framer.point).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn take(&mut self, step: Step, point: &Point) -> Result<()> {
+        self.learn_gtids();
+        match step {
+            Step::File { stamp, after_restart } => {
+                let record = self.log.record_mut();
+                record.stamp = stamp;
+                record.temporary.retain(|_| !after_restart);
+            }
+            Step::Idle => {}
+            Step::Transaction(group) => self.transaction(*group).await?,
+        }
+        self.log.reach(point);
+        if self.log.outlet.is_full() {
+            self.log.send(false).await;
+        }
+        Ok(())
+    }
+
+    async fn transaction(&mut self, mut group: Group) -> Result<()> {
+        let is_new = self.log.pass(&group);
+        match std::mem::replace(&mut group.ending, Ending::Commit) {
+            Ending::Commit if is_new => self.deliver(group).await?,
+            Ending::Commit => {}
+            Ending::Prepare(name) => self.prepared.hold(name, group),
+            Ending::CommitPrepared(name) if is_new => {
+                let after = self.log.position_at(&group.end);
+                let prepared = Box::pin(self.prepared.take(&name, &self.log.access, &after)).await?;
+                (group.maps, group.spool) = (prepared.maps, prepared.spool);
+                // MariaDB's views do not tell when such a commit has become visible.
+                self.log.must_lock = group.dialect.mariadb;
+                Box::pin(self.deliver(group)).await?;
+            }
+            Ending::CommitPrepared(name) | Ending::RollBackPrepared(name) => self.prepared.forget(&name),
+        }
+        Ok(())
+    }
+
+    async fn deliver(&mut self, group: Group) -> Result<()> {
+        // If a statement can't be followed, what came before it has gone out.
+        if !group.is_block && self.log.outlet.has_events() {
+            self.log.send(false).await;
+        }
+        let id = group.gtid.as_ref().map_or_else(|| group.start.to_string(), ToString::to_string);
+        let position = self.log.position_at(&group.end);
+        self.log.outlet.begin(group.start.order(), id.as_bytes(), group.time.unwrap_or_default(), position.clone());
+        let mut records = group.spool.replay()?;
+        let place = Place { start: &group.start, after: &position };
+        while let Some(record) = records.next()? {
+            match RowsKind::of(record.kind) {
+                Some(_) if record.is_void => {}
+                Some(kind) => self.rows(kind, &group.maps[record.number as usize], record.body, place).await?,
+                None if record.kind == SKIPPED => {
+                    self.log.outlet.skip_changes(if record.is_void { 0 } else { record.number })
+                }
+                None => Box::pin(self.statement(&record, group.dialect, place)).await?,
+            }
+        }
+        Ok(())
+    }
+
+    fn learn_gtids(&mut self) {
+        if let Some((_, set)) = self.first_gtids.take_if(|(point, _)| *point == self.log.point) {
+            self.log.set_gtids(Some(set));
+            self.log.reach(&self.log.point.clone());
+        }
+    }
+
+    /// Does the work that belongs between two transactions. Returns true once the session's goal is met.
+    async fn attend(&mut self) -> Result<bool> {
+        self.learn_gtids();
+        self.sighting = self.sighting.take().or_else(|| self.lookout.take());
+        if let Some(Sighting { purged, .. }) = self.sighting.take_if(|seen| seen.head.order() <= self.log.point.order())
+        {
+            self.log.gtids.iter().try_for_each(|set| resume::check_gap(&purged, set))?;
+        }
+        if !self.log.is_past_sinks() {
+            return Ok(false);
+        }
+        if !std::mem::replace(&mut self.has_begun, true) {
+            self.log.take_up_config().await?;
+            self.routes.clear();
+        }
+        if self.log.attend_audit().await? {
+            self.routes.clear();
+        }
+        self.log.attend_snapshots(&mut self.turns).await?;
+        let has_caught_up = self.lookout.first.head.order() <= self.log.point.order() && self.log.audit.is_idle();
+        let done = self.until_caught_up && has_caught_up && self.log.roster.jobs().is_empty();
+        if done {
+            self.log.send(true).await;
+        }
+        Ok(done)
+    }
+
+    /// Passes on what has gathered, and waits for the server or for other work. Returns whether the server spoke.
+    async fn wait(&mut self, dump: &mut Dump, silent_since: &mut Option<Instant>) -> Result<bool> {
+        let log = &mut self.log;
+        let is_behind =
+            self.sighting.as_ref().is_some_and(|seen| dump.framer.point.order() + (1 << 20) < seen.head.order());
+        let send_at = match log.outlet.has_events() || log.has_edits() {
+            true => Some(log.sent_at + if is_behind { LONGEST_HOLD } else { Duration::ZERO }),
+            false => log.outlet.has_moved().then(|| log.sent_at + IDLE_MARKS),
+        };
+        let send_at = match send_at {
+            Some(time) if time <= Instant::now() => {
+                log.send(false).await;
+                None
+            }
+            later => later,
+        };
+        if is_behind && dump.was_drained() {
+            tokio::time::sleep(GATHERING).await;
+        }
+        let work = [self.turns.next(log, log.point.order()), log.audit.next()]
+            .map(|time| time.filter(|_| log.is_past_sinks()));
+        let deadline = *silent_since.get_or_insert_with(Instant::now) + SILENCE;
+        let wake_at = work.into_iter().chain([send_at]).flatten().fold(deadline, Instant::min);
+        tokio::select! {
+            biased;
+            filled = dump.fill() => filled.map(|()| true).map_err(Error::from),
+            () = tokio::time::sleep_until(wake_at) => if Instant::now() < deadline { Ok(false) } else { Err(binlog::silent()) },
+        }
+    }
+
+    fn explain(&self, refusal: Refusal) -> Error {
+        match (refusal.code, refusal.error.kind) {
+            (0, ErrorKind::Failure) => resume::lost_changes(refusal.error),
+            (0, ErrorKind::Setup) => Error::failure(refusal.error.message),
+            _ => resume::explain(refusal, &self.log.point),
+        }
+    }
+}
+
+/// Where a transaction lies, for a message.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    start: &'a Point,
+    after: &'a crate::change::Position,
+}
+
+impl Place<'_> {
+    /// For a fault that the transaction alone has.
+    fn skippable(self, table: &Name, fault: Error) -> Error {
+        if fault.kind == ErrorKind::Transient {
+            return fault;
+        }
+        Error::failure(format!(
+            "can't read a change to {table} at {}: {fault}. To go on without its transaction, run `tailrace offsets skip-to '{}'`",
+            self.start, self.after
+        ))
+    }
+
+    /// For a fault after which the table's definition is not known.
+    fn unknowable(self, table: &Name, what: impl std::fmt::Display) -> Error {
+        Error::failure(format!(
+            "can't follow {table} at {}: {what}. Nothing was skipped. To read the definitions and the tables afresh, run \
+             `tailrace offsets reset --to initial`; to go on without this table, add it to `exclude`",
+            self.start
+        ))
+    }
+}

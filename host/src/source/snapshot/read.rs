@@ -1,0 +1,111 @@
+//! One read: a range or a list of keys, in a short transaction of its own.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+
+use crate::change::{Batch, Event, EventId, Image, Op, Shape, TableId};
+use crate::checkpoint::{Key, Range};
+use crate::error::{Error, Result};
+
+/// A source's way to read one table.
+pub trait Scan: Send + Sync + 'static {
+    type Connection: Send + 'static;
+    /// Tells which logged changes a read saw.
+    type Cut: Send + 'static;
+
+    /// Calls [`Task::begin`] before its first row. It connects if it is given no connection.
+    fn read(
+        &self,
+        task: &mut Task,
+        connection: Option<Self::Connection>,
+    ) -> impl Future<Output = Result<(Outcome<Self::Cut>, Self::Connection)>> + Send;
+
+    fn hang_up(connection: Self::Connection) -> impl Future<Output = ()> + Send;
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Part {
+    Range(Range),
+    Keys(Vec<Key>),
+}
+
+pub enum Outcome<Cut> {
+    /// `head` is the end of the log after the read.
+    Read {
+        head: u64,
+        cut: Cut,
+    },
+    /// The table is not as the stream knows it.
+    Changed,
+    Locked,
+    /// A stored key is no longer a value of its type, as after an enum label is renamed.
+    KeyInvalid,
+}
+
+pub(super) enum Report {
+    /// Rows will follow. With a key, they are only the range's rows up to it.
+    Begun(TableId, Part, Option<Key>),
+    Rows(Batch),
+}
+
+/// The turn that made this holds the receiver until the read has ended, so reporting can't fail.
+pub struct Task {
+    pub shape: Arc<Shape>,
+    pub part: Part,
+    /// The most rows for a range, and for a batch.
+    pub most_rows: u64,
+    pub rows: Rows,
+    pub(super) reports: mpsc::Sender<Report>,
+}
+
+/// The rows that a read has gathered.
+#[derive(Default)]
+pub struct Rows {
+    /// A source appends a row's cells and data, and then calls [`Task::end_row`].
+    pub batch: Batch,
+    pub count: u64,
+    /// Some text had bytes that are invalid in its character set.
+    pub lossy: bool,
+}
+
+impl Task {
+    /// The range that is to be read, if it can be cut short.
+    pub fn divisible(&self) -> Option<&Range> {
+        match &self.part {
+            Part::Range(range) if !self.shape.key.is_empty() => Some(range),
+            _ => None,
+        }
+    }
+
+    /// Cuts the range short after `last`, if that is given, and says that rows will follow.
+    pub async fn begin(&mut self, mut last: Option<Key>) {
+        let whole = self.part.clone();
+        if let Part::Range(range) = &mut self.part {
+            last = last.filter(|key| Some(key) != range.through.as_ref());
+            range.through = last.clone().or(range.through.take());
+        }
+        self.reports.send(Report::Begun(self.shape.id, whole, last)).await.ok();
+    }
+
+    /// Returns whether it is time for [`Self::send_rows`].
+    #[inline]
+    pub fn end_row(&mut self) -> Result<bool> {
+        let Rows { batch, count, .. } = &mut self.rows;
+        if batch.overflows() {
+            return Err(Error::failure("a row takes more than the limit of 3 GiB"));
+        }
+        let after = Some(Image((batch.cells.len() - self.shape.columns.len()) as u32));
+        batch.events.push(Event { op: Op::Read, id: EventId::NONE, shape: 0, transaction: 0, before: None, after });
+        *count += 1;
+        Ok(batch.size() >= Batch::TARGET_SIZE || batch.events.len() as u64 >= self.most_rows)
+    }
+
+    pub async fn send_rows(&mut self) {
+        if !self.rows.batch.events.is_empty() {
+            let next = self.rows.batch.successor();
+            let batch = Batch { shapes: vec![self.shape.clone()], ..std::mem::replace(&mut self.rows.batch, next) };
+            self.reports.send(Report::Rows(batch)).await.ok();
+        }
+    }
+}
