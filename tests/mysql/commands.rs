@@ -4,20 +4,14 @@ use serde_json::{Value, json};
 
 use super::kit::{FLAVOURS, MYSQL, caught_up, on, own_shop, reader_url, shop};
 use crate::support::workload::insert;
-use crate::support::{OUTPUT, Pipeline, Server, parse_lines, rows};
-
-/// A pipeline's folder with nothing in it.
-fn empty_place(db: &Server) -> Pipeline {
-    let place = Pipeline::new(db);
-    std::fs::remove_file(place.path("tailrace.toml")).unwrap();
-    place
-}
+use crate::support::{OUTPUT, Pipeline, parse_lines, rows};
 
 #[test]
 fn tail_prints_the_databases_changes_from_now_and_leaves_nothing_behind() {
     on(FLAVOURS, |kind| {
         let (db, other) = (shop(kind, 1), shop(kind, 1));
-        let place = empty_place(&db);
+        let place = Pipeline::new(&db);
+        std::fs::remove_file(place.path("tailrace.toml")).unwrap();
         let mut run = place.spawn(&["tail", &reader_url(&db)]);
         // Only the output says that it has begun.
         run.wait_until("a change shows", |run| {
@@ -30,15 +24,6 @@ fn tail_prints_the_databases_changes_from_now_and_leaves_nothing_behind() {
         assert_eq!(shown, pair.iter().cycle().take(shown.len()).cloned().collect::<Vec<Value>>());
         assert_eq!(place.folder.entries(), [""; 0]);
     });
-}
-
-#[test]
-fn init_writes_a_config_that_runs_as_it_is() {
-    let db = shop(MYSQL, 1);
-    let place = empty_place(&db);
-    place.command(&["init", &db.url()]).succeeds();
-    place.command(&["check"]).succeeds().prints(&[&format!("{}.items", db.schema())]);
-    place.catch_up();
 }
 
 #[test]

@@ -1,6 +1,7 @@
-//! An event that can't be read stops the run at its position, and no row is skipped.
+//! An event that can't be read stops the run at a position in its transaction, and no row is skipped.
 
 use std::fs;
+use std::ops::Range;
 
 use super::kit::{FLAVOURS, MYSQL, assert_inserted_once, caught_up, on, own_shop};
 use crate::support::workload::insert;
@@ -9,12 +10,14 @@ use crate::support::{Kind, Server};
 /// Where an event's header has its type.
 const TYPE: usize = 4;
 
-/// The start and end of the second event of this type in a binlog.
-fn second_event(db: &Server, file: &str, kind: &str) -> (usize, usize) {
-    let events = db.sql(&format!("SHOW BINLOG EVENTS IN '{file}'"));
-    let fields = events.lines().map(|line| line.split('\t').collect::<Vec<_>>());
-    let event = fields.filter(|fields| fields.get(2).is_some_and(|found| found.starts_with(kind))).nth(1).unwrap();
-    (event[1].parse().unwrap(), event[4].parse().unwrap())
+/// Where each event of the second insert's transaction lies, up to the one of this type.
+fn events_up_to(db: &Server, file: &str, kind: &str) -> Vec<Range<usize>> {
+    let listing = db.sql(&format!("SHOW BINLOG EVENTS IN '{file}'"));
+    let events: Vec<Vec<_>> = listing.lines().map(|line| line.split('\t').collect()).collect();
+    let is = |event: &[&str], kind| event.get(2).is_some_and(|found| found.starts_with(kind));
+    let last = (0..events.len()).filter(|&index| is(&events[index], kind)).nth(1).unwrap();
+    let first = events[..last].iter().rposition(|event| is(event, "Gtid")).unwrap();
+    events[first..=last].iter().map(|event| event[1].parse().unwrap()..event[4].parse().unwrap()).collect()
 }
 
 /// An event's type, what is done to its bytes, and what the error must name beside the position.
@@ -30,11 +33,13 @@ fn stops_at_each(kind: Kind, settings: &[&str], damages: &[Damage]) {
     let sound = fs::read(db.file(&file)).unwrap();
 
     for &(event, damage, words) in damages {
-        let (start, end) = second_event(&db, &file, event);
+        let events = events_up_to(&db, &file, event);
         let mut damaged = sound.clone();
-        damage(&mut damaged[start..end]);
+        damage(&mut damaged[events.last().unwrap().clone()]);
         fs::write(db.file(&file), damaged).unwrap();
-        pipeline.try_catch_up().fails(1, &[&[&file, &start.to_string() as &str], words].concat());
+        let log = pipeline.try_catch_up().fails(1, words).stderr;
+        let message = log.rsplit("error: ").next().unwrap();
+        assert!(events.iter().any(|event| message.contains(&format!("{file}:{}", event.start))), "{events:?}: {log}");
         assert!(pipeline.ids("insert").iter().all(|&id| id == 1), "{:?}", pipeline.rows());
         fs::write(db.file(&file), &sound).unwrap();
     }

@@ -45,9 +45,23 @@ fn it_follows_rotation_with_neither_gtids_nor_checksums() {
 }
 
 #[test]
-fn it_follows_a_server_that_turns_gtids_on() {
+fn it_follows_a_server_that_turns_gtids_on_unless_it_is_behind() {
     let steps = ["OFF_PERMISSIVE", "ON_PERMISSIVE", "ON"].map(|mode| format!("SET GLOBAL gtid_mode = {mode}"));
-    follows(&own_shop(MYSQL, NO_GTIDS, 0), &["", &steps[0], &steps[1], &steps[2]]);
+    let db = own_shop(MYSQL, NO_GTIDS, 0);
+    let (live, late) = (Pipeline::new(&db), caught_up(&db));
+    let mut run = live.start_streaming();
+    for (id, step) in (1..).zip(steps) {
+        insert(&db, id..=id);
+        run.wait_until("the row arrives", |_| live.ids("insert").contains(&id));
+        db.sql(&step);
+    }
+    insert(&db, 4..=4);
+    run.wait_until("the row arrives", |_| live.ids("insert").contains(&4));
+    run.stop();
+    live.catch_up();
+    assert_inserted_once(&live, 4);
+    // The server now refuses to send its transactions without GTIDs, and trying again won't change that.
+    late.try_catch_up().fails(1, &["anonymous", "offsets reset"]);
 }
 
 #[test]
