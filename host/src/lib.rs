@@ -10,6 +10,8 @@ mod config;
 mod control;
 pub mod error;
 mod format;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod pipeline;
 mod plugin;
 mod queue;

@@ -53,7 +53,7 @@ enum Command {
     },
     /// Print a database's changes, with no config, and leave nothing behind
     Tail(tail::Arguments),
-    /// Drop the slot, the publication and the state of a stopped pipeline
+    /// Drop the state of a stopped pipeline, and on PostgreSQL its slot and publication
     Teardown {
         /// Don't ask first
         #[arg(long)]

@@ -1,4 +1,4 @@
-//! `tail`: a pipeline with its state in memory, a temporary slot, and the `stdout` sink.
+//! `tail`: a pipeline with its state in memory, nothing lasting on the server, and the `stdout` sink.
 
 use std::io::IsTerminal;
 use std::path::Path;
@@ -12,7 +12,7 @@ use crate::store::Store;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Such as postgres://user@host/database; the password can also be in PGPASSWORD
+    /// Such as postgres://user@host/database or mysql://…; the password can also be in PGPASSWORD or MYSQL_PWD
     url: String,
     /// Only these tables, as a glob on schema.table
     #[arg(long, value_name = "GLOB")]
@@ -20,7 +20,7 @@ pub struct Arguments {
     /// Not these tables
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
-    /// An existing publication, for a user who does not own the tables
+    /// An existing PostgreSQL publication, for a user who does not own the tables
     #[arg(long, value_name = "NAME")]
     publication: Option<String>,
 }

@@ -34,7 +34,7 @@ pub async fn execute(config: &Config, yes: bool) -> Result<()> {
 
 fn confirm(config: &Config) -> Result<()> {
     let what = format!(
-        "this drops the slot, the publication and the state of `{}`, and with them all undelivered changes",
+        "this drops the state of `{}`, with any slot and publication, and so all undelivered changes",
         config.name
     );
     if !io::stdin().is_terminal() {

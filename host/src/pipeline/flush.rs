@@ -73,7 +73,7 @@ impl FlushPolicy {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::change::{Lsn, Place};
+    use crate::change::Lsn;
     use crate::checkpoint::Checkpoint;
 
     fn policy(config: Option<u64>, variable: Option<u64>, sink: SinkOpening) -> FlushPolicy {
@@ -82,7 +82,7 @@ mod tests {
     }
 
     fn mark(between_transactions: bool) -> Mark {
-        let checkpoint = Checkpoint { position: Lsn(1).into(), place: Place::default() };
+        let checkpoint = Checkpoint::between(Lsn(1).into(), 0);
         Mark { sequence: 1, checkpoint, between_transactions, urgent: false }
     }
 

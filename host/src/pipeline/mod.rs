@@ -130,7 +130,7 @@ impl Pipeline {
             _ if self.config.source.ephemeral => self.leave_server(&store).await?,
             (_, Some(_)) if snapshot_only => {
                 tracing::warn!(
-                    "the snapshot is unfinished, so its slot stays; run again to finish it, or run `tailrace teardown`"
+                    "the snapshot is unfinished, and any slot stays; run again to finish it, or run `tailrace teardown`"
                 );
             }
             _ => {}

@@ -13,7 +13,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+#[cfg(any(test, feature = "fuzz"))]
+pub use mysql::fuzz::{binlog, ddl};
 pub use outlet::Outlet;
+#[cfg(any(test, feature = "fuzz"))]
+pub use postgres::fuzz::pgoutput;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 

@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::error::{Error, Result};
+
 /// The name of a character set as the catalog has it. `None` for `DEFAULT`.
 pub fn named(name: &str) -> Option<String> {
     (name != "default").then(|| if name == "utf8" { "utf8mb3" } else { name }.into())
@@ -24,6 +26,17 @@ pub fn widest(charset: &str) -> u64 {
         "utf8mb3" | "ujis" | "eucjpms" => 3,
         "ucs2" | "big5" | "sjis" | "cp932" | "euckr" | "gb2312" | "gbk" => 2,
         _ => 1,
+    }
+}
+
+/// The character set of each of a server's collations.
+#[derive(Default)]
+pub struct Collations(pub FxHashMap<u16, String>);
+
+impl Collations {
+    pub fn charset_of(&self, collation: u16) -> Result<&str> {
+        let name = self.0.get(&collation).map(String::as_str);
+        name.ok_or_else(|| Error::failure(format!("the server has no collation with the number {collation}")))
     }
 }
 

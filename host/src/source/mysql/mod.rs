@@ -28,6 +28,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+#[cfg(any(test, feature = "fuzz"))]
+pub use stream::fuzz;
 
 use self::binlog::{Dump, From, Interest, Until};
 use self::catalog::Catalog;

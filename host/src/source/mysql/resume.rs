@@ -87,8 +87,17 @@ impl Access {
         }
         let mut dump = self.stream(From::Point(&point), Until::Forever).await?;
         match first_stamp(&mut dump, &point).await? == record.stamp {
-            true => Ok(Some(dump)),
+            true => self.check_file(&point, gtids.as_ref()).await.map(|()| Some(dump)),
             false => Err(reset()),
+        }
+    }
+
+    /// While the server has the file that the stream is in, all that it has purged must be behind the stream.
+    pub(super) async fn check_file(&self, point: &Point, gtids: Option<&GtidSet>) -> Result<()> {
+        let Some(set) = gtids else { return Ok(()) };
+        match check_gap(&self.catalog.purged().await?, set) {
+            Err(_) if self.catalog.files().await?.iter().all(|end| end.file != point.file) => Ok(()),
+            outcome => outcome,
         }
     }
 

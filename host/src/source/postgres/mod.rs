@@ -23,6 +23,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+#[cfg(any(test, feature = "fuzz"))]
+pub use stream::fuzz;
 
 use self::catalog::Catalog;
 use self::census::Watcher;

@@ -13,12 +13,12 @@ pub use tables::Found;
 use tokio::sync::Mutex;
 
 use super::binlog;
-use super::charset::{self, Charset};
+use super::charset::{self, Charset, Collations};
 use super::connection::{Connector, Refusal, Row, Wire};
 use super::ddl::Dialect;
 use super::schema::Definition;
 use super::value::Codec;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const VARIABLES: &str = "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'server_id', 'server_uuid', \
@@ -86,8 +86,7 @@ impl Server {
 pub struct Catalog {
     client: Mutex<Conn>,
     pub server: Server,
-    /// Each collation's character set.
-    collations: HashMap<u16, String>,
+    pub collations: Collations,
     charsets: Mutex<HashMap<String, Charset>>,
 }
 
@@ -95,7 +94,7 @@ impl Catalog {
     pub async fn connect(connector: &Connector) -> Result<Self> {
         let client = Mutex::new(connector.client().await?);
         let mut catalog =
-            Self { client, server: Server::default(), collations: HashMap::new(), charsets: Mutex::default() };
+            Self { client, server: Server::default(), collations: Collations::default(), charsets: Mutex::default() };
         catalog.server.variables = catalog.pairs(VARIABLES).await?.into_iter().collect();
         let dialect = binlog::dialect(catalog.server.variable("version"));
         catalog.server.dialect = dialect;
@@ -107,7 +106,7 @@ impl Catalog {
         };
         let collations =
             catalog.pairs(&format!("SELECT ID, CHARACTER_SET_NAME FROM information_schema.{table}")).await?;
-        catalog.collations =
+        catalog.collations.0 =
             collations.iter().filter_map(|(id, name)| id.parse().ok().zip(charset::named(name))).collect();
         Ok(catalog)
     }
@@ -132,11 +131,6 @@ impl Catalog {
             fields.next().zip(fields.next())
         };
         Ok(self.query(sql).await?.into_iter().filter_map(pair).collect())
-    }
-
-    pub fn charset_of(&self, collation: u16) -> Result<&str> {
-        let name = self.collations.get(&collation).map(String::as_str);
-        name.ok_or_else(|| Error::failure(format!("the server has no collation with the number {collation}")))
     }
 
     pub async fn charset(&self, name: &str) -> Result<Charset> {

@@ -229,7 +229,8 @@ impl Definition {
         }
     }
 
-    /// Marks what the catalog prints with a loss: characters beyond three bytes, and a `FLOAT`'s digits beyond six.
+    /// Marks what the catalog prints with a loss: characters beyond three bytes, and a `FLOAT`'s digits beyond six. Its
+    /// times are in UTC.
     pub fn doubt_catalog(&mut self) {
         for Column { form, default, doubtful, .. } in &mut self.columns {
             if ["utf8mb4", "utf16", "utf16le", "utf32", "gb18030"].contains(&form.charset.as_str()) {
@@ -239,6 +240,8 @@ impl Definition {
                 let digits = text.trim_start_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit).count();
                 if text.contains('?') || form.base == Base::Float && form.length.is_none() && digits >= 6 {
                     *default = Fallback::Computed;
+                } else if form.base == Base::Timestamp {
+                    text.push('Z');
                 }
             }
         }

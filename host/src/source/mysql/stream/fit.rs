@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::source::mysql::binlog::{Layout, Mapped, TableMap};
 use crate::source::mysql::catalog::Catalog;
-use crate::source::mysql::charset;
+use crate::source::mysql::charset::{self, Collations};
 use crate::source::mysql::schema::{Base, Column, Definition, Form, Index, IndexKind, Part, Role};
 
 /// The map's columns without those that MariaDB keeps out of sight: a row's period, and hashes for long indexes.
@@ -27,21 +27,21 @@ pub fn visible<'a>(map: &'a TableMap, definition: &Definition) -> Result<&'a [Ma
 }
 
 /// Says how the two disagree, if they do.
-pub fn disagreement(columns: &[Mapped], definition: &Definition, catalog: &Catalog) -> Option<String> {
+pub fn disagreement(columns: &[Mapped], definition: &Definition, collations: &Collations) -> Option<String> {
     if columns.len() != definition.columns.len() {
         return Some(format!("the log has {} columns where {} are known", columns.len(), definition.columns.len()));
     }
     let misfit = columns.iter().zip(&definition.columns).find(|(mapped, column)| {
         // The default for a TIMESTAMP depends on a setting that not every server logs.
         let is_as_nullable = mapped.nullable == column.nullable || column.form.base == Base::Timestamp;
-        !(fits(mapped, &column.form, catalog)
+        !(fits(mapped, &column.form, collations)
             && is_as_nullable
             && mapped.name.as_ref().is_none_or(|name| *name == column.name))
     });
     misfit.map(|(_, Column { name, form, .. })| format!("the log has another column where `{name}` {form} is known"))
 }
 
-fn fits(mapped: &Mapped, form: &Form, catalog: &Catalog) -> bool {
+fn fits(mapped: &Mapped, form: &Form, collations: &Collations) -> bool {
     let size = form.size();
     let is_laid_out = match (mapped.layout, &form.base) {
         (Layout::Integer(logged), Base::Integer(own)) => {
@@ -74,7 +74,7 @@ fn fits(mapped: &Mapped, form: &Form, catalog: &Catalog) -> bool {
     };
     let collation = mapped.collation.filter(|_| form.has_charset());
     is_laid_out
-        && collation.is_none_or(|collation| catalog.charset_of(collation).is_ok_and(|name| name == form.charset))
+        && collation.is_none_or(|collation| collations.charset_of(collation).is_ok_and(|name| name == form.charset))
 }
 
 /// The definition that full metadata gives, with what it does not tell taken from the tracked one.
@@ -83,8 +83,10 @@ pub async fn described(columns: &[Mapped], tracked: &Definition, catalog: &Catal
     for mapped in columns {
         let Some(name) = &mapped.name else { return Ok(None) };
         let mut column = match tracked.position(name).map(|at| &tracked.columns[at]) {
-            Some(known) if fits(mapped, &known.form, catalog) => Column { name: name.clone(), ..known.clone() },
-            _ => Column::new(name.clone(), form(mapped, catalog)?),
+            Some(known) if fits(mapped, &known.form, &catalog.collations) => {
+                Column { name: name.clone(), ..known.clone() }
+            }
+            _ => Column::new(name.clone(), form(mapped, &catalog.collations)?),
         };
         column.nullable = mapped.nullable;
         if let Some(labels) = &mapped.labels {
@@ -111,8 +113,8 @@ pub async fn described(columns: &[Mapped], tracked: &Definition, catalog: &Catal
     Ok(Some(definition))
 }
 
-fn form(mapped: &Mapped, catalog: &Catalog) -> Result<Form> {
-    let charset = mapped.collation.map_or(Ok("binary"), |collation| catalog.charset_of(collation))?;
+fn form(mapped: &Mapped, collations: &Collations) -> Result<Form> {
+    let charset = mapped.collation.map_or(Ok("binary"), |collation| collations.charset_of(collation))?;
     let characters = |bytes: u16| u32::from(bytes) / charset::widest(charset) as u32;
     let (base, length) = match mapped.layout {
         Layout::Integer(size) => (Base::Integer(size), None),

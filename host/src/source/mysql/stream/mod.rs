@@ -3,6 +3,8 @@
 mod audit;
 mod decoder;
 mod fit;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod labels;
 mod log;
 mod prepared;
@@ -94,22 +96,27 @@ impl Reader {
             let (point, set) = self.log.access.exact_head().await?;
             self.first_gtids = set.map(|set| (point, set));
         }
+        // Tables that the config has gained are taken up before any of their changes.
+        self.attend().await?;
         let mut silent_since = None;
-        while !self.attend().await? {
-            if self.wait(dump, &mut silent_since).await? {
-                silent_since = None;
-            }
+        loop {
             while let Some(step) = dump.poll().map_err(|refusal| self.explain(refusal))? {
                 self.take(step, &dump.framer.point).await?;
             }
+            if self.attend().await? {
+                return Ok(());
+            }
+            if self.wait(dump, &mut silent_since).await? {
+                silent_since = None;
+            }
         }
-        Ok(())
     }
 
     async fn take(&mut self, step: Step, point: &Point) -> Result<()> {
         self.learn_gtids();
         match step {
             Step::File { stamp, after_restart } => {
+                self.log.access.check_file(point, self.log.gtids.as_ref()).await?;
                 let record = self.log.record_mut();
                 record.stamp = stamp;
                 record.temporary.retain(|_| !after_restart);

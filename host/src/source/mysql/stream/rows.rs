@@ -113,7 +113,7 @@ impl Reader {
                 log.audit.reopen(name.clone());
             }
         }
-        if let Some(how) = fit::disagreement(columns, &definition, &catalog) {
+        if let Some(how) = fit::disagreement(columns, &definition, &catalog.collations) {
             let what = format!(
                 "its rows disagree with its definition: {how}. That comes of a change that was not logged, as under \
                  sql_log_bin = 0; with binlog_row_metadata = FULL those are followed too"

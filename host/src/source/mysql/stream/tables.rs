@@ -177,7 +177,9 @@ impl Log {
         }
         let shape = definition.shape(id, to);
         self.clear_reused_names(&known, &shape);
-        self.roster.free_name(&shape, now, &mut self.outlet);
+        if self.roster.is_taken(&shape) {
+            self.roster.free_name(&shape, now, &mut self.outlet);
+        }
         self.reshape(id, shape.clone());
 
         // A read that is ahead of the stream may have seen another table of this name, or another order of its keys.

@@ -69,11 +69,13 @@ fn from_text(text: &str, form: &Form, labels: &[String]) -> Option<String> {
                 .collect::<Option<std::collections::BTreeSet<_>>>()?;
             Some(chosen.into_iter().map(|at| labels[at].as_str()).collect::<Vec<_>>().join(","))
         }
-        Base::Date => fits(text, "0000-00-00").then(|| text.into()),
+        Base::Date => date(text.strip_suffix(" 00:00:00").unwrap_or(text)),
         Base::Time => time(text, form),
         Base::Datetime => datetime(text, form),
-        // Any other depends on the time zone of the session that declared it.
-        Base::Timestamp => datetime(text, form).filter(|text| text.starts_with("0000")).map(|text| text + "Z"),
+        // Unless it is zero or from the catalog, it depends on the time zone of the session that declared it.
+        Base::Timestamp if text.ends_with('Z') || text.starts_with("0000") => {
+            Some(datetime(text.trim_end_matches('Z'), form)? + "Z")
+        }
         _ => None,
     }
 }
@@ -94,20 +96,27 @@ fn scaled(text: &str, scale: u32) -> Option<String> {
     is_exact.then(|| format!("{sign}{whole:0>1}{}{fraction:0<scale$}", if scale > 0 { "." } else { "" }))
 }
 
-fn fits(text: &str, pattern: &str) -> bool {
-    let same = |(own, wanted): (u8, u8)| if wanted == b'0' { own.is_ascii_digit() } else { own == wanted };
-    text.len() == pattern.len() && text.bytes().zip(pattern.bytes()).all(same)
+fn three_numbers(text: &str, separators: &[char]) -> Option<[u16; 3]> {
+    let number = |part: &str| part.parse().ok().filter(|_| part.bytes().all(|byte| byte.is_ascii_digit()));
+    text.split(separators).map(number).collect::<Option<Vec<_>>>()?.try_into().ok()
+}
+
+fn date(text: &str) -> Option<String> {
+    let [year, month, day] = three_numbers(text, &['-', '/', '.']).filter(|_| text.find(['-', '/', '.']) == Some(4))?;
+    Some(format!("{year:04}-{month:02}-{day:02}"))
 }
 
 fn time(text: &str, form: &Form) -> Option<String> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let (fraction, unsigned) = (fraction.trim_end_matches('0'), whole.trim_start_matches('-'));
-    let is_exact =
-        fraction.len() <= form.size() as usize && (fits(unsigned, "00:00:00") || fits(unsigned, "000:00:00"));
-    is_exact.then(|| if fraction.is_empty() { whole.into() } else { format!("{whole}.{fraction}") })
+    let [hour, minute, second] =
+        three_numbers(unsigned, &[':']).or_else(|| three_numbers(&format!("{unsigned}:0"), &[':']))?;
+    let (sign, point) = (&whole[..whole.len() - unsigned.len()], if fraction.is_empty() { "" } else { "." });
+    (fraction.len() <= form.size() as usize)
+        .then(|| format!("{sign}{hour:02}:{minute:02}:{second:02}{point}{fraction}"))
 }
 
 fn datetime(text: &str, form: &Form) -> Option<String> {
-    let (date, clock) = text.split_once([' ', 'T']).unwrap_or((text, "00:00:00"));
-    Some(format!("{date}T{}", time(clock, form).filter(|_| fits(date, "0000-00-00"))?))
+    let (day, clock) = text.split_once([' ', 'T']).unwrap_or((text, "0:0:0"));
+    Some(format!("{}T{}", date(day)?, time(clock, form)?))
 }

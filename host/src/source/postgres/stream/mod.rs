@@ -2,6 +2,8 @@
 
 mod decoder;
 mod feedback;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod lookahead;
 mod numbering;
 mod pgoutput;
