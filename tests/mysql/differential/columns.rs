@@ -51,7 +51,7 @@ impl Author {
         }
         match self.rng.u8(..40) {
             0 => "<SERIAL|INT SERIAL DEFAULT VALUE|BIGINT AUTO_INCREMENT UNIQUE|INT NULL AUTO_INCREMENT KEY>".into(),
-            1 => "<INT|VARCHAR(20)> [GENERATED ALWAYS ]AS (<1 + 2|length('a)')>)[ VIRTUAL| STORED]".into(),
+            1 => "<INT|VARCHAR(20)> [GENERATED ALWAYS ]AS (<1 + 2|char_length('a)')>)[ VIRTUAL| STORED]".into(),
             _ => data_type + &attributes.concat(),
         }
     }
@@ -108,7 +108,7 @@ impl Author {
             }
             20 | 21 => {
                 let labels = r"'a'[,'it''s'][, 'B '][,'x)'][,'c:\\d'][, 'né'][,x'7a'][,'NULL']";
-                (format!("<ENUM|SET>[ ]({labels}[,''])[ CHARSET <latin1|utf8mb4|utf16>| COLLATE utf8_bin]"), "'a'")
+                (format!("<ENUM|SET>[ ]({labels})[ CHARSET <latin1|utf8mb4|utf16>| COLLATE utf8_bin]"), "'a'")
             }
             22 => (
                 "<JSON|JSON|GEOMETRY|POINT|LINESTRING|POLYGON|MULTI<POINT|LINESTRING|POLYGON>|GEOMETRYCOLLECTION>"

@@ -92,7 +92,9 @@ impl Author {
             }
             _ => {
                 let (alteration, if_exists) = (self.alteration(table), self.on_mariadb("<|||IF EXISTS >"));
-                let rename = if self.one_in(12) {
+                // If it must copy a table whose name is escaped on disk, MariaDB leaves the old one behind as well.
+                let is_sound = self.kind != Kind::Mariadb || table.name.chars().all(|c| c.is_ascii_alphanumeric());
+                let rename = if is_sound && self.one_in(12) {
                     format!(", RENAME TO {}", self.destination(table, tables))
                 } else {
                     "".into()
@@ -168,15 +170,16 @@ impl Author {
         let (column, character_set) = (self.name(&column.name), self.default_character_set());
         let list = format!("<*|{column}, 1 AS one, 'é' AS letter, 1.5 * 2 AS product|{column} AS copied>");
         match self.rng.u8(..7) {
-            0..3 => vec![format!("{head} <LIKE {source}|(LIKE {source})>")],
-            3..6 => {
+            0..3 => {
                 vec![format!("{head}[ (added INT NULL UNIQUE)][ {character_set}][ AS] SELECT {list} FROM {source}")]
             }
-            _ => vec![
+            // The other servers log this copy without its default character set, which no reader can then know.
+            3 if matches!(self.kind, Kind::Mysql(80..)) => vec![
                 format!("CREATE TEMPORARY TABLE scratch (a {}, b TEXT) {character_set}", self.definition()),
                 format!("{head} LIKE scratch"),
                 "DROP TEMPORARY TABLE IF EXISTS scratch".into(),
             ],
+            _ => vec![format!("{head} <LIKE {source}|(LIKE {source})>")],
         }
     }
 

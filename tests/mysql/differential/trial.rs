@@ -134,7 +134,7 @@ impl<'a> Trial<'a> {
         let (events, lines): (_, Vec<_>) = (parse_lines(&output), output.lines().collect());
 
         // What a failed run did deliver is checked first, since the earliest fault explains the most.
-        let last = self.steps.len();
+        let (last, mut start) = (self.steps.len(), earlier);
         for (step, state) in (last + 1 - states.len()..last).zip(states) {
             self.checking = Some(step);
             let Some(mark) = events.iter().position(|event| event["schema"] == "marks" && event["key"]["id"] == step)
@@ -142,6 +142,11 @@ impl<'a> Trial<'a> {
                 panic!("the output does not reach this step:\n{}", outcome.stderr);
             };
             state.assert_built_by(&events[..=mark], &lines[..=mark]);
+            if !self.steps[step - 1].to_lowercase().contains("rename") {
+                let renamed = events[start..mark].iter().find(|event| event["renamed_from"].is_object());
+                assert_eq!(renamed, None, "no statement renamed a table");
+            }
+            start = mark;
         }
         self.checking = None;
         outcome.succeeds().never_shows(&["differs from the catalog"]);
