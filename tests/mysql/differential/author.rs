@@ -71,7 +71,11 @@ impl Author {
 
     pub fn path(&mut self, database: &str, table: &str) -> String {
         let table = self.name(table);
-        if database == self.database && !self.one_in(4) { table } else { format!("<{database}|`{database}`>.{table}") }
+        if database == self.database && !self.one_in(4) {
+            return table;
+        }
+        // Spelt here, so that the server accepts it in all of a step's statements or in none.
+        self.expand(&format!("<{database}|`{database}`>.{table}"))
     }
 
     pub fn table(&mut self, table: &Table) -> String {

@@ -54,7 +54,7 @@ impl Author {
         let empty = format!("DELETE FROM {name}");
         match self.rng.u8(..40) {
             0..5 if has_room => vec![self.create(tables)],
-            5..8 if has_room => self.copy(table, tables),
+            5..8 if has_room => vec![self.copy(table, tables)],
             8..11 => vec![self.rename(table, tables)],
             11 | 12 => {
                 let extra = self.on_mariadb("[ NOWAIT]");
@@ -165,22 +165,13 @@ impl Author {
         format!("{} ({}){options}{partitions}", self.create_head(tables), items.join(", "))
     }
 
-    fn copy(&mut self, table: &Table, tables: &[Table]) -> Vec<String> {
+    /// Never `LIKE` a temporary table: that is logged without its default character set, which no reader can then know.
+    fn copy(&mut self, table: &Table, tables: &[Table]) -> String {
         let (head, source, column) = (self.create_head(tables), self.table(table), self.pick(&table.columns));
         let (column, character_set) = (self.name(&column.name), self.default_character_set());
         let list = format!("<*|{column}, 1 AS one, 'é' AS letter, 1.5 * 2 AS product|{column} AS copied>");
-        match self.rng.u8(..7) {
-            0..3 => {
-                vec![format!("{head}[ (added INT NULL UNIQUE)][ {character_set}][ AS] SELECT {list} FROM {source}")]
-            }
-            // The other servers log this copy without its default character set, which no reader can then know.
-            3 if matches!(self.kind, Kind::Mysql(80..)) => vec![
-                format!("CREATE TEMPORARY TABLE scratch (a {}, b TEXT) {character_set}", self.definition()),
-                format!("{head} LIKE scratch"),
-                "DROP TEMPORARY TABLE IF EXISTS scratch".into(),
-            ],
-            _ => vec![format!("{head} <LIKE {source}|(LIKE {source})>")],
-        }
+        let select = format!("[(added INT NULL UNIQUE) ][{character_set} ][AS ]SELECT {list} FROM {source}");
+        format!("{head} <LIKE {source}|(LIKE {source})|{select}|{select}>")
     }
 
     fn rename(&mut self, table: &Table, tables: &[Table]) -> String {
@@ -214,13 +205,16 @@ impl Author {
     /// Statements that mention a table and leave it as it is.
     fn bystander(&mut self, table: &Table) -> Vec<String> {
         let name = self.table(table);
-        match self.rng.u8(..3) {
+        match self.rng.u8(..4) {
             0 => vec![format!("<ANALYZE|OPTIMIZE|REPAIR|FLUSH> TABLE {name}")],
             1 => vec![
                 format!("CREATE VIEW seen AS SELECT 1 AS one FROM {name}"),
                 "RENAME TABLE seen TO unseen".into(),
                 "DROP VIEW IF EXISTS seen, unseen".into(),
             ],
+            2 => {
+                vec![format!("CREATE TEMPORARY TABLE {name} (a INT)"), format!("DROP TEMPORARY TABLE IF EXISTS {name}")]
+            }
             _ => vec![format!("CREATE PROCEDURE later() DROP TABLE {name}"), "DROP PROCEDURE IF EXISTS later".into()],
         }
     }

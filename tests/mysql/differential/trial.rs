@@ -25,7 +25,7 @@ pub struct Trial<'a> {
     oracle: Oracle,
     /// Without `marks.steps`.
     tables: Vec<Table>,
-    /// The statements that the server accepted, by step.
+    /// The statements, by step.
     steps: Vec<String>,
     /// How many of the steps lead up to the check being made, if it is not all of them.
     checking: Option<usize>,
@@ -98,6 +98,8 @@ impl<'a> Trial<'a> {
                 self.note(statement);
             } else {
                 self.refused += 1;
+                // It may still have done part of its work.
+                self.note(&format!("/* refused */ {statement}"));
                 self.session = self.db.session();
                 self.session.sql(&self.settings.join("; "));
             }
