@@ -13,4 +13,6 @@ static TARGET: LazyLock<fn(&[u8]) -> usize> = LazyLock::new(|| match std::env::v
     _ => panic!("set FUZZ_TARGET to ddl, binlog or pgoutput"),
 });
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = TARGET(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    TARGET(input);
+});

@@ -13,7 +13,7 @@ use super::event::{self, Header, Opening};
 use super::group::{Ending, Group, inflated};
 use super::{Layout, Point, Rows, RowsKind, TableMap};
 use crate::config::Selection;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::source::mysql::cursor::Cursor;
 use crate::source::mysql::ddl::Dialect;
 use crate::source::mysql::schema::Name;
@@ -76,9 +76,6 @@ impl Framer {
     pub fn take(&mut self, event: &[u8], skip_to: u64) -> Result<Option<Step>> {
         let at = self.point.offset;
         self.frame(event, skip_to).map_err(|fault| {
-            if fault.kind == ErrorKind::Setup {
-                return fault;
-            }
             let table = self.table.as_ref().map(|map| format!(", a change to {}", map.name)).unwrap_or_default();
             fault.within(format!("can't read the event at {}{table}", self.point.at(at)))
         })
@@ -263,8 +260,49 @@ impl Framer {
         let body = plain.as_deref().unwrap_or(fields.rest());
         match &known.skip_by {
             Some(layouts) => group.skip(Rows::parse(kind, body).map_or(1, |rows| rows.count(layouts))),
-            None => group.add_rows(code, known.used.1, body)?,
+            None => group.add_rows(code, known.used.1, body),
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Gives the framer an event that ends at this offset.
+    fn feed(framer: &mut Framer, kind: u8, body: &[u8], end: u64) -> Result<Option<Step>> {
+        let size = (Header::SIZE + body.len()) as u32;
+        framer.take(
+            &[&[0; 4][..], &[kind], &[0; 4], &size.to_le_bytes(), &(end as u32).to_le_bytes(), &[0; 2], body].concat(),
+            0,
+        )
+    }
+
+    fn framer_at(offset: u64) -> Framer {
+        let mut framer =
+            Framer::new(Interest { tables: None, folds_case: false, spool_folder: Path::new(".").into() }, false);
+        feed(&mut framer, event::ROTATE, &[&offset.to_le_bytes()[..], b"binlog.000007"].concat(), 0).unwrap();
+        framer
+    }
+
+    #[test]
+    fn offsets_go_on_past_the_32_bits_that_an_event_has_for_them() {
+        let start = (1 << 32) - 50;
+        let mut framer = framer_at(start);
+        feed(&mut framer, event::ANONYMOUS_GTID, &[0; 25], start + 44).unwrap();
+        let Ok(Some(Step::Transaction(group))) = feed(&mut framer, event::XID, &[0; 8], start + 71) else {
+            panic!("no commit")
+        };
+        assert_eq!(
+            [group.start, group.end].map(|point| point.to_string()),
+            ["binlog.000007:4294967246", "binlog.000007:4294967317"]
+        );
+    }
+
+    #[test]
+    fn an_event_that_is_missing_is_an_error() {
+        let fault = feed(&mut framer_at(100), event::ANONYMOUS_GTID, &[0; 25], 200).err().unwrap();
+        assert_eq!(fault.message, "can't read the event at binlog.000007:100: it does not follow the event before it");
     }
 }

@@ -62,9 +62,9 @@ impl Group {
         self.skipped += rows;
     }
 
-    pub fn add_rows(&mut self, kind: u8, map: usize, body: &[u8]) -> Result<()> {
-        self.note_skipped()?;
-        self.spool.push(kind, map as u64, body)
+    pub fn add_rows(&mut self, kind: u8, map: usize, body: &[u8]) {
+        self.note_skipped();
+        self.spool.push(kind, map as u64, body);
     }
 
     /// Returns whether the statement ends the transaction.
@@ -72,7 +72,7 @@ impl Group {
         let text = Query::parse(kind, body)?.text;
         let after =
             |keywords: &str| Some(String::from_utf8_lossy(text.strip_prefix(keywords.as_bytes())?).to_lowercase());
-        self.note_skipped()?;
+        self.note_skipped();
         if *text == *b"BEGIN" || after("XA START ").is_some() {
             self.is_block = true;
             return Ok(false);
@@ -96,16 +96,15 @@ impl Group {
         } else if after("XA END ").is_some() {
             return Ok(false);
         } else if *text != *b"COMMIT" {
-            self.spool.push(kind, self.is_block.into(), body)?;
+            self.spool.push(kind, self.is_block.into(), body);
             return Ok(!self.is_block);
         }
         Ok(true)
     }
 
-    fn note_skipped(&mut self) -> Result<()> {
-        match std::mem::take(&mut self.skipped) {
-            0 => Ok(()),
-            rows => self.spool.push(SKIPPED, rows, &[]),
+    fn note_skipped(&mut self) {
+        if self.skipped > 0 {
+            self.spool.push(SKIPPED, std::mem::take(&mut self.skipped), &[]);
         }
     }
 }

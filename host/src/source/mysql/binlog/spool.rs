@@ -27,27 +27,28 @@ pub struct Spool {
     memory: Vec<u8>,
     /// In order.
     voids: Vec<Range<u64>>,
+    /// It is reported by [`Self::replay`], since nothing is wrong with the event that met it.
+    fault: Option<io::Error>,
 }
 
 impl Spool {
     pub fn new(folder: Arc<Path>) -> Self {
-        Self { folder, file: None, filed: 0, memory: Vec::new(), voids: Vec::new() }
+        Self { folder, file: None, filed: 0, memory: Vec::new(), voids: Vec::new(), fault: None }
     }
 
     pub fn size(&self) -> u64 {
         self.filed + self.memory.len() as u64
     }
 
-    pub fn push(&mut self, kind: u8, number: u64, body: &[u8]) -> Result<()> {
+    pub fn push(&mut self, kind: u8, number: u64, body: &[u8]) {
         self.memory.reserve(if self.memory.is_empty() { 4096 } else { HEADER });
         self.memory.push(kind);
         self.memory.extend_from_slice(&number.to_le_bytes());
         self.memory.extend_from_slice(&(body.len() as u32).to_le_bytes());
-        if self.memory.len() + body.len() > IN_MEMORY {
-            return self.spill(body).map_err(|cause| failed(&self.folder, cause));
+        match self.memory.len() + body.len() > IN_MEMORY {
+            true => self.spill(body),
+            false => self.memory.extend_from_slice(body),
         }
-        self.memory.extend_from_slice(body);
-        Ok(())
     }
 
     /// Marks all that came after the spool had this size.
@@ -58,24 +59,28 @@ impl Spool {
 
     pub fn replay(mut self) -> Result<Replay> {
         if self.file.is_some() {
-            let rewound = self.spill(&[]).and_then(|()| self.file.iter_mut().try_for_each(Seek::rewind));
-            rewound.map_err(|cause| failed(&self.folder, cause))?;
+            self.spill(&[]);
         }
+        let rewound = self.fault.take().map_or_else(|| self.file.iter_mut().try_for_each(Seek::rewind), Err);
+        rewound.map_err(|cause| failed(&self.folder, cause))?;
         let file = self.file.take().map(|file| BufReader::with_capacity(256 << 10, file));
         Ok(Replay { end: self.size(), spool: self, file, at: 0, void: 0 })
     }
 
-    fn spill(&mut self, body: &[u8]) -> io::Result<()> {
+    fn spill(&mut self, body: &[u8]) {
+        if self.fault.is_none() {
+            self.fault = self.write(body).err();
+        }
+        self.filed += (self.memory.len() + body.len()) as u64;
+        self.memory.clear();
+    }
+
+    fn write(&mut self, body: &[u8]) -> io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
             none => none.insert(tempfile::tempfile_in(&self.folder)?),
         };
-        for part in [&self.memory[..], body] {
-            file.write_all(part)?;
-            self.filed += part.len() as u64;
-        }
-        self.memory.clear();
-        Ok(())
+        file.write_all(&self.memory).and_then(|()| file.write_all(body))
     }
 }
 
@@ -111,9 +116,8 @@ impl Replay {
     }
 }
 
-/// Nothing is wrong with the log, so this is for the set-up to mend.
 fn failed(folder: &Path, cause: io::Error) -> Error {
-    Error::setup(format!(
+    Error::failure(format!(
         "can't hold a large transaction in {}: {cause}. Nothing is lost: mend that and run again",
         folder.display()
     ))

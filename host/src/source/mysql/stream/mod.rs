@@ -240,7 +240,6 @@ impl Reader {
     fn explain(&self, refusal: Refusal) -> Error {
         match (refusal.code, refusal.error.kind) {
             (0, ErrorKind::Failure) => resume::lost_changes(refusal.error),
-            (0, ErrorKind::Setup) => Error::failure(refusal.error.message),
             _ => resume::explain(refusal, &self.log.point),
         }
     }
