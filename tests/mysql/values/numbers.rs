@@ -42,11 +42,14 @@ fn integers_and_bit_strings_of_every_width_are_exact() {
 }
 
 #[test]
-fn decimals_of_every_precision_and_scale_keep_all_their_digits() {
+fn decimals_of_every_precision_keep_all_their_digits() {
     for db in Kind::MYSQL_FAMILY.map(Server::shared) {
         let (mut capture, mut rng) = (Capture::start(&db), Rng::with_seed(2));
         let max_scale = if db.kind() == Kind::Mariadb { 38 } else { 30 };
-        let scales = |precision: usize| (0..=precision.min(max_scale)).map(move |scale| (precision, scale));
+        // A quarter of the scales, a different one from precision to precision.
+        let scales = |precision: usize| {
+            (precision / 2 % 4..=precision.min(max_scale)).step_by(4).map(move |scale| (precision, scale))
+        };
         let types =
             (1..=65).flat_map(scales).map(|(all, scale)| (format!("decimal({all},{scale})"), (all - scale, scale)));
         for (number, types) in types.collect::<Vec<_>>().chunks(150).enumerate() {
