@@ -153,8 +153,8 @@ impl Access {
                 .collect();
             survey.warnings.extend((!columns.is_empty()).then(|| {
                 format!(
-                    "{name}: the default of {} is not a constant, so it is omitted from an insert that leaves it out. Set \
-                     binlog_row_image = FULL, or `source.reselect = true`",
+                    "{name}: the default of {} is not a constant, so it is omitted from an insert that leaves it out. \
+                     Set binlog_row_image = FULL, or `source.reselect = true`",
                     columns.join(", ")
                 )
             }));
@@ -190,7 +190,11 @@ fn check_settings(server: &Server, survey: &mut Survey) {
         fault("this server is too old; tailrace needs MySQL 5.7 or MariaDB 10.5 at least".into());
     }
     if server.variable("log_bin") != "ON" {
-        fault("log_bin is OFF; put `log_bin = binlog` and `server_id = 1` under [mysqld] in the server's option file, and restart it".into());
+        fault(
+            "log_bin is OFF; put `log_bin = binlog` and `server_id = 1` under [mysqld] in the server's option file, \
+             and restart it"
+                .into(),
+        );
     } else if server.variable("server_id") == "0" {
         fault(format!("server_id is 0, so the server sends its binlog to no one; {}", lasting("server_id = 1")));
     }
@@ -214,14 +218,16 @@ fn check_settings(server: &Server, survey: &mut Survey) {
         .filter(|&seconds| seconds < LEAST_RETENTION && server.variable("binlog_expire_logs_auto_purge") != "OFF")
     {
         warn(format!(
-            "the binlog's retention is {seconds} s, and a pipeline that is stopped for longer must read its tables again; {}",
+            "the binlog's retention is {seconds} s, and a pipeline that is stopped for longer must read its tables \
+             again; {}",
             lasting("binlog_expire_logs_seconds = 604800")
         ));
     }
     let logs_updates = [server.variable("log_replica_updates"), server.variable("log_slave_updates")].contains(&"ON");
     if server.variable("read_only") != "OFF" && !logs_updates {
         survey.faults.push(Error::setup(
-            "this server is read-only and does not log what it replicates; put `log_slave_updates = ON` in its option file, and restart it",
+            "this server is read-only and does not log what it replicates; put `log_slave_updates = ON` in its option \
+             file, and restart it",
         ));
     }
 }
@@ -232,12 +238,14 @@ fn check_filters(Head { only, ignored, .. }: &Head, survey: &mut Survey) {
     let (option, list) = if only.is_empty() { ("binlog-ignore-db", ignored) } else { ("binlog-do-db", only) };
     for database in databases.into_iter().filter(|database| list.contains(database) == only.is_empty()) {
         survey.faults.push(Error::setup(format!(
-            "{option} keeps the database {database} out of the binlog; take that option out of the server's option file, and restart it"
+            "{option} keeps the database {database} out of the binlog; take that option out of the server's option \
+             file, and restart it"
         )));
     }
     if !list.is_empty() {
         survey.warnings.push(format!(
-            "{option} is set, so a schema change is logged only if its session's default database passes; `USE` the table's database before one"
+            "{option} is set, so a schema change is logged only if its session's default database passes; `USE` the \
+             table's database before one"
         ));
     }
 }

@@ -36,7 +36,8 @@ pub fn check_gap(purged: &GtidSet, set: &GtidSet) -> Result<()> {
     match purged.without(set) {
         missing if missing.is_empty() => Ok(()),
         missing => Err(lost_changes(format!(
-            "there is a gap in the GTIDs: the server has executed {missing}, which is purged from its binlog or was never in it"
+            "there is a gap in the GTIDs: the server has executed {missing}, which is purged from its binlog or was \
+             never in it"
         ))),
     }
 }

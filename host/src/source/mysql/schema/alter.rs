@@ -57,7 +57,10 @@ impl Definition {
                 Clause::Column { old: Some(old), if_able: true, .. } => self.position(old).is_some(),
                 Clause::Column { old: None, new, if_able: true, .. } => {
                     let name = &new.column.name;
-                    let declares = |each: &&Clause| matches!(each, Clause::Column { new, .. } if same_name(&new.column.name, name));
+                    let declares = |each: &&Clause| match each {
+                        Clause::Column { new, .. } => same_name(&new.column.name, name),
+                        _ => false,
+                    };
                     self.position(name).is_none() && !kept.iter().any(declares)
                 }
                 _ => true,

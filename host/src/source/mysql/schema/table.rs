@@ -195,8 +195,8 @@ impl Definition {
             && other.columns.iter().zip(&self.columns).all(same)
     }
 
-    /// For a copy that takes the place of a table: a column that it did not get from that table is still that table's, if
-    /// it has the name of one which it lacks.
+    /// For a copy that takes the place of a table: a column that it did not get from that table is still that table's,
+    /// if it has the name of one which it lacks.
     pub fn inherit(&mut self, original: &Shape) {
         if self.last_column < COLUMN_GAP {
             // It was read from the catalog, so its ids mean nothing.

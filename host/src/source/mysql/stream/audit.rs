@@ -2,8 +2,8 @@
 //!
 //! The catalog is read, and then the log's head. If the stream comes to that head without meeting a statement about the
 //! table, the reading holds at the stream's place. That finds what the log can't show: a table that was changed with
-//! `sql_log_bin=0`, or that the account could not see before. Such a table takes the catalog's definition from there on,
-//! and is read again, so the catalog is never used for rows from before the reading.
+//! `sql_log_bin=0`, or that the account could not see before. Such a table takes the catalog's definition from there
+//! on, and is read again, so the catalog is never used for rows from before the reading.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -134,7 +134,8 @@ impl Log {
             // Rows since the change were read by the old definition, which matters unless it gives the same values.
             let is_stale = tracked.is_none_or(|tracked| !tracked.reads_like(&definition));
             tracing::warn!(
-                "{name} differs from the catalog, as after a change that was not logged. It takes the catalog's definition{}",
+                "{name} differs from the catalog, as after a change that was not logged. It takes the catalog's \
+                 definition{}",
                 if is_stale { ", and is read again" } else { "" }
             );
             self.reshape(id, definition.shape(id, name));

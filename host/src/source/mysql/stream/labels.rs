@@ -36,8 +36,8 @@ impl Log {
             *known = found;
         } else {
             tracing::warn!(
-                "{name}: the catalog shows a label of `{}` as '{known}', where `?` may stand for an emoji, and no row has it \
-                 any more. With binlog_row_metadata = FULL the log gives labels itself",
+                "{name}: the catalog shows a label of `{}` as '{known}', where `?` may stand for an emoji, and no row \
+                 has it any more. With binlog_row_metadata = FULL the log gives labels itself",
                 column.name
             );
         }

@@ -230,10 +230,10 @@ impl Reader {
             .map(|time| time.filter(|_| log.is_past_sinks()));
         let deadline = *silent_since.get_or_insert_with(Instant::now) + SILENCE;
         let wake_at = work.into_iter().chain([send_at]).flatten().fold(deadline, Instant::min);
-        tokio::select! {
-            biased;
-            filled = dump.fill() => filled.map(|()| true).map_err(Error::from),
-            () = tokio::time::sleep_until(wake_at) => if Instant::now() < deadline { Ok(false) } else { Err(binlog::silent()) },
+        match tokio::time::timeout_at(wake_at, dump.fill()).await {
+            Ok(filled) => Ok(filled.map(|()| true)?),
+            Err(_) if Instant::now() < deadline => Ok(false),
+            Err(_) => Err(binlog::silent()),
         }
     }
 
@@ -259,7 +259,8 @@ impl Place<'_> {
             return fault;
         }
         Error::failure(format!(
-            "can't read a change to {table} at {}: {fault}. To go on without its transaction, run `tailrace offsets skip-to '{}'`",
+            "can't read a change to {table} at {}: {fault}. To go on without its transaction, run `tailrace offsets \
+             skip-to '{}'`",
             self.start, self.after
         ))
     }
@@ -267,8 +268,8 @@ impl Place<'_> {
     /// For a fault after which the table's definition is not known.
     fn unknowable(self, table: &Name, what: impl std::fmt::Display) -> Error {
         Error::failure(format!(
-            "can't follow {table} at {}: {what}. Nothing was skipped. To read the definitions and the tables afresh, run \
-             `tailrace offsets reset --to initial`; to go on without this table, add it to `exclude`",
+            "can't follow {table} at {}: {what}. Nothing was skipped. To read the definitions and the tables afresh, \
+             run `tailrace offsets reset --to initial`; to go on without this table, add it to `exclude`",
             self.start
         ))
     }

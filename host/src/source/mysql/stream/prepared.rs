@@ -46,9 +46,9 @@ impl Prepared {
             }
         }
         Err(Error::failure(format!(
-            "the XA transaction {name} commits before {after}, but the binlog in which it was prepared is purged, and with \
-             it its rows. Nothing was skipped. To read every table again, run `tailrace offsets reset --to initial`; to \
-             go on without that transaction, `tailrace offsets skip-to '{after}'`"
+            "the XA transaction {name} commits before {after}, but the binlog in which it was prepared is purged, and \
+             with it its rows. Nothing was skipped. To read every table again, run `tailrace offsets reset --to \
+             initial`; to go on without that transaction, `tailrace offsets skip-to '{after}'`"
         )))
     }
 

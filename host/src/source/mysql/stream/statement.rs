@@ -149,8 +149,8 @@ impl Reader {
         let reached = log.find_captured(|table| mentions(&triggers, table));
         if reached.is_none() && log.find_captured(|table| table.database == name.database).is_some() {
             tracing::warn!(
-                "a write to {name} is logged as a statement. It is not captured, but what its triggers change is not in \
-                 the log either; set binlog_format = ROW in every session"
+                "a write to {name} is logged as a statement. It is not captured, but what its triggers change is not \
+                 in the log either; set binlog_format = ROW in every session"
             );
         }
         Ok(reached)

@@ -15,8 +15,8 @@ use crate::source::warn;
 
 pub fn cascade_warning(name: &Name) -> String {
     format!(
-        "{name} has a cascading foreign key, and the server does not log the rows that it changes. Make those changes by \
-         statements of their own, or after them run `tailrace snapshot start {name} --replace`"
+        "{name} has a cascading foreign key, and the server does not log the rows that it changes. Make those changes \
+         by statements of their own, or after them run `tailrace snapshot start {name} --replace`"
     )
 }
 
@@ -91,7 +91,8 @@ impl Log {
                     self.schema.entry(&name).filter(|_| self.schema.selects(&self.selection, &name))
                 {
                     tracing::warn!(
-                        "can't follow the creation of {name}: {reason}. It will be read from the catalog, with a snapshot"
+                        "can't follow the creation of {name}: {reason}. It will be read from the catalog, with a \
+                         snapshot"
                     );
                 }
                 self.admit(&name, has_rows);
@@ -217,7 +218,8 @@ impl Log {
         }
     }
 
-    /// Whether the current change to this table is sent. Replayed over a keyless table's snapshot, it would count twice.
+    /// Whether the current change to this table is sent. Replayed over a keyless table's snapshot, it would count
+    /// twice.
     #[inline]
     pub fn delivers(&mut self, shape: &Shape) -> bool {
         let Some(job) = self.roster.jobs().get(&shape.id).filter(|_| shape.key.is_empty()) else { return true };
