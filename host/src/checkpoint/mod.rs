@@ -18,9 +18,17 @@ pub struct Checkpoint {
     pub position: Position,
     /// The last change, which may lie inside a later transaction.
     pub place: Place,
-    /// The source's id of that transaction.
+
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub within: Option<Arc<str>>,
+    pub within: Option<Within>,
+}
+
+/// What tells the transaction that a place lies within, on another server too.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Within {
+    pub id: String,
+    /// These count among its changes, and a replica may have filtered them out.
+    pub uncaptured_rows: u64,
 }
 
 impl Checkpoint {
@@ -65,7 +73,7 @@ pub struct Watermark {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gtid: Option<Arc<str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub within: Option<Arc<str>>,
+    pub within: Option<Within>,
 }
 
 impl Watermark {

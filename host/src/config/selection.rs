@@ -27,6 +27,14 @@ impl Selection {
         self
     }
 
+    /// The same globs with other letters, for a server that ignores their case.
+    pub fn respelt(&self, spell: impl Fn(&str) -> String) -> Self {
+        let respell = |globs: &Globs| -> Vec<_> {
+            globs.iter().map(|(glob, _)| Located { value: spell(&glob.value), at: glob.at.clone() }).collect()
+        };
+        Self::new(&respell(&self.included), &respell(&self.excluded))
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         let any = |globs: &Globs| globs.iter().any(|(_, glob)| glob.matches(name));
         (self.included.is_empty() || any(&self.included)) && !any(&self.excluded)

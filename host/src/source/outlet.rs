@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::change::{Batch, Cell, Event, EventId, Image, Op, Place, Position, Reshape, Shape, Transaction};
-use crate::checkpoint::{Checkpoint, Edit, Mark, Parcel, PipelineRecord};
+use crate::checkpoint::{Checkpoint, Edit, Mark, Parcel, PipelineRecord, Within};
 use crate::queue;
 
 struct Current {
@@ -29,6 +29,8 @@ pub struct Outlet {
     current: Option<Current>,
     current_id: Vec<u8>,
     sealed: Vec<Arc<Batch>>,
+    /// See [`Within::uncaptured_rows`].
+    pub uncaptured_rows: u64,
     /// The statement that is being followed, for its `schema` events.
     pub statement: Option<Arc<str>>,
     /// The open batch. A source appends cells and data, and then calls [`Self::row`].
@@ -50,6 +52,7 @@ impl Outlet {
             current_id: Vec::new(),
             sealed: Vec::new(),
             statement: None,
+            uncaptured_rows: 0,
             batch: Batch::default(),
         }
     }
@@ -176,7 +179,10 @@ impl Outlet {
         let (position, place) = (self.position.clone(), self.place.max(self.resumed.place));
         let within = match &self.current {
             _ if self.place < place => self.resumed.within.clone(),
-            current => current.as_ref().map(|_| String::from_utf8_lossy(&self.current_id).into()),
+            current => current.as_ref().map(|_| Within {
+                id: String::from_utf8_lossy(&self.current_id).into(),
+                uncaptured_rows: self.uncaptured_rows,
+            }),
         };
         let checkpoint = Checkpoint { position, place, within };
         let between_transactions = self.current.is_none() && self.place == place;

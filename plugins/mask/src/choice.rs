@@ -12,6 +12,8 @@ type Masked = Vec<(ColumnId, String)>;
 pub struct Choice {
     masked: Vec<WildMatch>,
     kept: Option<Vec<WildMatch>>,
+    /// The entries of `columns` that have no wildcard.
+    named: Vec<String>,
     /// Columns that `columns` lists under any of their names. The log can be behind the config, and hold rows from
     /// before a rename.
     covered: HashSet<Identity>,
@@ -29,6 +31,7 @@ impl Choice {
         let mut choice = Self {
             masked: globs("columns", masked, &columns)?,
             kept: kept.map(|kept| globs("keep", kept, &columns)).transpose()?,
+            named: masked.iter().filter(|name| !name.contains(['*', '?'])).cloned().collect(),
             covered: HashSet::new(),
             names: HashMap::new(),
             vouched: columns.iter().cloned().collect(),
@@ -47,6 +50,9 @@ impl Choice {
     pub fn columns_of(&mut self, table: &Shape) -> Result<Masked> {
         let interim = table.interim();
         let (columns, mut chosen) = (full_names(table), Vec::new());
+        if !interim && !self.latest.contains_key(&table.id()) {
+            self.check_newcomer(table, &columns)?;
+        }
         let is_gone = |(id, _): &&(ColumnId, String)| columns.iter().all(|((_, kept), _)| kept != id);
         let (before, masked_before) = self.latest.remove(&table.id()).unwrap_or_default();
         let lost = masked_before.iter().find(is_gone);
@@ -84,6 +90,20 @@ impl Choice {
         }
         self.latest.insert(table.id(), (ids, chosen.clone()));
         Ok(chosen)
+    }
+
+    /// A table that has taken a masked one's name may be that table, with the column under another name.
+    fn check_newcomer(&self, table: &Shape, columns: &[(Identity, String)]) -> Result<()> {
+        let prefix = format!("{}.{}.", table.schema(), table.name());
+        let was_masked =
+            |name: &String| self.latest.values().flat_map(|(_, masked)| masked).any(|(_, own)| own == name);
+        let is_lacking = |name: &&String| name.starts_with(&prefix) && columns.iter().all(|(_, own)| own != *name);
+        match self.named.iter().filter(is_lacking).find(|name| was_masked(name)) {
+            Some(name) => Err(Failure::Fatal(format!(
+                "a new table has come without the masked {name}; in `columns`, name the column as it is now, or use a glob"
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn lists(&self, name: &str) -> bool {

@@ -59,8 +59,6 @@ pub struct Listing {
     characters: FxHashMap<u32, char>,
     widest: usize,
     keeps_ascii: bool,
-    /// The first bytes of the characters that take several.
-    leads: [bool; 256],
 }
 
 impl Charset {
@@ -107,12 +105,8 @@ impl Charset {
             (character != '?' || bytes == u32::from(b'?')).then_some((bytes, character))
         };
         let characters: FxHashMap<u32, char> = rows.iter().filter_map(pair).collect();
-        let mut leads = [false; 256];
-        for bytes in characters.keys().filter(|&&bytes| bytes > 0xff) {
-            leads[(bytes >> (bytes.ilog2() / 8 * 8)) as usize] = true;
-        }
         let keeps_ascii = (0..0x80).all(|byte| characters.get(&byte) == char::from_u32(byte).as_ref());
-        Self::Listed(Arc::new(Listing { characters, widest: widest(name) as usize, keeps_ascii, leads }))
+        Self::Listed(Arc::new(Listing { characters, widest: widest(name) as usize, keeps_ascii }))
     }
 
     /// Returns false if some bytes were no character, and became U+FFFD.
@@ -197,7 +191,7 @@ impl Listing {
     /// The first character, and its length. The server stores only sequences that are well formed, mapped or not.
     fn first(&self, bytes: &[u8]) -> (Option<char>, usize) {
         let find = |length: usize| self.characters.get(&(super::cursor::big_endian(&bytes[..length]) as u32)).copied();
-        let single = find(1).filter(|_| !self.leads[usize::from(bytes[0])]);
+        let single = find(1);
         match (self.widest, bytes) {
             _ if single.is_some() => (single, 1),
             // GB 18030 numbers the characters beyond U+FFFF in order.

@@ -9,11 +9,11 @@ use std::time::Duration;
 use super::Access;
 use super::binlog::{From, Point, Step};
 use super::catalog::Found;
-use super::ddl::Statement;
+
 use super::gtid::GtidSet;
 use super::record::{Record, Tracked};
 use super::schema::{Entry, Name, Schema};
-use super::stream::read_statement;
+
 use crate::checkpoint::{Checkpoint, Edit, Job, Mode};
 use crate::config::{SourceConfig, Start};
 use crate::error::Result;
@@ -21,6 +21,9 @@ use crate::source::roster::Table;
 
 /// A table that changes in each of these rounds is left for the stream to take up.
 const ROUNDS: usize = 10;
+
+/// MySQL 8's answer to an account without `XA_RECOVER_ADMIN`.
+const XA_DENIED: u16 = 1401;
 
 impl Access {
     pub(super) async fn establish(&self, config: &SourceConfig) -> Result<Vec<Edit>> {
@@ -38,7 +41,13 @@ impl Access {
             listing.iter().filter(|each| each.is_table).map(|each| each.name.clone()).collect();
         for _ in 0..ROUNDS {
             unsure = self.read_catalog(&mut schema, unsure).await?;
-            if !self.read_log(&mut point, &mut gtids, &mut schema, &mut unsure).await? && unsure.is_empty() {
+            let ahead = self.named_ahead(&point, |gtid| gtids.iter_mut().for_each(|set| set.add(gtid))).await?;
+            unsure.extend(
+                schema.names().filter(|name| ahead.databases.contains(&name.database)).cloned().chain(ahead.tables),
+            );
+            ahead.databases.iter().for_each(|name| schema.set_database(name, None));
+            point = ahead.end;
+            if unsure.is_empty() && ahead.databases.is_empty() {
                 break;
             }
         }
@@ -94,7 +103,7 @@ impl Access {
         let mut waiting = None::<Vec<_>>;
         loop {
             let mut prepared = match self.catalog.query("XA RECOVER").await {
-                Err(refusal) if refusal.is_denied() || refusal.code == 1401 => return Ok(()),
+                Err(refusal) if refusal.is_denied() || refusal.code == XA_DENIED => return Ok(()),
                 prepared => prepared?,
             };
             prepared.retain(|each| waiting.as_ref().is_none_or(|waiting| waiting.contains(each)));
@@ -123,42 +132,5 @@ impl Access {
             }
         }
         Ok(locked)
-    }
-
-    /// Moves to the log's head, and adds the tables that its statements name. Returns whether one was about a database.
-    async fn read_log(
-        &self,
-        point: &mut Point,
-        gtids: &mut Option<GtidSet>,
-        schema: &mut Schema,
-        named: &mut BTreeSet<Name>,
-    ) -> Result<bool> {
-        let (head, mut has_databases) = (self.catalog.head().await?, false);
-        if *point == head {
-            return Ok(false);
-        }
-        let mut scan = self.scan(From::Point(point)).await?;
-        while scan.framer.point.order() < head.order()
-            && let Some(step) = scan.next().await?
-        {
-            let Step::Transaction(group) = step else { continue };
-            gtids.iter_mut().zip(&group.gtid).for_each(|(set, gtid)| set.add(gtid));
-            let mut records = group.spool.replay()?;
-            while let Some(record) = records.next()? {
-                let Some(read) = read_statement(&self.catalog, group.dialect, &record).await? else { continue };
-                let effects = Schema::new(self.catalog.server.folds_case()).follow(&read.statement, "");
-                named.extend(effects.iter().flat_map(|effect| effect.names()).cloned());
-                if let Statement::CreateDatabase { name, .. }
-                | Statement::SetDatabaseCharset { name, .. }
-                | Statement::DropDatabase(name) = &read.statement
-                {
-                    named.extend(schema.names().filter(|table| table.database.eq_ignore_ascii_case(name)).cloned());
-                    schema.set_database(name, None);
-                    has_databases = true;
-                }
-            }
-        }
-        *point = scan.framer.point;
-        Ok(has_databases)
     }
 }

@@ -91,6 +91,15 @@ impl GtidSet {
         rest
     }
 
+    /// Whether a MariaDB log that goes on from `seen` with this transaction is another history than this set's. Its
+    /// numbers alone do not tell, since a replica that takes over uses them again.
+    pub fn diverges(&self, seen: &Self, next: &Gtid) -> bool {
+        let &Gtid::Mariadb { domain, server, number } = next else { return false };
+        self.domains.get(&domain).is_some_and(|last| {
+            number >= last.1 && *last != (server, number) && seen.domains.get(&domain) != Some(last)
+        })
+    }
+
     /// Each of MySQL's sources with its runs, as `SOURCE:1-5:7`.
     pub fn sources(&self) -> impl Iterator<Item = String> {
         let alone = |(source, runs): (&String, &Vec<_>)| Self {

@@ -29,6 +29,7 @@ pub struct Lookout {
 
 impl Lookout {
     pub async fn start(catalog: Arc<Catalog>, gauges: Arc<Gauges>) -> Result<Self> {
+        catalog.check_relaying().await?;
         let mut files = Vec::new();
         let first = look(&catalog, &gauges, &mut files).await?;
         let ((sender, sightings), mut task) = (watch::channel(Ok(first.clone())), JoinSet::new());
@@ -60,9 +61,16 @@ impl Lookout {
 
 async fn look(catalog: &Catalog, gauges: &Gauges, files: &mut Vec<Point>) -> Result<Sighting> {
     let (purged, head) = (catalog.purged().await?, catalog.head().await?);
+    if files.last().is_some_and(|last| head.order() < last.order()) {
+        return Err(Error::transient("the server's log has gone back"));
+    }
     match files.last_mut().filter(|last| last.file == head.file) {
         Some(last) => last.offset = head.offset,
-        None => *files = catalog.files().await?,
+        None => {
+            *files = catalog.files().await?;
+            files.retain(|end| end.at(0).order() < head.at(0).order());
+            files.push(head.clone());
+        }
     }
     gauges.set_log(files.iter().map(|end| (end.at(Point::FIRST).order(), end.order())).collect::<Vec<_>>());
     Ok(Sighting { purged, head })

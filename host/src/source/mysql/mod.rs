@@ -5,6 +5,7 @@
 //! session first makes sure that the log is still the one that the checkpoint lies in. If it is not, the stream goes on
 //! only where GTIDs show that nothing is missing.
 
+mod ahead;
 mod binlog;
 mod catalog;
 mod charset;
@@ -13,6 +14,7 @@ mod cursor;
 mod ddl;
 mod establish;
 mod gtid;
+mod identify;
 mod lookout;
 mod preflight;
 mod record;
@@ -33,7 +35,7 @@ pub use stream::fuzz;
 
 use self::binlog::{Dump, From, Interest, Until};
 use self::catalog::Catalog;
-use self::connection::{Connector, Refusal};
+use self::connection::{Connector, Refusal, Wire};
 use self::lookout::Lookout;
 use self::record::Record;
 use self::stream::Reader;
@@ -62,6 +64,27 @@ struct Access {
 impl Access {
     async fn stream(&self, from: From<'_>, until: Until) -> Result<Dump, Refusal> {
         Dump::start(&self.connector, from, until, self.interest.clone()).await
+    }
+
+    /// A connection for queries that may take long. A name may come to lead to another server while the stream still
+    /// reads the old one, so it is checked to be to the same.
+    async fn watched_wire(&self) -> Result<Wire> {
+        let (mut wire, server) = (self.connector.wire().await?, &self.catalog.server);
+        let own = wire.query(&format!("SELECT CONNECTION_ID(), @@{}", server.identifier())).await?.concat();
+        let Some(thread) = own
+            .first()
+            .and_then(|id| id.parse::<u64>().ok())
+            .filter(|_| own.last().is_some_and(|last| last == server.identity()))
+        else {
+            return Err(Error::transient("`source.url` now leads to another server"));
+        };
+        let catalog = Arc::downgrade(&self.catalog);
+        wire.is_at_work = Some(Box::new(move || {
+            let catalog = catalog.upgrade();
+            Box::pin(async move { if let Some(catalog) = catalog { catalog.is_at_work(thread).await } else { false } })
+        }));
+        wire.query("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED").await?;
+        Ok(wire)
     }
 
     /// Reads the log to its end without keeping any row.
@@ -93,6 +116,9 @@ impl Mysql {
             Some(catalog) => catalog.clone(),
             None => self.catalog.insert(Catalog::connect(&self.connector).await?.into()).clone(),
         };
+        if catalog.server.folds_case() {
+            self.config.tables = self.config.tables.respelt(schema::fold);
+        }
         let (tables, folds_case) = (Some(self.config.tables.clone()), catalog.server.folds_case());
         let interest = Interest { tables, folds_case, spool_folder: self.spool_folder.clone() };
         Ok(Access { catalog, connector: self.connector.clone(), interest })
@@ -118,15 +144,23 @@ impl Source for Mysql {
             return Ok(None);
         }
         let access = self.access().await?;
-        self.dump = access.attach(saved).await?;
-        if self.dump.is_some() { Ok(None) } else { access.relocate(saved, watermarks).await.map(Some) }
+        self.dump = access.attach(saved, Until::Forever).await?;
+        if self.dump.is_some() {
+            return Ok(None);
+        }
+        let (relocation, warnings) = access.relocate(saved, watermarks).await?;
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(Some(relocation))
     }
 
     async fn read(&mut self, reading: Reading) -> Result<()> {
         let access = self.access().await?;
         let dump = match self.dump.take() {
             Some(dump) => dump,
-            None => access.attach(&reading.saved).await?.ok_or_else(|| Error::transient("the server has changed"))?,
+            None => access
+                .attach(&reading.saved, Until::Forever)
+                .await?
+                .ok_or_else(|| Error::transient("the server has changed"))?,
         };
         let lookout = Lookout::start(access.catalog.clone(), reading.gauges.clone()).await?;
         // The reader notices nothing while a sink holds it up.

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::Access;
-use super::binlog::From;
+use super::binlog::{From, Until};
 use super::catalog::{Found, Head, Server};
 use super::record::Record;
 use super::schema::{Definition, Entry, Fallback, Name, Role, Schema};
 use super::stream::cascade_warning;
 use super::value::constant;
-use crate::change::Shape;
+
 use crate::checkpoint::Saved;
 use crate::config::SourceConfig;
 use crate::error::{Error, Result};
@@ -19,7 +19,8 @@ const LEAST_RETENTION: f64 = 86_400.0;
 
 impl Access {
     pub(super) async fn survey(&self, config: &SourceConfig, saved: &Saved) -> Result<Survey> {
-        let (record, server) = (stored_record::<Record>(saved)?.unwrap_or_default(), &self.catalog.server);
+        stored_record::<Record>(saved)?;
+        let server = &self.catalog.server;
         let version = server.variable("version").split('-').next().unwrap_or_default();
         let mut survey = Survey {
             server: format!("{} {version} at {}", server.product(), self.connector.place()?),
@@ -32,26 +33,29 @@ impl Access {
         let account =
             account.rsplit_once('@').map_or(quote(&account), |(user, host)| format!("{}@{}", quote(user), quote(host)));
         let head = if server.variable("log_bin") == "ON" { self.check_log(&account, &mut survey).await? } else { None };
-        let can_stream = survey.faults.is_empty();
+        if head.is_some() {
+            survey.faults.extend(self.catalog.check_relaying().await.err());
+        }
+        let mut is_in_log = false;
+        if survey.faults.is_empty() && saved.checkpoint.is_some() {
+            is_in_log = self.check_position(saved).await.map_err(|fault| survey.faults.push(fault)).unwrap_or(false);
+        }
 
-        let names = self.check_tables(config, saved, &account, &mut survey).await?;
-        let mut last_table = record.last_table;
-        for (name, definition) in names {
-            self.check_table(&name, &definition, config, &mut survey).await?;
-            survey.shapes.push(shape(&name, &definition, saved, &mut last_table));
+        let tables = self.check_tables(config, saved, &account, &mut survey).await?;
+        for (name, definition) in &tables {
+            self.check_table(name, definition, config, &mut survey).await?;
         }
+        survey.shapes = self.identify(&tables, saved, is_in_log).await?;
         head.iter().for_each(|head| check_filters(head, &mut survey));
-        if can_stream && saved.checkpoint.is_some() {
-            survey.faults.extend(self.check_position(saved).await.err());
-        }
         Ok(survey)
     }
 
-    async fn check_position(&self, saved: &Saved) -> Result<()> {
-        if self.attach(saved).await?.is_none() {
-            self.relocate(saved, &[]).await?;
+    /// Returns whether the checkpoint is in this server's log as it is, and not only by its GTIDs.
+    async fn check_position(&self, saved: &Saved) -> Result<bool> {
+        match self.attach(saved, Until::End).await? {
+            Some(_) => Ok(true),
+            None => self.relocate(saved, &[]).await.map(|_| false),
         }
-        Ok(())
     }
 
     async fn check_log(&self, account: &str, survey: &mut Survey) -> Result<Option<Head>> {
@@ -163,31 +167,19 @@ impl Access {
     }
 }
 
-/// The table as it is now, under the ids that the state has for it.
-fn shape(name: &Name, definition: &Definition, saved: &Saved, last_table: &mut u64) -> Arc<Shape> {
-    let known =
-        saved.tables.values().map(|table| &table.shape).find(|shape| shape.is_named(&name.database, &name.table));
-    let Some(known) = known else {
-        *last_table += 1;
-        return definition.shape(*last_table, name);
-    };
-    let mut definition = definition.clone();
-    let unused = known.columns.iter().map(|column| column.id).max().unwrap_or(0);
-    for column in &mut definition.columns {
-        column.id = known.columns.iter().find(|old| old.name == column.name).map_or(unused + column.id, |old| old.id);
-    }
-    definition.shape(known.id, name)
-}
-
 fn check_settings(server: &Server, survey: &mut Survey) {
     let (mariadb, version) = (server.dialect.mariadb, server.dialect.version);
     let lasting = |setting: &str| match !mariadb && version >= 80000 {
         true => format!("run: SET PERSIST {setting};"),
         false => format!("run: SET GLOBAL {setting}; and put that setting in the server's option file"),
     };
+    if mariadb && version < 101_100 {
+        survey.warnings.push("tailrace is tested on MariaDB 10.11, and this server is older".into());
+    }
     let mut fault = |message: String| survey.faults.push(Error::setup(message));
-    if version < if mariadb { 100_500 } else { 50_700 } {
-        fault("this server is too old; tailrace needs MySQL 5.7 or MariaDB 10.5 at least".into());
+
+    if version < 50_700 {
+        fault("this server is too old; tailrace needs MySQL 5.7 at least".into());
     }
     if server.variable("log_bin") != "ON" {
         fault(
@@ -223,12 +215,11 @@ fn check_settings(server: &Server, survey: &mut Survey) {
             lasting("binlog_expire_logs_seconds = 604800")
         ));
     }
-    let logs_updates = [server.variable("log_replica_updates"), server.variable("log_slave_updates")].contains(&"ON");
-    if server.variable("read_only") != "OFF" && !logs_updates {
-        survey.faults.push(Error::setup(
-            "this server is read-only and does not log what it replicates; put `log_slave_updates = ON` in its option \
-             file, and restart it",
-        ));
+    if server.variable("max_prepared_stmt_count") == "0" {
+        survey.faults.push(Error::setup(format!(
+            "snapshots need a prepared statement for each worker; {}",
+            lasting("max_prepared_stmt_count = 16382")
+        )));
     }
 }
 

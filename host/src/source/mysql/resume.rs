@@ -10,7 +10,7 @@ use super::connection::Refusal;
 use super::gtid::{Gtid, GtidSet};
 use super::record::Record;
 use crate::change::Place;
-use crate::checkpoint::{Checkpoint, Edit, Saved, Watermark};
+use crate::checkpoint::{Checkpoint, Edit, Saved, TableRecord, Watermark};
 use crate::error::{Error, Result};
 use crate::source::{Relocation, WAYS_OUT, stored_record};
 
@@ -50,14 +50,17 @@ pub fn stored(saved: &Saved) -> Result<(Record, &Checkpoint)> {
 /// A sink's watermark, or the checkpoint, on its way to its place in another log.
 struct Sought {
     passed: GtidSet,
-    within: Option<Gtid>,
+    /// The transaction that it lies within, and that one's rows of other tables.
+    within: Option<(Gtid, u64)>,
     count: u64,
     found: Option<Place>,
+    /// Some of what it has passed will be delivered again.
+    repeats: bool,
 }
 
 impl Access {
     /// The stream from the checkpoint. `None` if only its GTIDs can lead on.
-    pub(super) async fn attach(&self, saved: &Saved) -> Result<Option<Dump>> {
+    pub(super) async fn attach(&self, saved: &Saved, until: Until) -> Result<Option<Dump>> {
         let (record, checkpoint) = stored(saved)?;
         let (point, gtids) = Point::of(&checkpoint.position)?;
         let can_relocate = gtids.is_some() && self.catalog.server.has_gtids();
@@ -74,19 +77,19 @@ impl Access {
         let reset =
             || lost_changes(format!("the server's log was reset or restored, and no longer leads on from {point}"));
         if !files.iter().any(|end| end.file == point.file && point.offset <= end.offset) {
-            return match files
-                .first()
-                .is_some_and(|oldest| oldest.is_beside(&point) && point.order() < oldest.at(0).order())
-            {
-                true if can_relocate => Ok(None),
-                true => Err(lost_changes(format!(
+            let is_later = |oldest: &&Point| oldest.is_beside(&point) && point.order() < oldest.at(0).order();
+            let Some(oldest) = files.first().filter(is_later) else { return Err(reset()) };
+            return match gtids.filter(|_| can_relocate) {
+                // A log that was reset can begin with any number, but not after our transactions.
+                Some(set) if !set.without(&self.catalog.before(oldest).await?).is_empty() => Err(reset()),
+                Some(_) => Ok(None),
+                None => Err(lost_changes(format!(
                     "the binlog {} is purged, and with it the changes since {point}",
                     point.file
                 ))),
-                false => Err(reset()),
             };
         }
-        let mut dump = self.stream(From::Point(&point), Until::Forever).await?;
+        let mut dump = self.stream(From::Point(&point), until).await?;
         match first_stamp(&mut dump, &point).await? == record.stamp {
             true => self.check_file(&point, gtids.as_ref()).await.map(|()| Some(dump)),
             false => Err(reset()),
@@ -106,8 +109,9 @@ impl Access {
         first_stamp(&mut self.scan(From::Point(point)).await?, point).await
     }
 
-    /// Reads the log from the first transaction that the checkpoint lacks, until it has passed every watermark.
-    pub(super) async fn relocate(&self, saved: &Saved, watermarks: &[Watermark]) -> Result<Relocation> {
+    /// Reads the log from the first transaction that the checkpoint lacks, until it has passed every watermark. Also
+    /// returns what the user is to be told.
+    pub(super) async fn relocate(&self, saved: &Saved, watermarks: &[Watermark]) -> Result<(Relocation, Vec<String>)> {
         let (mut record, checkpoint) = stored(saved)?;
         let (old, set) = Point::of(&checkpoint.position).map(|(point, set)| (point, set.unwrap_or_default()))?;
         let own = Watermark::at(0, checkpoint);
@@ -127,7 +131,14 @@ impl Access {
         record.stamp = self.stamp(&start).await?;
         (record.identity, record.repeats_until) = (server.identity().into(), head.order());
         record.temporary.clear();
-        tracing::warn!("{situation}; its GTIDs show that nothing is missing, so the stream goes on from {start}");
+        let mut warnings =
+            vec![format!("{situation}; its GTIDs show that nothing is missing, so the stream goes on from {start}")];
+        if sought.iter().any(|each| each.repeats) {
+            warnings.push(
+"this server has logged the last transactions in another order, or filtered them, so some of their changes will be \
+ delivered again"
+.into());
+        }
 
         let mut places = sought.into_iter().filter_map(|each| each.found);
         let place = places.next().unwrap_or_default();
@@ -137,23 +148,21 @@ impl Access {
             job.log_changed(checkpoint.place.transaction);
             edits.push(Edit::Job(id, Some(job)));
             // A cut is a point of the old log. The stream has passed it, or else the table is read again.
-            let uncut = saved
-                .tables
-                .get(&id)
-                .cloned()
-                .map(|table| crate::checkpoint::TableRecord { detail: serde_json::json!({}), ..table });
+            let uncut =
+                saved.tables.get(&id).cloned().map(|table| TableRecord { detail: serde_json::json!({}), ..table });
             edits.push(Edit::Table(id, uncut));
         }
         let (position, within) = (start.position(own.gtid), checkpoint.within.clone().filter(|_| place.count > 0));
-        Ok(Relocation { checkpoint: Checkpoint { position, place, within }, places: places.collect(), edits })
+        Ok((
+            Relocation { checkpoint: Checkpoint { position, place, within }, places: places.collect(), edits },
+            warnings,
+        ))
     }
 
     /// Fails unless the server has every transaction that any sink was given.
     async fn await_all(&self, sought: &[Sought]) -> Result<()> {
         let deadline = Instant::now() + CATCH_UP;
-        for Sought { passed, within, .. } in sought {
-            let mut delivered = passed.clone();
-            within.iter().for_each(|gtid| delivered.add(gtid));
+        for delivered in sought.iter().map(Sought::delivered) {
             loop {
                 let missing = delivered.without(&self.catalog.executed().await?);
                 if missing.is_empty() {
@@ -174,22 +183,30 @@ impl Access {
 
     /// Returns where the first transaction begins that is not in the set.
     async fn seek(&self, set: &GtidSet, sought: &mut [Sought], head: &Point) -> Result<Point, Refusal> {
-        let mut scan = self.scan(From::After { set, mariadb: self.catalog.server.dialect.mariadb }).await?;
+        let mut scan =
+            self.stream(From::After { set, mariadb: self.catalog.server.dialect.mariadb }, Until::End).await?;
+        // The server's jumps would hide where its offsets wrap around, so such a log is read from a file's start.
+        if self.catalog.files().await?.iter().any(|end| end.offset > u32::MAX.into()) && scan.next().await?.is_some() {
+            scan = self.stream(From::Point(&scan.framer.point.at(Point::FIRST)), Until::End).await?;
+        }
         let (mut start, mut seen) = (None, set.clone());
         while sought.iter().any(|each| each.found.is_none())
             && let Some(step) = scan.next().await?
         {
             let Step::Transaction(group) = step else { continue };
-            let Some(gtid) = &group.gtid else { continue };
-            for each in sought.iter_mut().filter(|each| each.found.is_none() && !each.passed.contains(gtid)) {
-                let is_next = each.within.as_ref() == Some(gtid);
-                if !each.passed.without(&seen).is_empty() || each.count > 0 && !is_next {
-                    tracing::warn!(
-                        "this server logged some transactions in another order, so a few may be delivered again"
+            let Some(gtid) = group.gtid.as_ref().filter(|gtid| !set.contains(gtid)) else { continue };
+            for each in sought.iter_mut().filter(|each| each.found.is_none()) {
+                if each.delivered().diverges(&seen, gtid) {
+                    return Err(
+                        lost_changes(format!("it has {gtid} in place of transactions that were delivered")).into()
                     );
                 }
-                each.found =
-                    Some(Place { transaction: group.start.order(), count: if is_next { each.count } else { 0 } });
+                if !each.passed.contains(gtid) {
+                    let goes_on = each.within == Some((gtid.clone(), group.skipped));
+                    each.repeats = !each.passed.without(&seen).is_empty() || each.count > 0 && !goes_on;
+                    each.found =
+                        Some(Place { transaction: group.start.order(), count: if goes_on { each.count } else { 0 } });
+                }
             }
             seen.add(gtid);
             start.get_or_insert(group.start);
@@ -201,9 +218,16 @@ impl Access {
 
 impl Sought {
     fn new(watermark: &Watermark) -> Result<Self> {
-        let within = watermark.within.as_deref().filter(|_| watermark.place.count > 0).and_then(Gtid::parse);
+        let within = watermark.within.as_ref().filter(|_| watermark.place.count > 0);
+        let within = within.and_then(|within| Some((Gtid::parse(&within.id)?, within.uncaptured_rows)));
         let passed = watermark.gtid.as_deref().unwrap_or_default().parse()?;
-        Ok(Self { passed, within, count: watermark.place.count, found: None })
+        Ok(Self { passed, within, count: watermark.place.count, found: None, repeats: false })
+    }
+
+    fn delivered(&self) -> GtidSet {
+        let mut all = self.passed.clone();
+        self.within.iter().for_each(|(gtid, _)| all.add(gtid));
+        all
     }
 }
 

@@ -14,12 +14,14 @@ pub trait Scan: Send + Sync + 'static {
     /// Tells which logged changes a read saw.
     type Cut: Send + 'static;
 
-    /// Calls [`Task::begin`] before its first row. It connects if it is given no connection.
+    fn connect(&self) -> impl Future<Output = Result<Self::Connection>> + Send;
+
+    /// Calls [`Task::begin`] before its first row.
     fn read(
         &self,
         task: &mut Task,
-        connection: Option<Self::Connection>,
-    ) -> impl Future<Output = Result<(Outcome<Self::Cut>, Self::Connection)>> + Send;
+        connection: &mut Self::Connection,
+    ) -> impl Future<Output = Result<Outcome<Self::Cut>>> + Send;
 
     fn hang_up(connection: Self::Connection) -> impl Future<Output = ()> + Send;
 }

@@ -11,7 +11,7 @@ use super::read::Report;
 use super::{Outcome, PAUSE, Part, Rows, Scan, Stream, Task, Turns};
 use crate::change::{Batch, Op, TableId};
 use crate::checkpoint::{Job, Key};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::source::warn;
 
 const KEYS_A_READ: usize = 200;
@@ -20,6 +20,29 @@ const LOCKED_PAUSE: Duration = Duration::from_secs(2);
 
 /// The parts that are being read.
 type Busy = Vec<(TableId, Part)>;
+
+enum Ending<S: Scan> {
+    Read(Outcome<S::Cut>, S::Connection),
+    Unconnected(Error),
+    Failed(Error),
+}
+
+async fn work<S: Scan>(scan: S, mut task: Task, connection: Option<S::Connection>) -> (Task, Ending<S>) {
+    let mut connection = match connection {
+        Some(connection) => connection,
+        None => match scan.connect().await {
+            Ok(connection) => connection,
+            Err(error) => return (task, Ending::Unconnected(error)),
+        },
+    };
+    match scan.read(&mut task, &mut connection).await {
+        Ok(outcome) => {
+            task.send_rows().await;
+            (task, Ending::Read(outcome, connection))
+        }
+        Err(error) => (task, Ending::Failed(error)),
+    }
+}
 
 impl<S: Scan> Turns<S> {
     /// Starts reads for the length of a turn, and waits for them. Returns whether anything was read.
@@ -39,17 +62,11 @@ impl<S: Scan> Turns<S> {
         loop {
             while busy.len() < self.config.workers
                 && Instant::now() < deadline
-                && let Some((scan, mut task)) = self.next_task(stream, &busy, &is_ready, &sender)
+                && let Some((scan, task)) = self.next_task(stream, &busy, &is_ready, &sender)
             {
                 busy.push((task.shape.id, task.part.clone()));
                 let connection = self.idle.pop();
-                workers.spawn(async move {
-                    let outcome = scan.read(&mut task, connection).await;
-                    if outcome.is_ok() {
-                        task.send_rows().await;
-                    }
-                    (task, outcome)
-                });
+                workers.spawn(work(scan, task, connection));
             }
             if busy.is_empty() {
                 return Ok(has_read);
@@ -67,12 +84,24 @@ impl<S: Scan> Turns<S> {
                 let Some(report) = reports.recv().await else { break };
                 self.take_report(stream, &mut busy, report).await;
             }
-            let (task, outcome) = joined;
-            let (outcome, connection) =
-                outcome.map_err(|error| error.within(format!("the snapshot of {}", task.shape)))?;
-            self.idle.push(connection);
+            let (task, ending) = joined;
             busy.retain(|(table, part)| (*table, part) != (task.shape.id, &task.part));
-            has_read |= self.end(stream, &task, outcome);
+            match ending {
+                Ending::Read(outcome, connection) => {
+                    self.idle.push(connection);
+                    has_read |= self.end(stream, &task, outcome);
+                }
+                // The server may have no more connections to give. One of those that are open or opening will do.
+                Ending::Unconnected(error)
+                    if error.kind == ErrorKind::Transient && busy.len() + self.idle.len() > 0 =>
+                {
+                    self.config.workers = busy.len() + self.idle.len();
+                    tracing::warn!("{error}; the snapshot goes on with fewer workers");
+                }
+                Ending::Unconnected(error) | Ending::Failed(error) => {
+                    return Err(error.within(format!("the snapshot of {}", task.shape)));
+                }
+            }
             stream.send(false).await;
         }
     }

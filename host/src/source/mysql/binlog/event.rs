@@ -45,6 +45,7 @@ pub struct Header {
 impl Header {
     pub const SIZE: usize = 19;
     pub const IN_USE: u8 = 0x01;
+    pub const USES_TEMPORARY: u16 = 0x04;
     pub const ARTIFICIAL: u16 = 0x20;
     pub const IGNORABLE: u16 = 0x80;
 
@@ -128,6 +129,7 @@ impl Opening {
 /// A statement, with the session that ran it.
 pub struct Query<'a> {
     pub thread: u32,
+    pub error: u16,
     status: &'a [u8],
     pub database: &'a [u8],
     pub text: Cow<'a, [u8]>,
@@ -145,13 +147,13 @@ pub struct Session {
 impl<'a> Query<'a> {
     pub fn parse(kind: u8, body: &'a [u8]) -> Result<Self> {
         let mut fields = Cursor::new(body);
-        let (thread, _, database_length, _) = (fields.u32()?, fields.u32()?, fields.u8()?, fields.u16()?);
+        let (thread, _, database_length, error) = (fields.u32()?, fields.u32()?, fields.u8()?, fields.u16()?);
         let status_length = fields.u16()?;
         fields.bytes(if kind == LOAD_QUERY { 13 } else { 0 })?;
         let (status, database) = (fields.bytes(status_length.into())?, fields.bytes(database_length.into())?);
         fields.u8()?;
         let text = if kind == COMPRESSED_QUERY { inflate(fields.rest())?.into() } else { fields.rest().into() };
-        Ok(Self { thread, status, database, text })
+        Ok(Self { thread, error, status, database, text })
     }
 
     pub fn session(&self, dialect: Dialect) -> Result<Session> {

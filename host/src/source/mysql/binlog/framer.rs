@@ -1,7 +1,7 @@
 //! From a run of events to whole transactions. Plain decoding, with no connection.
 //!
-//! Every event is checked against its checksum and its offset, and one of an unknown type is an error unless it says
-//! that it may be ignored. So nothing between two points of the log is ever passed over unseen.
+//! Every event is checked against its checksum, and against its offset where the server leaves none out. One of an
+//! unknown type is an error unless it says that it may be ignored.
 
 use std::io::Read;
 use std::path::Path;
@@ -83,27 +83,9 @@ impl Framer {
 
     fn frame(&mut self, event: &[u8], skip_to: u64) -> Result<Option<Step>> {
         let header = Header::parse(event)?;
-        let (body, start) = (self.verify(header, event)?, self.point.offset);
-        let next = start + u64::from(header.next.wrapping_sub(start as u32));
-        match header.kind {
-            event::ROTATE => {
-                let mut fields = Cursor::new(body);
-                let (offset, file) = (fields.number(8)?, String::from_utf8_lossy(fields.rest()));
-                // What a crash left unfinished at the end of a file was rolled back.
-                (self.point, self.open, self.table) = (Point::new(&file, offset)?, None, None);
-                return Ok(None);
-            }
-            event::HEARTBEAT if self.has_gaps && header.next != 0 => self.point.offset = header.next.into(),
-            event::HEARTBEAT | event::HEARTBEAT_2 => return Ok(None),
-            // The server sends this first, also where the stream begins later in the file.
-            event::FORMAT if start > Point::FIRST => {}
-            _ if header.flags & Header::ARTIFICIAL != 0 && header.kind != event::FORMAT => return Ok(None),
-            _ if header.next == 0 => self.point.offset += u64::from(header.size),
-            // MariaDB leaves out events of its own, which lie inside transactions.
-            _ if self.has_gaps || self.dialect.mariadb || next == start + u64::from(header.size) => {
-                self.point.offset = next
-            }
-            _ => return Err(Error::failure("it does not follow the event before it")),
+        let body = self.verify(header, event)?;
+        if !self.advance(header, body)? {
+            return Ok(None);
         }
         match header.kind {
             event::FORMAT => {
@@ -112,10 +94,38 @@ impl Framer {
                 Ok(Some(Step::File { stamp: header.time, after_restart: fields.u32()? != 0 }))
             }
             _ if self.point.order() <= skip_to => Ok(None),
-            event::HEARTBEAT => Ok(self.open.is_none().then_some(Step::Idle)),
+
             event::PAYLOAD => self.expand(body),
             _ => self.gather(header, body),
         }
+    }
+
+    /// Moves the point past an event. Returns false for one that has nothing more to say.
+    fn advance(&mut self, header: Header, body: &[u8]) -> Result<bool> {
+        let (start, size) = (self.point.offset, u64::from(header.size));
+        let next = start + u64::from(header.next.wrapping_sub(start as u32));
+        if header.kind == event::ROTATE {
+            let mut fields = Cursor::new(body);
+            let (offset, file) = (fields.number(8)?, String::from_utf8_lossy(fields.rest()));
+            // What a crash left unfinished at the end of a file was rolled back.
+            (self.point, self.open, self.table) = (Point::new(&file, offset)?, None, None);
+            return Ok(false);
+        }
+        if matches!(header.kind, event::HEARTBEAT | event::HEARTBEAT_2) {
+            return Ok(false);
+        }
+        // The server makes some events up, and sends a file's first ones again where the stream begins later in it.
+        let is_resent = header.next == 0 && self.open.is_none() || header.kind == event::FORMAT && start > Point::FIRST;
+        if is_resent || header.flags & Header::ARTIFICIAL != 0 && header.kind != event::FORMAT {
+            return Ok(header.kind == event::FORMAT);
+        }
+        // MariaDB leaves out its annotations, and from 11.4 gives no offsets inside a transaction.
+        self.point.offset = match header.next {
+            0 => start + size,
+            _ if self.has_gaps || self.dialect.mariadb || next == start + size => next,
+            _ => return Err(Error::failure("it does not follow the event before it")),
+        };
+        Ok(true)
     }
 
     /// Returns the body, without its checksum.
@@ -131,7 +141,8 @@ impl Framer {
             // The server makes this one up by the setting of the connection or of the last file, as it sees fit.
             let is_summed = |rest| crc32fast::hash(rest) == u32::from_le_bytes(*last);
             let is_made_up = header.kind == event::ROTATE && header.flags & Header::ARTIFICIAL != 0;
-            if if is_made_up { is_summed(rest) } else { self.has_checksums } {
+            let has_sum = if is_made_up { is_summed(rest) } else { self.has_checksums };
+            if has_sum {
                 (covered, sum) = (rest, Some(u32::from_le_bytes(*last)));
             }
         }
@@ -174,9 +185,7 @@ impl Framer {
                 self.begin(Opening::parse(header, body)?, header);
                 false
             }
-            event::QUERY | event::COMPRESSED_QUERY | event::LOAD_QUERY => {
-                self.group()?.add_statement(header.kind, body)?
-            }
+            event::QUERY | event::COMPRESSED_QUERY | event::LOAD_QUERY => self.group()?.add_statement(header, body)?,
             event::XID => self.group().map(|_| true)?,
             event::XA_PREPARE => {
                 let (one_phase, name) = event::prepared(body)?;
@@ -259,7 +268,7 @@ impl Framer {
         let plain = kind.is_compressed.then(|| inflated(kind, fields.rest())).transpose()?;
         let body = plain.as_deref().unwrap_or(fields.rest());
         match &known.skip_by {
-            Some(layouts) => group.skip(Rows::parse(kind, body).map_or(1, |rows| rows.count(layouts))),
+            Some(layouts) => group.skipped += Rows::parse(kind, body).map_or(1, |rows| rows.count(layouts)),
             None => group.add_rows(code, known.used.1, body),
         }
         Ok(())

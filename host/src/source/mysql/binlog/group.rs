@@ -4,15 +4,18 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::event::{self, Opening, Query};
-use super::spool::Spool;
+use super::event::{self, Header, Opening, Query};
+use super::spool::{Replay, Spool};
 use super::{Point, Rows, RowsKind, TableMap};
 use crate::error::{Error, Result};
 use crate::source::mysql::ddl::Dialect;
 use crate::source::mysql::gtid::Gtid;
 
-/// The kind of a record that only counts rows of tables that are not wanted.
-pub const SKIPPED: u8 = 0;
+// A record in the spool has an event's type and a number: for rows an index into the maps, for a statement these flags.
+const IN_BLOCK: u64 = 1;
+const USES_TEMPORARY: u64 = 2;
+/// The type of a record whose number counts rows that are not wanted.
+const SKIPPED: u8 = 0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ending {
@@ -33,12 +36,33 @@ pub struct Group {
     pub dialect: Dialect,
     /// It lasts until a commit, and is not just one statement.
     pub is_block: bool,
-    /// A record of rows has an index into these as its number, one of [`SKIPPED`] a count, and a statement's 1 if it is
-    /// inside a block.
+    /// Those of the tables that are wanted.
     pub maps: Vec<Arc<TableMap>>,
-    pub spool: Spool,
+    /// The rows of the other tables, and how many of those are in the spool.
+    pub skipped: u64,
+    skipped_noted: u64,
+    spool: Spool,
     savepoints: HashMap<String, u64>,
-    skipped: u64,
+}
+
+/// A transaction's changes, in order, without the rows that it rolled back.
+pub struct Contents {
+    records: Replay,
+    maps: Vec<Arc<TableMap>>,
+    dialect: Dialect,
+}
+
+pub enum Item<'a> {
+    Rows { kind: RowsKind, map: &'a Arc<TableMap>, body: &'a [u8] },
+    Skipped(u64),
+    Statement(Logged<'a>),
+}
+
+pub struct Logged<'a> {
+    pub query: Query<'a>,
+    pub dialect: Dialect,
+    pub in_block: bool,
+    pub uses_temporary: bool,
 }
 
 impl Group {
@@ -52,26 +76,35 @@ impl Group {
             dialect,
             is_block,
             maps: Vec::new(),
+            skipped: 0,
+            skipped_noted: 0,
             spool: Spool::new(folder),
             savepoints: HashMap::new(),
-            skipped: 0,
         }
     }
 
-    pub fn skip(&mut self, rows: u64) {
-        self.skipped += rows;
+    /// This commit, with the changes of the transaction that was prepared for it.
+    pub fn completing(self, prepared: Self) -> Self {
+        Self { maps: prepared.maps, spool: prepared.spool, skipped: prepared.skipped, ..self }
     }
 
-    pub fn add_rows(&mut self, kind: u8, map: usize, body: &[u8]) {
+    pub fn contents(self) -> Result<Contents> {
+        Ok(Contents { records: self.spool.replay()?, maps: self.maps, dialect: self.dialect })
+    }
+
+    pub(super) fn add_rows(&mut self, kind: u8, map: usize, body: &[u8]) {
         self.note_skipped();
         self.spool.push(kind, map as u64, body);
     }
 
     /// Returns whether the statement ends the transaction.
-    pub fn add_statement(&mut self, kind: u8, body: &[u8]) -> Result<bool> {
-        let text = Query::parse(kind, body)?.text;
-        let after =
-            |keywords: &str| Some(String::from_utf8_lossy(text.strip_prefix(keywords.as_bytes())?).to_lowercase());
+    pub(super) fn add_statement(&mut self, header: Header, body: &[u8]) -> Result<bool> {
+        let text = Query::parse(header.kind, body)?.text;
+        let after = |keywords: &str| {
+            Some(
+                String::from_utf8_lossy(text.strip_prefix(keywords.as_bytes())?).to_lowercase().replace(['`', '"'], ""),
+            )
+        };
         self.note_skipped();
         if *text == *b"BEGIN" || after("XA START ").is_some() {
             self.is_block = true;
@@ -83,29 +116,67 @@ impl Group {
             // MariaDB may commit in one phase this way.
             self.ending = if self.is_block { Ending::Commit } else { Ending::CommitPrepared(name) };
         } else if let Some(name) = after("XA ROLLBACK ") {
-            self.spool.roll_back(0);
             self.ending = Ending::RollBackPrepared(name);
         } else if let Some(name) = after("SAVEPOINT ") {
-            self.savepoints.insert(name.replace(['`', '"'], ""), self.spool.size());
+            self.savepoints.insert(name, self.spool.size());
             return Ok(false);
         } else if let Some(name) = after("ROLLBACK TO ") {
-            let unknown = || Error::failure(format!("it rolls back to {name}, a savepoint that it has not set"));
-            let size = self.savepoints.get(&name.replace(['`', '"'], "")).copied();
-            self.spool.roll_back(size.or(self.maps.is_empty().then_some(0)).ok_or_else(unknown)?);
+            self.spool.roll_back(self.savepoint(&name)?);
             return Ok(false);
         } else if after("XA END ").is_some() {
             return Ok(false);
         } else if *text != *b"COMMIT" {
-            self.spool.push(kind, self.is_block.into(), body);
+            let uses_temporary = header.flags & Header::USES_TEMPORARY != 0;
+            self.spool.push(
+                header.kind,
+                u64::from(self.is_block) * IN_BLOCK + u64::from(uses_temporary) * USES_TEMPORARY,
+                body,
+            );
             return Ok(!self.is_block);
         }
         Ok(true)
     }
 
-    fn note_skipped(&mut self) {
-        if self.skipped > 0 {
-            self.spool.push(SKIPPED, std::mem::take(&mut self.skipped), &[]);
+    /// The server also takes a letter for the same one with an accent.
+    fn savepoint(&self, name: &str) -> Result<u64> {
+        let is_alike = |own: &str| {
+            own.chars().count() == name.chars().count()
+                && own
+                    .chars()
+                    .zip(name.chars())
+                    .all(|(one, other)| one == other || !one.is_ascii() || !other.is_ascii())
+        };
+        let alike: Vec<u64> = self.savepoints.iter().filter(|(own, _)| is_alike(own)).map(|(_, size)| *size).collect();
+        match (self.savepoints.get(name), &alike[..]) {
+            (Some(size), _) | (None, [size]) => Ok(*size),
+            _ if self.maps.is_empty() => Ok(0),
+            _ => Err(Error::failure(format!("it rolls back to `{name}`, a savepoint that it has not set"))),
         }
+    }
+
+    fn note_skipped(&mut self) {
+        if self.skipped > self.skipped_noted {
+            self.spool.push(SKIPPED, self.skipped - self.skipped_noted, &[]);
+            self.skipped_noted = self.skipped;
+        }
+    }
+}
+
+impl Contents {
+    pub fn next(&mut self) -> Result<Option<Item<'_>>> {
+        let Some(record) = self.records.next()? else { return Ok(None) };
+        Ok(Some(match (RowsKind::of(record.kind), record.kind) {
+            (Some(_), _) | (_, SKIPPED) if record.is_void => Item::Skipped(0),
+            (Some(kind), _) => Item::Rows { kind, map: &self.maps[record.number as usize], body: record.body },
+            (None, SKIPPED) => Item::Skipped(record.number),
+            // One that is rolled back has still changed any table without transactions.
+            (None, kind) => Item::Statement(Logged {
+                query: Query::parse(kind, record.body)?,
+                dialect: self.dialect,
+                in_block: record.number & IN_BLOCK != 0,
+                uses_temporary: record.number & USES_TEMPORARY != 0,
+            }),
+        }))
     }
 }
 

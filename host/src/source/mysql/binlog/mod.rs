@@ -11,14 +11,14 @@ mod table_map;
 
 use std::time::Duration;
 
-pub use event::{Query, dialect, inflate};
+pub use event::{dialect, inflate};
 pub use framer::{Framer, Interest, Step};
-pub use group::{Ending, Group, SKIPPED};
+pub use group::{Ending, Group, Item, Logged};
 pub use layout::Layout;
 use mysql_common::packets::{BinlogDumpFlags, ComBinlogDump, ComBinlogDumpGtid, Sid};
 pub use point::Point;
 pub use rows::{Raw, Rows, RowsKind};
-pub use spool::Record;
+
 pub use table_map::{Mapped, TableMap};
 
 use super::connection::{self, Connector, Packet, Refusal, Wire, checked, is_end, lost};
@@ -26,9 +26,9 @@ use super::gtid::GtidSet;
 use super::sql;
 use crate::error::Error;
 
-/// The server says at this interval that it is there, so a longer silence is a connection that is half open.
+/// The server says at this interval that it is there, so a longer silence is a connection that is half open. See
+/// [`SILENCE`](connection::SILENCE).
 const HEARTBEAT: Duration = Duration::from_secs(2);
-pub const SILENCE: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy)]
 pub enum From<'a> {
@@ -121,9 +121,7 @@ impl Dump {
     pub async fn next(&mut self) -> Result<Option<Step>, Refusal> {
         loop {
             match self.poll()? {
-                None if !self.has_ended => {
-                    tokio::time::timeout(4 * SILENCE, self.fill()).await.map_err(|_| silent())??
-                }
+                None if !self.has_ended => self.fill().await?,
                 step => return Ok(step),
             }
         }
@@ -145,8 +143,4 @@ impl Dump {
             .into()),
         }
     }
-}
-
-pub fn silent() -> Error {
-    lost("it has gone silent")
 }

@@ -7,6 +7,18 @@ use crate::source::mysql::cursor::{Cursor, bit};
 use crate::source::mysql::ddl::Dialect;
 use crate::source::mysql::schema::Name;
 
+// The optional fields. Character sets come either as the usual one and its exceptions, or one for each column.
+const SIGNS: u8 = 1;
+const USUAL_CHARSET: u8 = 2;
+const CHARSETS: u8 = 3;
+const NAMES: u8 = 4;
+const SET_LABELS: u8 = 5;
+const ENUM_LABELS: u8 = 6;
+const KEY: u8 = 8;
+const KEY_WITH_PREFIXES: u8 = 9;
+const USUAL_LABEL_CHARSET: u8 = 10;
+const LABEL_CHARSETS: u8 = 11;
+
 pub struct TableMap {
     /// It means this table only for one statement.
     pub id: u64,
@@ -64,20 +76,21 @@ fn describe(columns: &mut [Mapped], field: u8, mut values: Cursor, dialect: Dial
     let has_doubtful_signs =
         !dialect.mariadb && dialect.version < 80033 && columns.iter().any(|each| each.layout == Year);
     let covers = |column: &&mut Mapped| match (field, column.layout) {
-        (1, Integer(_) | Float | Double | Decimal { .. } | Year) => !has_doubtful_signs,
-        (2 | 3, Char(_) | Varchar { .. } | Blob { .. } | Vector(_)) => true,
-        (2 | 3, Geometry(_)) => dialect.mariadb,
-        (5 | 10 | 11, Set(_)) | (6 | 10 | 11, Enum(_)) | (4 | 8 | 9, _) => true,
+        (SIGNS, Integer(_) | Float | Double | Decimal { .. } | Year) => !has_doubtful_signs,
+        (USUAL_CHARSET | CHARSETS, Char(_) | Varchar { .. } | Blob { .. } | Vector(_)) => true,
+        (USUAL_CHARSET | CHARSETS, Geometry(_)) => dialect.mariadb,
+        (USUAL_LABEL_CHARSET | LABEL_CHARSETS, Set(_) | Enum(_)) => true,
+        (SET_LABELS, Set(_)) | (ENUM_LABELS, Enum(_)) | (NAMES | KEY | KEY_WITH_PREFIXES, _) => true,
         _ => false,
     };
     let mut covered: Vec<&mut Mapped> = columns.iter_mut().filter(covers).collect();
     let stray = || Error::failure("its metadata names a column that it does not have");
     match field {
-        1 => {
+        SIGNS => {
             let signs: Vec<u8> = values.rest().iter().map(|byte| byte.reverse_bits()).collect();
             covered.iter_mut().enumerate().for_each(|(at, column)| column.unsigned = Some(bit(&signs, at)));
         }
-        2 | 10 => {
+        USUAL_CHARSET | USUAL_LABEL_CHARSET => {
             let usual = values.packed()? as u16;
             covered.iter_mut().for_each(|column| column.collation = Some(usual));
             while !values.is_empty() {
@@ -85,12 +98,12 @@ fn describe(columns: &mut [Mapped], field: u8, mut values: Cursor, dialect: Dial
                 column.collation = Some(values.packed()? as u16);
             }
         }
-        8 | 9 => {
+        KEY | KEY_WITH_PREFIXES => {
             let mut part = 0;
             while !values.is_empty() {
                 part += 1;
                 covered.get_mut(values.packed()? as usize).ok_or_else(stray)?.key_part = Some(part);
-                if field == 9 {
+                if field == KEY_WITH_PREFIXES {
                     values.packed()?;
                 }
             }
@@ -98,8 +111,8 @@ fn describe(columns: &mut [Mapped], field: u8, mut values: Cursor, dialect: Dial
         _ => {
             for column in covered {
                 match field {
-                    3 | 11 => column.collation = Some(values.packed()? as u16),
-                    4 => column.name = Some(String::from_utf8_lossy(values.counted()?).into()),
+                    CHARSETS | LABEL_CHARSETS => column.collation = Some(values.packed()? as u16),
+                    NAMES => column.name = Some(String::from_utf8_lossy(values.counted()?).into()),
                     _ => {
                         let labels = (0..values.packed()?).map(|_| values.counted().map(Vec::from));
                         column.labels = Some(labels.collect::<Result<_>>()?);

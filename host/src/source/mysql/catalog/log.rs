@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 use crate::source::mysql::binlog::Point;
 use crate::source::mysql::connection::Refusal;
 use crate::source::mysql::gtid::GtidSet;
+use crate::source::mysql::sql;
 
 pub struct Head {
     /// The end of the log, which is between two transactions.
@@ -36,6 +37,16 @@ impl Server {
         Ok(point(field("file"), field("position"))?)
     }
 
+    /// How many XA commits MariaDB has begun, if none is prepared. Its views do not tell when those become visible.
+    pub async fn settled_xa_commits(&self, connection: &mut impl Queries) -> Result<Option<String>, Refusal> {
+        let count = self.xa_commits(connection).await?;
+        Ok(connection.query("XA RECOVER").await?.is_empty().then_some(count))
+    }
+
+    pub async fn xa_commits(&self, connection: &mut impl Queries) -> Result<String, Refusal> {
+        connection.value("SHOW GLOBAL STATUS LIKE 'Com_xa_commit'").await
+    }
+
     /// Whether MySQL has, at this moment, no transaction that is logged and not yet visible.
     pub async fn is_quiet(&self, connection: &mut impl Queries) -> Result<bool, Refusal> {
         let anonymous = "SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'";
@@ -57,6 +68,38 @@ impl Catalog {
     pub async fn executed(&self) -> Result<GtidSet> {
         let variable = if self.server.dialect.mariadb { "gtid_binlog_pos" } else { "gtid_executed" };
         self.value(&format!("SELECT @@GLOBAL.{variable}")).await?.parse()
+    }
+
+    /// The transactions from before this binlog, which is the oldest.
+    pub async fn before(&self, oldest: &Point) -> Result<GtidSet> {
+        match self.server.dialect.mariadb {
+            true => self.value(&format!("SELECT BINLOG_GTID_POS({}, 4)", sql::text(&oldest.file))).await?.parse(),
+            false => self.purged().await,
+        }
+    }
+
+    /// Fails for a replica that keeps what it replicates out of its own log.
+    pub async fn check_relaying(&self) -> Result<()> {
+        let (server, dialect) = (&self.server, self.server.dialect);
+        if [server.variable("log_replica_updates"), server.variable("log_slave_updates")].contains(&"ON") {
+            return Ok(());
+        }
+        let replicates = match (dialect.mariadb, dialect.version) {
+            (true, _) => self.value("SHOW GLOBAL STATUS LIKE 'Slaves_running'").await? != "0",
+            (false, version) => {
+                let channels =
+                    self.query(if version >= 80022 { "SHOW REPLICA STATUS" } else { "SHOW SLAVE STATUS" }).await?;
+                // The twelfth field tells whether it applies changes.
+                channels.iter().any(|channel| channel.get(11).is_some_and(|running| running == "Yes"))
+            }
+        };
+        match replicates {
+            true => Err(Error::setup(
+                "this server is a replica, and does not log what it replicates; put `log_slave_updates = ON` in its \
+                 option file, and restart it",
+            )),
+            false => Ok(()),
+        }
     }
 
     /// The transactions that MySQL has executed and does not have in its log. MariaDB does not tell.

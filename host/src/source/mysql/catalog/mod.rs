@@ -9,12 +9,12 @@ use std::time::Duration;
 pub use log::Head;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Value};
-pub use tables::Found;
+pub use tables::{Found, Program, ProgramKind};
 use tokio::sync::Mutex;
 
 use super::binlog;
 use super::charset::{self, Charset, Collations};
-use super::connection::{Connector, Refusal, Row, Wire};
+use super::connection::{Connector, Refusal, Row, Wire, silent};
 use super::ddl::Dialect;
 use super::schema::Definition;
 use super::value::Codec;
@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const VARIABLES: &str = "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'server_id', 'server_uuid', \
     'lower_case_table_names', 'gtid_mode', 'log_bin', 'binlog_format', 'binlog_row_image', 'expire_logs_days', \
     'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'log_slave_updates', 'log_replica_updates', \
-    'read_only', 'character_set_server')";
+    'old_mode', 'max_prepared_stmt_count')";
 
 /// Either kind of connection.
 pub trait Queries: Send {
@@ -96,7 +96,10 @@ impl Catalog {
         let mut catalog =
             Self { client, server: Server::default(), collations: Collations::default(), charsets: Mutex::default() };
         catalog.server.variables = catalog.pairs(VARIABLES).await?.into_iter().collect();
-        let dialect = binlog::dialect(catalog.server.variable("version"));
+        let mut dialect = binlog::dialect(catalog.server.variable("version"));
+        dialect.wide_utf8 = dialect.mariadb
+            && dialect.version >= 100601
+            && !catalog.server.variable("old_mode").contains("UTF8_IS_UTF8MB3");
         catalog.server.dialect = dialect;
 
         let table = if dialect.mariadb && dialect.version >= 101000 {
@@ -116,7 +119,7 @@ impl Catalog {
         let text = |value| {
             if let Value::Bytes(bytes) = value { String::from_utf8_lossy(&bytes).into() } else { String::new() }
         };
-        let rows = tokio::time::timeout(PATIENCE, answer).await.map_err(|_| binlog::silent())??;
+        let rows = tokio::time::timeout(PATIENCE, answer).await.map_err(|_| silent())??;
         Ok(rows.into_iter().map(|row| row.unwrap().into_iter().map(text).collect()).collect())
     }
 
@@ -153,6 +156,15 @@ impl Catalog {
             codecs.push(Codec::new(column, charset, version));
         }
         Ok(codecs)
+    }
+
+    /// Whether one of the account's connections is running a query, and is not just waiting to send.
+    pub async fn is_at_work(&self, thread: u64) -> bool {
+        let query = format!(
+            "SELECT 1 FROM information_schema.PROCESSLIST WHERE ID = {thread} AND COMMAND <> 'Sleep' AND \
+             COALESCE(STATE, '') NOT IN ('Sending to client', 'Writing to net')"
+        );
+        self.query(&query).await.is_ok_and(|rows| !rows.is_empty())
     }
 
     pub async fn hang_up(self) {

@@ -63,6 +63,10 @@ pub async fn log_in(address: &Address, secure: bool) -> Result<Wire, Refusal> {
             switch @ [0xfe, ..] => {
                 let switch: AuthSwitchRequest = ParseBuf(switch).parse(())?;
                 nonce = switch.plugin_data().into();
+                if switch.auth_plugin() == AuthPlugin::Ed25519 {
+                    // The library takes a final zero for the end of a string.
+                    nonce.resize(32, 0);
+                }
                 proof(&switch.auth_plugin(), address, &nonce)?
             }
             // The server had the password's hash in its cache, or else needs the password.

@@ -13,7 +13,7 @@ use std::time::Duration;
 pub use login::bytes;
 use mysql_async::prelude::Queryable;
 use mysql_async::{ClientIdentity, Conn, OptsBuilder, SslOpts};
-pub use refusal::{Refusal, lost};
+pub use refusal::{Refusal, lost, silent};
 use rustls::pki_types::CertificateDer;
 pub use wire::{Packet, Wire, checked, is_end};
 
@@ -22,11 +22,15 @@ use crate::config::SourceConfig;
 use crate::error::{Error, Result};
 use crate::source::tls;
 
+pub const SILENCE: Duration = Duration::from_secs(15);
+/// What the RSA key of a server can encrypt.
+const LONGEST_OPEN_PASSWORD: usize = 213;
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
-/// The settings that fix what queries mean and give, and lift the server's own time limits. A sink may stall for long,
-/// but a wait for a lock holds the stream up.
-const SETTINGS: &str = "SET NAMES utf8mb4, sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+00:00', autocommit = 1, \
+/// The settings that fix what queries mean and give, with text as it is stored, and lift the server's own time limits.
+/// A sink may stall for long, but a wait for a lock holds the stream up.
+const SETTINGS: &str = "SET NAMES utf8mb4, character_set_results = binary, \
+    sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+00:00', autocommit = 1, \
     sql_quote_show_create = 1, sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_buffer_result = 0, \
     completion_type = 0, wait_timeout = 2147483, net_write_timeout = 2147483, lock_wait_timeout = 1, \
     innodb_lock_wait_timeout = 1 /*!50708 , max_execution_time = 0 */ \
@@ -57,19 +61,26 @@ impl Connector {
     pub async fn client(&self) -> Result<Conn> {
         let address = &Address::resolve(&self.0)?;
         connect(address, |secure| async move {
-            let mut client = Conn::new(options(address, secure)?).await?;
+            let mut client = match Conn::new(options(address, secure)?).await.map_err(Refusal::from) {
+                // The library spoils one ed25519 challenge in 256, so a password that works on the other path is tried
+                // again.
+                Err(refusal) if refusal.code == Refusal::WRONG_PASSWORD => {
+                    login::log_in(address, secure).await?.hang_up().await;
+                    Conn::new(options(address, secure)?).await?
+                }
+                client => client?,
+            };
             client.query_drop(SETTINGS).await?;
             Ok(client)
         })
         .await
     }
 
-    /// Its text arrives in the character set that it is stored in.
     pub async fn wire(&self) -> Result<Wire> {
         let address = &Address::resolve(&self.0)?;
         connect(address, |secure| async move {
             let mut wire = login::log_in(address, secure).await?;
-            wire.query(&format!("{SETTINGS}, character_set_results = binary")).await?;
+            wire.query(SETTINGS).await?;
             Ok(wire)
         })
         .await
@@ -81,6 +92,13 @@ async fn connect<T, F>(address: &Address, log_in: impl Fn(bool) -> F) -> Result<
 where
     F: Future<Output = Result<T, Refusal>>,
 {
+    let log_in = async |secure: bool| match secure
+        || address.socket.is_some()
+        || address.password.len() <= LONGEST_OPEN_PASSWORD
+    {
+        true => log_in(secure).await,
+        false => Err(Error::setup(format!("a password of over {LONGEST_OPEN_PASSWORD} bytes needs TLS")).into()),
+    };
     let attempts = async {
         match log_in(address.ssl_mode > SslMode::Disabled).await {
             Err(first) if first.code == Refusal::NO_TLS && address.ssl_mode == SslMode::Preferred => {

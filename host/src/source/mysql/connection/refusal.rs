@@ -15,6 +15,7 @@ pub struct Refusal {
 
 impl Refusal {
     pub const UNREADABLE_LOG: u16 = 1236;
+    pub(super) const WRONG_PASSWORD: u16 = 1045;
     /// Stands in for a number where TLS could not be agreed on.
     pub(super) const NO_TLS: u16 = u16::MAX;
 
@@ -102,6 +103,10 @@ impl From<mysql_async::Error> for Refusal {
 
 pub fn lost(cause: impl std::fmt::Display) -> Error {
     Error::transient(format!("lost the connection to MySQL: {cause}"))
+}
+
+pub fn silent() -> Error {
+    lost("it has gone silent")
 }
 
 pub(super) fn unknown_login(plugin: &str) -> Refusal {

@@ -1,12 +1,13 @@
 //! A connection that lends each packet from one buffer.
 
 use std::ops::Range;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use super::{Refusal, Row, lost};
+use super::{Refusal, Row, SILENCE, lost, silent};
 use crate::error::{Error, Result};
 use crate::source::mysql::cursor::Cursor;
 
@@ -26,6 +27,9 @@ const CLOSE: u8 = 0x19;
 pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Sync + Unpin> Stream for S {}
 
+/// Asks the server, by another way, whether it is still working on this connection's query.
+pub type Inquiry = Box<dyn Fn() -> Pin<Box<dyn Future<Output = bool> + Send>> + Send + Sync>;
+
 /// Where a packet lies in the buffer, until the next [`Wire::fill`].
 pub type Packet = Range<usize>;
 
@@ -38,11 +42,13 @@ pub struct Wire {
     pub(super) sequence: u8,
     /// The last read left room in the buffer.
     pub was_drained: bool,
+    /// Without it, a minute's silence ends the connection.
+    pub is_at_work: Option<Inquiry>,
 }
 
 impl Wire {
     pub(super) fn new(stream: Box<dyn Stream>) -> Self {
-        Self { stream, buffer: Vec::new(), start: 0, needed: 0, sequence: 0, was_drained: false }
+        Self { stream, buffer: Vec::new(), start: 0, needed: 0, sequence: 0, was_drained: false, is_at_work: None }
     }
 
     #[inline]
@@ -86,7 +92,7 @@ impl Wire {
             self.buffer.shrink_to(room);
         }
         self.buffer.reserve_exact(room - self.buffer.len());
-        if self.stream.read_buf(&mut self.buffer).await? == 0 {
+        if self.read().await? == 0 {
             return Err(lost("the server closed it").into());
         }
         // TLS gives a few records at a time. An end or an error that is met here is met again by the next read.
@@ -96,6 +102,24 @@ impl Wire {
         {}
         self.was_drained = self.buffer.len() < room;
         Ok(())
+    }
+
+    /// Keep-alive probes do not find a connection that is half open behind a proxy.
+    async fn read(&mut self) -> Result<usize, Refusal> {
+        let (mut patience, mut is_last) =
+            if self.is_at_work.is_some() { (SILENCE, false) } else { (4 * SILENCE, true) };
+        loop {
+            match (tokio::time::timeout(patience, self.stream.read_buf(&mut self.buffer)).await, &self.is_at_work) {
+                (Ok(read), _) => return Ok(read?),
+                (Err(_), Some(is_at_work)) if !is_last => {
+                    // It may have finished just now.
+                    if !is_at_work().await {
+                        (patience, is_last) = (Duration::from_secs(2), true);
+                    }
+                }
+                (Err(_), _) => return Err(silent().into()),
+            }
+        }
     }
 
     /// Fails on an error packet.

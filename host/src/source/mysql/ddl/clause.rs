@@ -158,7 +158,7 @@ impl Parser<'_> {
             if self.at('(') && index.parts.is_empty() {
                 index.parts = self.bracketed(Self::index_part)?;
             } else {
-                index.hashed |= self.sees("USING HASH") || self.sees("TYPE HASH");
+                index.hashed |= self.dialect.mariadb && (self.sees("USING HASH") || self.sees("TYPE HASH"));
                 self.skip();
             }
         }
@@ -224,8 +224,10 @@ impl Parser<'_> {
             Ok(Some(Clause::SetDefault { column, default: self.default()? }))
         } else if self.take("DROP DEFAULT") {
             Ok(Some(Clause::SetDefault { column, default: Fallback::Implicit }))
-        } else if self.take("SET VISIBLE") || self.take("SET INVISIBLE") {
-            Ok(None)
+        } else if self.take("SET VISIBLE") {
+            Ok(Some(Clause::SetInvisible { column, invisible: false }))
+        } else if self.take("SET INVISIBLE") {
+            Ok(Some(Clause::SetInvisible { column, invisible: true }))
         } else {
             self.stuck()
         }

@@ -1,14 +1,15 @@
 //! A column's declaration.
 
-use super::Declared;
 use super::lexer::Token;
 use super::parser::{Parsed, Parser};
+use super::{Declared, Dialect};
 use crate::source::mysql::charset;
 use crate::source::mysql::schema::{Base, Column, Fallback, Index, IndexKind, Part, Role};
 
 /// Attributes of one word that change neither the values nor their form in the log.
-const PLAIN_ATTRIBUTES: &str = "VISIBLE INVISIBLE VIRTUAL STORED PERSISTENT ENFORCED ENABLE BINARY SIGNED";
+const PLAIN_ATTRIBUTES: &str = "VISIBLE VIRTUAL STORED PERSISTENT ENFORCED ENABLE BINARY SIGNED";
 const VALUED_ATTRIBUTES: &str = "COMMENT COLUMN_FORMAT STORAGE SRID ENGINE_ATTRIBUTE SECONDARY_ENGINE_ATTRIBUTE CHECK";
+const OPERATORS: &str = "+-*/%|&^<>=";
 const PHRASES: [&str; 4] = ["NOT ENFORCED", "NOT SECONDARY", "WITHOUT SYSTEM VERSIONING", "GENERATED ALWAYS"];
 
 impl Parser<'_> {
@@ -26,9 +27,7 @@ impl Parser<'_> {
         let column = &mut declared.column;
         let is_stamp = column.form.base == Base::Timestamp && self.dialect.implicit_timestamps;
         column.nullable = nullable.unwrap_or(!is_stamp || column.role == Role::Generated);
-        if self.dialect.mariadb && column.role == Role::Counter {
-            column.nullable = false;
-        }
+
         Ok(declared)
     }
 
@@ -43,7 +42,10 @@ impl Parser<'_> {
         } else if self.take("ON UPDATE") {
             self.default()?;
         } else if self.take("AUTO_INCREMENT") {
-            (*nullable, column.role) = (Some(false), Role::Counter);
+            column.role = Role::Counter;
+            *nullable = if self.dialect.is_catalog { *nullable } else { Some(false) };
+        } else if self.take("INVISIBLE") {
+            column.invisible = true;
         } else if self.take("SERIAL DEFAULT VALUE") {
             declared.make_serial(nullable);
         } else if self.take("UNIQUE") {
@@ -128,13 +130,25 @@ impl Parser<'_> {
         let first = self.operand()?;
         // MariaDB takes an expression without brackets.
         let mut is_compound = false;
-        while matches!(self.token, Token::Symbol('+' | '-' | '*' | '/' | '%' | '|' | '&' | '^' | '<' | '>' | '=')) {
-            while !self.at_item_end() && !self.at('(') && matches!(self.token, Token::Symbol(_)) {
+        while matches!(self.token, Token::Symbol(symbol) if OPERATORS.contains(symbol)) {
+            while matches!(self.token, Token::Symbol(symbol) if OPERATORS.contains(symbol)) {
                 self.advance();
             }
             is_compound = self.operand().map(|_| true)?;
         }
         Ok(if is_compound { Fallback::Computed } else { first })
+    }
+
+    /// From `CASE` or a brace to the token that closes it.
+    fn skip_to_closing(&mut self) {
+        let mut depth = 0;
+        loop {
+            depth += i32::from(self.is_among("CASE") || self.at('{')) - i32::from(self.is_among("END") || self.at('}'));
+            if depth == 0 || self.at_end() {
+                return;
+            }
+            self.skip();
+        }
     }
 
     fn operand(&mut self) -> Parsed<Fallback> {
@@ -151,14 +165,28 @@ impl Parser<'_> {
             };
         }
         let value = match &self.token {
+            Token::Text(text)
+                if text.is_empty() && self.dialect.mariadb && self.dialect.has(Dialect::EMPTY_STRING_IS_NULL) =>
+            {
+                Fallback::Implicit
+            }
             Token::Text(_) => return self.text().map(Fallback::Text),
+            Token::Symbol('\\') => {
+                self.advance();
+                Fallback::Implicit
+            }
+            Token::Word(_) | Token::Symbol('{') if self.is_among("CASE") || self.at('{') => {
+                self.skip_to_closing();
+                Fallback::Computed
+            }
             Token::Number(digits) => Fallback::Number(format!("{}{digits}", if is_negative { "-" } else { "" })),
             Token::Bytes(bytes) => Fallback::Bytes(bytes.clone()),
             Token::Word(_) if self.is_among("NULL") => Fallback::Implicit,
             Token::Word(_) if self.is_among("TRUE FALSE") => {
                 Fallback::Number(u8::from(self.is_among("TRUE")).to_string())
             }
-            Token::Word(_) | Token::Quoted(_) => {
+            Token::Word(_) | Token::Quoted(_) | Token::Symbol('@') => {
+                while self.take_symbol('@') {}
                 let _ = self.take("NEXT VALUE FOR") || self.take("PREVIOUS VALUE FOR");
                 self.column_name()?;
                 if self.at('(') {

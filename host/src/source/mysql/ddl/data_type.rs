@@ -15,6 +15,10 @@ impl Parser<'_> {
             let size = |parser: &mut Self| parser.number().inspect(|_| _ = parser.take_among("CHAR BYTE"));
             match self.bracketed(size)?[..] {
                 [bits] if form.base == Base::Float => form.base = if bits > 24 { Base::Double } else { Base::Float },
+                [0] if matches!(form.base, Base::Text(_)) && !self.dialect.mariadb && self.dialect.version >= 80000 => {
+                    form.base = Base::Text(1)
+                }
+                [0, 0] => {}
                 [length] => form.length = Some(length),
                 [length, scale] => (form.length, form.scale) = (Some(length), scale),
                 _ => return Err(format!("`{word}` has too many sizes")),
@@ -110,7 +114,9 @@ impl Parser<'_> {
 
     fn label(&mut self) -> Parsed<String> {
         let Token::Bytes(bytes) = &self.token else { return self.text() };
-        let label = String::from_utf8_lossy(bytes).into();
+        // These are bytes in the column's character set, which is most often one of these two.
+        let label =
+            String::from_utf8(bytes.clone()).unwrap_or_else(|_| bytes.iter().copied().map(char::from).collect());
         self.advance();
         Ok(label)
     }

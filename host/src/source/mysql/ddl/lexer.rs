@@ -11,14 +11,20 @@ pub struct Dialect {
     pub sql_mode: u64,
     /// `explicit_defaults_for_timestamp` is off.
     pub implicit_timestamps: bool,
+    /// `utf8` means `utf8mb4`, as on MariaDB without its `old_mode`.
+    pub wide_utf8: bool,
+    /// The statement is the catalog's, which leaves nothing implied.
+    pub is_catalog: bool,
 }
 
 impl Dialect {
     pub const REAL_AS_FLOAT: u64 = 1;
-    const ANSI_QUOTES: u64 = 1 << 2;
+    pub const ANSI_QUOTES: u64 = 1 << 2;
     pub const ORACLE: u64 = 1 << 9;
     pub const MAXDB: u64 = 1 << 12;
-    const NO_BACKSLASH_ESCAPES: u64 = 1 << 20;
+    pub const NO_BACKSLASH_ESCAPES: u64 = 1 << 20;
+    pub const STRICT: u64 = 3 << 21;
+    pub const EMPTY_STRING_IS_NULL: u64 = 1 << 32;
 
     pub fn has(self, mode: u64) -> bool {
         self.sql_mode & mode != 0

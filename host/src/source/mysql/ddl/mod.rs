@@ -19,7 +19,18 @@ use self::parser::Parser;
 use super::schema::{Column, Fallback, Index, Name};
 
 pub fn parse(text: &str, database: &str, dialect: Dialect) -> Statement {
-    Parser::new(text, database, dialect).statement().unwrap_or_else(Statement::Unreadable)
+    let read = |dialect| Parser::new(text, database, dialect).statement().unwrap_or_else(Statement::Unreadable);
+    match read(dialect) {
+        // The logged mode is then the one that it ran in, not the one that it was read in.
+        Statement::Unreadable(_)
+        | Statement::Alter { clauses: Err(_), .. }
+        | Statement::Create { body: Err(_), .. }
+            if Parser::new(text, database, dialect).sees("SET STATEMENT") =>
+        {
+            read(Dialect { sql_mode: dialect.sql_mode ^ Dialect::ANSI_QUOTES, ..dialect })
+        }
+        statement => statement,
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -42,7 +53,11 @@ pub enum Statement {
         body: Parsed<Body>,
     },
     /// A view or a sequence.
-    CreateOther(Name),
+    CreateOther {
+        name: Name,
+        existing: Existing,
+    },
+    DropOthers(Vec<Name>),
     Alter {
         name: Name,
         clauses: Parsed<Vec<Clause>>,
@@ -53,7 +68,7 @@ pub enum Statement {
         temporary: bool,
     },
     Truncate(Name),
-    /// A write that is logged as a statement, with the tables that it may change.
+    /// A write that is logged as a statement, with the tables that it changes.
     Write {
         targets: Vec<Name>,
         deletes_all: bool,
@@ -97,6 +112,10 @@ pub enum Clause {
     SetDefault {
         column: String,
         default: Fallback,
+    },
+    SetInvisible {
+        column: String,
+        invisible: bool,
     },
     Index {
         index: Index,

@@ -119,7 +119,9 @@ impl<'a> Parser<'a> {
     /// The value of a setting, such as a character set, in lower case.
     pub fn setting(&mut self) -> Parsed<String> {
         self.take_symbol('=');
-        self.text().or_else(|_| self.identifier()).map(|name| name.to_lowercase())
+        let value = self.text().or_else(|_| self.identifier())?.to_lowercase();
+        let is_wide = self.dialect.wide_utf8 && value.split('_').next() == Some("utf8");
+        Ok(if is_wide { value.replacen("utf8", "utf8mb4", 1) } else { value })
     }
 
     /// Strings that follow each other are one.

@@ -6,8 +6,7 @@ use super::{Body, Clause, Existing, Statement};
 use crate::source::mysql::schema::{Index, IndexKind};
 
 /// Statements that never change a table's shape or rows.
-const HARMLESS: &str =
-    "GRANT REVOKE DENY ANALYZE OPTIMIZE REPAIR CHECK FLUSH SET INSTALL UNINSTALL RELEASE CACHE RESET";
+const HARMLESS: &str = "GRANT REVOKE DENY OPTIMIZE REPAIR CHECK FLUSH SET INSTALL UNINSTALL RELEASE CACHE RESET";
 /// What can be created, altered, renamed or dropped beside tables and databases.
 const OTHER_OBJECTS: &str = "USER ROLE TRIGGER PROCEDURE FUNCTION AGGREGATE EVENT SERVER TABLESPACE UNDO LOGFILE \
     PACKAGE RESOURCE INSTANCE SPATIAL LIBRARY VIEW SEQUENCE";
@@ -30,11 +29,16 @@ impl Parser<'_> {
         } else if self.take("TRUNCATE") {
             self.take("TABLE");
             Ok(Statement::Truncate(self.table_name()?))
-        } else if self.at_end() || self.is_among(HARMLESS) && !self.sees("ANALYZE UPDATE") {
+        } else if self.at_end() || self.is_among(HARMLESS) || self.at_analyze_table() {
             Ok(Statement::Harmless)
         } else {
             self.write()
         }
+    }
+
+    fn at_analyze_table(&self) -> bool {
+        let mut ahead = self.clone();
+        ahead.take("ANALYZE") && ahead.is_among("TABLE TABLES LOCAL NO_WRITE_TO_BINLOG")
     }
 
     fn create(&mut self) -> Parsed<Statement> {
@@ -57,10 +61,7 @@ impl Parser<'_> {
         }
         self.skip_view_options();
         if !temporary && self.take_among("VIEW SEQUENCE") {
-            return Ok(match (self.existing(), self.table_name()?) {
-                (Existing::Keep, _) => Statement::Harmless,
-                (Existing::Replace, name) => Statement::CreateOther(name),
-            });
+            return Ok(Statement::CreateOther { existing: self.existing(), name: self.table_name()? });
         }
         self.other_object()
     }
@@ -91,7 +92,7 @@ impl Parser<'_> {
         Ok(Body::Clauses(clauses))
     }
 
-    fn at_query(&self) -> bool {
+    pub(super) fn at_query(&self) -> bool {
         let mut ahead = self.clone();
         while ahead.take_symbol('(') {}
         ahead.is_among("SELECT TABLE VALUES") || ahead.take("WITH") && !ahead.is_among("SYSTEM")
@@ -101,7 +102,7 @@ impl Parser<'_> {
         let (if_absent, index_name) = (self.take("IF NOT EXISTS"), self.identifier()?);
         let mut hashed = false;
         while !self.at_end() && !self.take("ON") {
-            hashed |= self.is_among("HASH");
+            hashed |= self.is_among("HASH") && self.dialect.mariadb;
             self.advance();
         }
         let name = self.table_name()?;
@@ -166,6 +167,10 @@ impl Parser<'_> {
         if self.take_among("TABLE TABLES") {
             self.take("IF EXISTS");
             return Ok(Statement::Drop { names: self.list(Self::table_name)?, temporary });
+        }
+        if self.take_among("VIEW SEQUENCE") {
+            self.take("IF EXISTS");
+            return self.list(Self::table_name).map(Statement::DropOthers);
         }
         self.take_among("ONLINE OFFLINE");
         if self.take("INDEX") {

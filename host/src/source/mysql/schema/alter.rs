@@ -2,33 +2,53 @@
 //! an existing column by its old name, and a position or an index's column by its new one.
 
 use super::table::same_name;
-use super::{Base, Column, Definition, Index, IndexKind, Role};
-use crate::source::mysql::ddl::{Clause, Declared, Parsed, Slot};
+use super::{Base, Column, Definition, Form, Index, IndexKind, Part, Role};
+use crate::source::mysql::ddl::{Clause, Declared, Dialect, Parsed, Slot};
+
+/// InnoDB's limit, in bytes.
+const LONGEST_KEY: u64 = 3072;
 
 /// A column of the new table, with its name in the old one.
 struct Placed<'a> {
     old: Option<&'a str>,
+    is_declared: bool,
     column: Column,
 }
 
 impl Definition {
     /// Fails if the clauses don't fit this definition, which then is not the server's.
-    pub fn altered(&self, clauses: &[Clause], database_charset: &str) -> Parsed<Self> {
+    pub fn altered(&self, clauses: &[Clause], dialect: Dialect, database_charset: &str) -> Parsed<Self> {
         let clauses = self.effective(clauses);
         let mut new = Self { columns: Vec::new(), indexes: Vec::new(), ..self.clone() };
         let conversion = new.take_options(&clauses, database_charset);
-        let placed = self.place_columns(&clauses)?;
+        let mut placed = self.place_columns(&clauses)?;
+        // MySQL keeps a key that it has made itself in front.
+        if !dialect.mariadb
+            && let Some(key) = self.generated_key()
+        {
+            placed.sort_by_key(|each| each.column.id != key.id || each.is_declared);
+        }
         new.indexes = self.surviving_indexes(&clauses, &placed);
-        for Placed { mut column, .. } in placed {
+        for Placed { mut column, is_declared, .. } in placed {
             if column.id == 0 {
                 new.last_column += 1;
                 column.id = new.last_column;
             }
-            let is_declared = self.column(column.id).is_none_or(|old| old.form != column.form);
+
             match &conversion {
                 Some(charset) if !is_declared => column.form.convert(charset),
                 Some(charset) if column.form.has_charset() && !column.form.is_binary() => {
                     column.form.charset = charset.clone();
+                    // MySQL 8 sizes text by the old column, whatever the statement says.
+                    let old = self
+                        .column(column.id)
+                        .map(|old| old.form.clone())
+                        .filter(|_| !dialect.mariadb && dialect.version >= 80000);
+                    if let (Some(mut old @ Form { base: Base::Text(_), .. }), Base::Text(_)) = (old, &column.form.base)
+                    {
+                        old.convert(charset);
+                        (column.form.base, column.form.length) = (old.base, None);
+                    }
                 }
                 _ => {}
             }
@@ -38,6 +58,7 @@ impl Definition {
             }
             new.columns.push(column);
         }
+        let known = new.indexes.clone();
         for clause in clauses {
             match clause {
                 Clause::Column { new: declared, .. } => declared.indexes.iter().for_each(|index| new.add(index, false)),
@@ -45,8 +66,20 @@ impl Definition {
                 _ => {}
             }
         }
+        let has_new = new.indexes != known;
         new.settle_indexes();
+        // MariaDB leaves their order alone unless there is a new one, or the key is no longer one.
+        let key = |table: &Self| table.key().iter().map(|&at| table.columns[at].id).collect::<Vec<_>>();
+        if !dialect.is_catalog && (!dialect.mariadb || has_new || key(&new) != key(self)) {
+            new.sort_indexes();
+        }
         Ok(new)
+    }
+
+    fn generated_key(&self) -> Option<&Column> {
+        let is_generated =
+            |first: &&Column| first.name == "my_row_id" && first.invisible && first.role == Role::Counter;
+        self.columns.first().filter(is_generated).filter(|_| self.key() == [0])
     }
 
     /// Leaves out those whose `IF [NOT] EXISTS` fails.
@@ -119,6 +152,14 @@ impl Definition {
                 }
             };
             placed.insert(at, entry);
+        }
+        for clause in clauses {
+            if let Clause::SetDefault { column, default } = clause
+                && let Some(added) =
+                    placed.iter_mut().find(|each| each.old.is_none() && same_name(&each.column.name, column))
+            {
+                added.column.default = default.clone();
+            }
         }
         let mut names: Vec<String> = placed.iter().map(|each| each.column.name.to_lowercase()).collect();
         names.sort_unstable();
@@ -197,17 +238,18 @@ impl Definition {
             }
         }
         indexes.retain(|index| !index.parts.is_empty());
+        self.indexes = indexes;
+    }
+
+    fn sort_indexes(&mut self) {
+        let mut indexes = std::mem::take(&mut self.indexes);
         indexes.sort_by_key(|index| {
             if !index.is_unique() {
                 return (IndexKind::Plain, false, false, false);
             }
-            let columns = self.positions(index).unwrap_or_default();
-            let is_whole_text = |(&at, part): (&usize, &super::Part)| {
-                matches!(self.columns[at].form.base, Base::Text(_)) && part.prefix.is_none()
-            };
-            let is_hash = columns.iter().zip(&index.parts).any(is_whole_text);
-            let allows_null = columns.is_empty() || columns.iter().any(|&at| self.columns[at].nullable);
-            (index.kind, is_hash, allows_null, index.parts.iter().any(|part| part.prefix.is_some()))
+            let allows_null = self.positions(index).is_none_or(|all| all.iter().any(|&at| self.columns[at].nullable));
+            let is_hashed = self.engine != "memory" && self.is_hashed(index, LONGEST_KEY);
+            (index.kind, is_hashed, allows_null, index.parts.iter().any(|Part { prefix, .. }| prefix.is_some()))
         });
         self.indexes = indexes;
     }
@@ -215,7 +257,7 @@ impl Definition {
 
 impl Placed<'_> {
     fn new(declared: &Declared) -> Self {
-        Self { old: None, column: declared.column.clone() }
+        Self { old: None, is_declared: true, column: declared.column.clone() }
     }
 
     fn was(&self, name: &str) -> bool {
@@ -225,19 +267,22 @@ impl Placed<'_> {
 
 /// An old column as the clauses leave it, in its old place.
 fn carry_over<'a>(old: &'a Column, clauses: &[&Clause]) -> Option<Placed<'a>> {
-    let mut column = old.clone();
+    let (mut column, mut is_declared) = (old.clone(), false);
     for clause in clauses {
         match clause {
             Clause::DropColumn(name) if same_name(name, &old.name) => return None,
             Clause::Column { old: Some(name), new, .. } if same_name(name, &old.name) => {
-                column = Column { id: old.id, ..new.column.clone() };
+                (column, is_declared) = (Column { id: old.id, ..new.column.clone() }, true);
             }
             Clause::RenameColumn { old: name, new } if same_name(name, &old.name) => column.name = new.clone(),
+            Clause::SetInvisible { column: name, invisible } if same_name(name, &old.name) => {
+                column.invisible = *invisible
+            }
             Clause::SetDefault { column: name, default } if same_name(name, &old.name) => {
                 column.default = default.clone()
             }
             _ => {}
         }
     }
-    Some(Placed { old: Some(&old.name), column })
+    Some(Placed { old: Some(&old.name), is_declared, column })
 }

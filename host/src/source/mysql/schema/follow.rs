@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::table::COLUMN_GAP;
-use super::{Definition, Entry, Name, Schema, same_name};
-use crate::source::mysql::ddl::{Body, Clause, Existing, Parsed, Statement};
+use super::{Definition, Entry, Name, Role, Schema, fold, same_name};
+use crate::source::mysql::ddl::{Body, Clause, Dialect, Existing, Parsed, Statement};
 
 #[derive(Debug)]
 pub enum Effect {
@@ -15,7 +14,8 @@ pub enum Effect {
     },
     /// Tables that were altered or renamed, all at once.
     Moved(Vec<Move>),
-    Dropped(Name),
+    /// With the definition that it had.
+    Dropped(Name, Option<Arc<Definition>>),
     Truncated(Name),
     /// Its rows may have changed without being logged, in this way.
     Rewritten(Name, &'static str),
@@ -28,13 +28,14 @@ pub struct Move {
     pub old: Option<Arc<Definition>>,
     /// A key column was declared again, so its values may sort differently.
     pub resorted: bool,
+    pub is_strict: bool,
 }
 
 impl Effect {
     pub fn names(&self) -> Vec<&Name> {
         match self {
             Self::Moved(moves) => moves.iter().flat_map(|each| [&each.from, &each.to]).collect(),
-            Self::Created { name, .. } | Self::Dropped(name) | Self::Truncated(name) | Self::Rewritten(name, _) => {
+            Self::Created { name, .. } | Self::Dropped(name, _) | Self::Truncated(name) | Self::Rewritten(name, _) => {
                 vec![name]
             }
         }
@@ -47,8 +48,8 @@ impl Schema {
     }
 
     /// Never fails: a table whose statement can't be followed becomes [`Entry::Unknown`].
-    pub fn follow(&mut self, statement: &Statement, server_charset: &str) -> Vec<Effect> {
-        let database = |name: &String| if self.folds_case { name.to_lowercase() } else { name.clone() };
+    pub fn follow(&mut self, statement: &Statement, dialect: Dialect, server_charset: &str) -> Vec<Effect> {
+        let database = |name: &String| if self.folds_case { fold(name) } else { name.clone() };
         let or_default = |charset: &Option<String>| Some(charset.clone().unwrap_or_else(|| server_charset.into()));
         match statement {
             Statement::CreateDatabase { name, charset, existing } => {
@@ -69,14 +70,26 @@ impl Schema {
                 self.drop_tables_of(&name)
             }
             Statement::Create { name, temporary: false, existing, body } => {
-                self.create(self.fold(name), *existing, body)
+                self.create(self.fold(name), *existing, body, dialect)
             }
-            Statement::CreateOther(name) => {
+            Statement::CreateOther { name, existing: Existing::Keep } if self.tables.contains_key(&self.fold(name)) => {
+                Vec::new()
+            }
+            Statement::DropOthers(names) => {
+                let others: Vec<Name> = names
+                    .iter()
+                    .map(|name| self.fold(name))
+                    .filter(|name| self.entry(name) == Some(&Entry::Other))
+                    .collect();
+                others.iter().for_each(|name| drop(self.set(name, None)));
+                Vec::new()
+            }
+            Statement::CreateOther { name, .. } => {
                 let name = self.fold(name);
                 self.set(&name, Some(Entry::Other));
-                vec![Effect::Dropped(name)]
+                vec![Effect::Dropped(name, None)]
             }
-            Statement::Alter { name, clauses } => self.alter(self.fold(name), clauses),
+            Statement::Alter { name, clauses } => self.alter(self.fold(name), clauses, dialect),
             Statement::Rename(pairs) => self.rename(pairs),
             Statement::Drop { names, temporary: false } => {
                 names.iter().map(|name| self.drop(self.fold(name))).collect()
@@ -87,8 +100,9 @@ impl Schema {
     }
 
     fn drop(&mut self, name: Name) -> Effect {
+        let old = self.definition(&name).cloned();
         self.set(&name, None);
-        Effect::Dropped(name)
+        Effect::Dropped(name, old)
     }
 
     fn drop_tables_of(&mut self, database: &str) -> Vec<Effect> {
@@ -112,39 +126,46 @@ impl Schema {
         self.set(name, Some(definition.map_or_else(Entry::Unknown, |definition| Entry::Table(definition.into()))));
     }
 
-    fn create(&mut self, name: Name, existing: Existing, body: &Parsed<Body>) -> Vec<Effect> {
-        if existing == Existing::Keep && self.tables.get(&name).is_some_and(|entry| *entry != Entry::Other) {
+    fn create(&mut self, name: Name, existing: Existing, body: &Parsed<Body>, dialect: Dialect) -> Vec<Effect> {
+        if existing == Existing::Keep && self.tables.contains_key(&name) {
             return Vec::new();
         }
         let mut definition = match body {
-            Ok(Body::Clauses(clauses)) => Definition::declared(clauses, self.charset_of(&name)),
-            Ok(Body::Like(model)) => {
-                self.known(&self.fold(model)).map(|model| Definition { cascades: false, ..Definition::clone(model) })
-            }
+            Ok(Body::Clauses(clauses)) => Definition::declared(clauses, dialect, self.charset_of(&name)),
+            Ok(Body::Like(model)) => self.known(&self.fold(model)).map(|model| Definition {
+                cascades: false,
+                was_work: false,
+                is_copy: false,
+                ..Definition::clone(model)
+            }),
             Ok(Body::Select) => Err("it was made by a query that was logged as a statement".into()),
             Err(reason) => Err(reason.clone()),
         };
-        let original = name.works_for().find_map(|table| self.definition(&table));
+        let original = self.original(&name).and_then(|table| self.definition(table));
         if let (Ok(copy), Some(original)) = (&mut definition, original) {
-            copy.succeed(&Definition { last_column: original.last_column + COLUMN_GAP, ..Definition::clone(original) });
+            copy.copy(original);
         }
         self.put(&name, definition);
-        vec![Effect::Dropped(name.clone()), Effect::Created { name, has_rows: false }]
+        vec![Effect::Dropped(name.clone(), None), Effect::Created { name, has_rows: false }]
     }
 
-    fn alter(&mut self, from: Name, clauses: &Parsed<Vec<Clause>>) -> Vec<Effect> {
+    fn alter(&mut self, from: Name, clauses: &Parsed<Vec<Clause>>, dialect: Dialect) -> Vec<Effect> {
         let all = clauses.as_deref().unwrap_or_default();
         let target = |clause: &Clause| if let Clause::RenameTo(name) = clause { Some(self.fold(name)) } else { None };
         let to = all.iter().rev().find_map(target).unwrap_or_else(|| from.clone());
         let old = self.definition(&from).cloned();
         let new = self.known(&from).and_then(|old| {
-            clauses.as_ref().map_err(Clone::clone).and_then(|clauses| old.altered(clauses, self.charset_of(&from)))
+            clauses
+                .as_ref()
+                .map_err(Clone::clone)
+                .and_then(|clauses| old.altered(clauses, dialect, self.charset_of(&from)))
         });
-        match self.set(&from, None) {
-            Some(Entry::Other) => drop(self.set(&to, Some(Entry::Other))),
-            // MariaDB logs `ALTER TABLE IF EXISTS` also where there is none.
-            None => {}
-            Some(_) => self.put(&to, new.clone()),
+        // MariaDB logs `ALTER TABLE IF EXISTS` also where there is none.
+        if self.tables.get(&from).is_some_and(|entry| *entry != Entry::Other) {
+            self.put(&from, new.clone());
+        }
+        if from != to {
+            self.move_entry(&from, &to);
         }
 
         let is_key =
@@ -154,7 +175,13 @@ impl Schema {
             other => matches!(other, Clause::Convert(_)),
         };
         let resorted = all.iter().any(resorts);
-        let mut effects = vec![Effect::Moved(vec![Move { from, to: to.clone(), old: old.clone(), resorted }])];
+        let mut effects = vec![Effect::Moved(vec![Move {
+            from,
+            to: to.clone(),
+            old: old.clone(),
+            resorted,
+            is_strict: dialect.has(Dialect::STRICT),
+        }])];
         for clause in all {
             match clause {
                 Clause::Rewrite { what, other } => {
@@ -167,7 +194,7 @@ impl Schema {
                     effects.push(Effect::Created { name, has_rows: true });
                 }
                 Clause::PartitionFrom(name) => effects.push(self.drop(self.fold(name))),
-                Clause::Column { old: Some(_), new, .. } if new.column.role == super::Role::Generated => {
+                Clause::Column { old: Some(_), new, .. } if new.column.role == Role::Generated => {
                     effects.push(Effect::Rewritten(to.clone(), "a generated column was declared again"));
                 }
                 _ => {}
@@ -176,21 +203,28 @@ impl Schema {
         effects
     }
 
+    /// Returns whether there was one.
+    fn move_entry(&mut self, from: &Name, to: &Name) -> bool {
+        let mut entry = self.set(from, None);
+        if let Some(Entry::Table(definition)) = &mut entry {
+            Arc::make_mut(definition).was_work = to.is_work_of(from) && self.awaits_copy(from);
+        }
+        entry.map(|entry| self.set(to, Some(entry))).is_some()
+    }
+
     /// The pairs are applied in order, and reported as where each table began and ended.
     fn rename(&mut self, pairs: &[(Name, Name)]) -> Vec<Effect> {
         let mut moves: Vec<Move> = Vec::new();
         for (from, to) in pairs {
             let (from, to) = (self.fold(from), self.fold(to));
             let old = self.definition(&from).cloned();
-            if let Some(entry) = self.set(&from, None) {
-                self.set(&to, Some(entry));
-            } else if self.tables.contains_key(&to) {
+            if !self.move_entry(&from, &to) && self.tables.contains_key(&to) {
                 // Only `IF EXISTS` gets this far, having done nothing.
                 continue;
             }
             match moves.iter_mut().find(|each| each.to == from) {
                 Some(earlier) => earlier.to = to,
-                None => moves.push(Move { from, to, old, resorted: false }),
+                None => moves.push(Move { from, to, old, resorted: false, is_strict: true }),
             }
         }
         vec![Effect::Moved(moves)]
@@ -198,22 +232,7 @@ impl Schema {
 }
 
 impl Definition {
-    pub fn declared(clauses: &[Clause], database_charset: &str) -> Parsed<Self> {
-        Self { charset: database_charset.into(), ..Self::default() }.altered(clauses, database_charset)
-    }
-
-    /// How this definition changed the values that the rows had under the `old` one, if it did.
-    pub fn rewrites(&self, old: &Self) -> Vec<String> {
-        let change = |column: &super::Column| {
-            let (name, form) = (&column.name, &column.form);
-            let is_null =
-                column.nullable && (&column.default, column.role) == (&Default::default(), Default::default());
-            match old.column(column.id) {
-                None if !is_null => Some(format!("the column `{name}` was added with a value")),
-                Some(was) if !form.keeps(&was.form) => Some(format!("the column `{name}` became {form}")),
-                _ => None,
-            }
-        };
-        self.columns.iter().filter_map(change).collect()
+    pub fn declared(clauses: &[Clause], dialect: Dialect, database_charset: &str) -> Parsed<Self> {
+        Self { charset: database_charset.into(), ..Self::default() }.altered(clauses, dialect, database_charset)
     }
 }

@@ -148,24 +148,6 @@ impl Form {
             }
         }
     }
-
-    /// Whether every value of the `old` type stays as it is in this one.
-    pub fn keeps(&self, old: &Self) -> bool {
-        let holds_text = self.charset == old.charset || self.charset == "utf8mb4" && !old.is_binary();
-        let characters = |form: &Self| form.capacity() / charset::widest(&form.charset);
-        match (&old.base, &self.base) {
-            (Base::Integer(_), Base::Integer(_)) => true,
-            (Base::Char, Base::Char) if self.is_binary() => self == old,
-            (Base::Char, Base::Char) | (Base::Char | Base::Varchar | Base::Text(_), Base::Varchar | Base::Text(_)) => {
-                holds_text && (characters(self) >= characters(old) || self.base == Base::Text(4))
-            }
-            (Base::Enum, Base::Enum) => old.labels.iter().all(|label| self.labels.contains(label)),
-            (Base::Set, Base::Set) => self.labels.starts_with(&old.labels),
-            (Base::Decimal, Base::Decimal) => self.scale == old.scale && self.length >= old.length,
-            (Base::Time | Base::Datetime | Base::Timestamp, _) => self.base == old.base && self.length >= old.length,
-            _ => self == old,
-        }
-    }
 }
 
 /// As MySQL 8 prints `COLUMN_TYPE`.

@@ -8,6 +8,7 @@ mod alter;
 mod follow;
 mod form;
 mod name;
+mod rewrites;
 mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,10 +16,10 @@ use std::sync::Arc;
 
 pub use follow::{Effect, Move};
 pub use form::{Base, Form};
-pub use name::Name;
+pub use name::{Name, fold};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
-pub use table::{Column, Definition, Fallback, Index, IndexKind, Part, Role, same_name};
+pub use table::{Column, Definition, Fallback, Index, IndexKind, Part, Role, looks_like, same_name};
 
 use crate::checkpoint::Edit;
 use crate::config::Selection;
@@ -89,8 +90,36 @@ impl Schema {
         }
         match entry {
             Some(entry) => self.tables.insert(name.clone(), entry),
-            None => self.tables.remove(name),
+            None => self.tables.remove(name).inspect(|_| self.mark_work_tables(name)),
         }
+    }
+
+    /// Those that outlive their table are still not to be captured.
+    fn mark_work_tables(&mut self, table: &Name) {
+        for name in self.work_tables(table).cloned().collect::<Vec<_>>() {
+            if let Some(Entry::Table(definition)) = self.tables.get_mut(&name)
+                && !definition.was_work
+            {
+                Arc::make_mut(definition).was_work = true;
+                self.changed_tables.insert(name);
+            }
+        }
+    }
+
+    fn work_tables(&self, table: &Name) -> impl Iterator<Item = &Name> {
+        let bound = |first: &str| Name { database: table.database.clone(), table: first.into() };
+        self.tables.range(bound("_")..bound("`")).map(|(name, _)| name).filter(|name| name.is_work_of(table))
+    }
+
+    /// The table that this is a work table of.
+    fn original(&self, work: &Name) -> Option<&Name> {
+        let from = |stem| self.tables.range(stem..).next().map(|(name, _)| name);
+        work.stems().filter_map(from).find(|table| work.is_work_of(table))
+    }
+
+    /// Whether the name is free, with a copy at hand to take it.
+    pub fn awaits_copy(&self, table: &Name) -> bool {
+        !self.tables.contains_key(table) && self.work_tables(table).any(|name| name.is_copy_of(table))
     }
 
     pub fn set_database(&mut self, name: &str, charset: Option<String>) {
@@ -103,7 +132,7 @@ impl Schema {
 
     /// Whether the config asks for this table. A wildcard does not ask for the work table of an online schema change.
     pub fn selects(&self, selection: &Selection, name: &Name) -> bool {
-        let is_work = || name.works_for().any(|table| self.tables.contains_key(&table));
+        let is_work = || self.original(name).is_some() || self.definition(name).is_some_and(|table| table.was_work);
         name.is_in(selection) && (!is_work() || selection.names(&name.to_string()))
     }
 

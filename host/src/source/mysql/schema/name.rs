@@ -13,6 +13,13 @@ const SYSTEM: [&str; 6] =
 const COPIES: [&str; 2] = ["_gho", "_new"];
 const HELPERS: [&str; 4] = ["_ghc", "_ghk", "_del", "_old"];
 
+const LONGEST: usize = 64;
+
+/// Letter by letter, as the server does it.
+pub fn fold(name: &str) -> String {
+    name.chars().filter_map(|letter| letter.to_lowercase().next()).collect()
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Name {
     pub database: String,
@@ -29,11 +36,7 @@ impl Name {
     }
 
     pub fn folded(self, folds_case: bool) -> Self {
-        if folds_case {
-            Self { database: self.database.to_lowercase(), table: self.table.to_lowercase() }
-        } else {
-            self
-        }
+        if folds_case { Self { database: fold(&self.database), table: fold(&self.table) } } else { self }
     }
 
     pub fn is_system(&self) -> bool {
@@ -45,8 +48,8 @@ impl Name {
         selection.matches(&name) && (!self.is_system() || selection.names(&name))
     }
 
-    /// The tables that this could be a work table of. The tools add underscores or a time where a name is taken.
-    pub fn works_for(&self) -> impl Iterator<Item = Self> {
+    /// The names that this could be made from. The tools add underscores or a time where a name is taken.
+    pub(super) fn stems(&self) -> impl Iterator<Item = Self> {
         let stem = COPIES.iter().chain(&HELPERS).find_map(|ending| self.table.strip_suffix(ending));
         let is_time = |text: &str| text.len() == 14 && text.bytes().all(|byte| byte.is_ascii_digit());
         let untimed = stem.and_then(|stem| stem.rsplit_once('_')).filter(|(_, time)| is_time(time));
@@ -55,9 +58,17 @@ impl Name {
         bare.map(|table| Self { database: self.database.clone(), table: table.into() })
     }
 
+    /// gh-ost shortens a table's name so that its own fit.
+    pub fn is_work_of(&self, table: &Self) -> bool {
+        let is_shortened = self.table.chars().count() == LONGEST;
+        self.stems().any(|stem| {
+            stem == *table || is_shortened && stem.database == table.database && table.table.starts_with(&stem.table)
+        })
+    }
+
     /// Whether this is the copy that is to take the place of `table`.
     pub fn is_copy_of(&self, table: &Self) -> bool {
-        COPIES.iter().any(|ending| self.table.ends_with(ending)) && self.works_for().any(|each| each == *table)
+        COPIES.iter().any(|ending| self.table.ends_with(ending)) && self.is_work_of(table)
     }
 }
 

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::form::is_default;
 use super::{Base, Form, Name};
 use crate::change::{self, ColumnId, Shape, TableId};
+use crate::source::mysql::charset;
 
 /// More than a table can have, so that a copy's new columns never share an id with those that its original gains.
-pub(super) const COLUMN_GAP: ColumnId = 5000;
+const COLUMN_GAP: ColumnId = 5000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
@@ -25,6 +26,12 @@ pub struct Definition {
     /// A foreign key changes its rows.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cascades: bool,
+    /// It is an online schema tool's copy, and has its original's ids for the columns that it began with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_copy: bool,
+    /// It was such a tool's work table, and has outlived the table that showed it to be one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_work: bool,
     /// The highest id that a column has had.
     pub last_column: ColumnId,
 }
@@ -40,6 +47,8 @@ pub struct Column {
     pub default: Fallback,
     #[serde(default, skip_serializing_if = "is_default")]
     pub role: Role,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub invisible: bool,
     /// The labels in which a `?` may stand for a character that the catalog can't show, such as an emoji.
     #[serde(default, skip_serializing_if = "is_default")]
     pub doubtful: Vec<usize>,
@@ -110,17 +119,31 @@ pub fn same_name(one: &str, other: &str) -> bool {
     one == other || one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
 }
 
+pub fn looks_like(one: &str, other: &str) -> bool {
+    let veils = |veil: char, letter: char| veil == '?' && !letter.is_ascii();
+    let is_alike = |(one, other)| one == other || veils(one, other) || veils(other, one);
+    one.chars().count() == other.chars().count() && one.chars().zip(other.chars()).all(is_alike)
+}
+
 impl Column {
     pub fn new(name: String, form: Form) -> Self {
-        Self { id: 0, name, form, nullable: true, default: Fallback::Implicit, role: Role::Plain, doubtful: Vec::new() }
+        Self {
+            id: 0,
+            name,
+            form,
+            nullable: true,
+            default: Fallback::Implicit,
+            role: Role::Plain,
+            invisible: false,
+            doubtful: Vec::new(),
+        }
     }
 
-    /// Whether the two could be the same, given their doubtful labels.
+    /// A `?` in a label may be a character that the catalog can't show, or that the column's character set lacks.
     fn has_form_of(&self, other: &Self) -> bool {
-        let veiled = |label: &String| label.chars().map(|each| if each > '\u{ffff}' { '?' } else { each }).collect();
-        let veil = |form: &Form| Form { labels: form.labels.iter().map(veiled).collect(), ..form.clone() };
-        let in_doubt = !self.doubtful.is_empty() || !other.doubtful.is_empty();
-        self.form == other.form || in_doubt && veil(&self.form) == veil(&other.form)
+        let bare = |form: &Form| (Form { labels: Vec::new(), ..form.clone() }, form.labels.len());
+        bare(&self.form) == bare(&other.form)
+            && self.form.labels.iter().zip(&other.form.labels).all(|(one, other)| looks_like(one, other))
     }
 }
 
@@ -148,14 +171,15 @@ impl Definition {
         !["myisam", "aria", "memory", "heap", "csv", "archive", "merge", "mrg_myisam"].contains(&self.engine.as_str())
     }
 
-    /// Whether MariaDB may keep a hidden column of hashes for this index, as it does for one that is too long.
-    pub fn may_hash(&self, index: &Index) -> bool {
+    /// Whether MariaDB keeps a hidden column of hashes for this index, if its engine takes keys of this many bytes.
+    pub fn is_hashed(&self, index: &Index, longest_key: u64) -> bool {
         let bytes = |part: &Part| {
             let form = &self.columns[self.position(part.column.as_ref()?)?].form;
-            let is_long = matches!(form.base, Base::Geometry(_));
-            Some(part.prefix.map_or(if is_long { 1 << 32 } else { form.capacity() }, |prefix| 4 * u64::from(prefix)))
+            let whole = if matches!(form.base, Base::Text(_) | Base::Geometry(_)) { 1 << 32 } else { form.capacity() };
+            Some(part.prefix.map_or(whole, |prefix| u64::from(prefix) * charset::widest(&form.charset)))
         };
-        index.kind == IndexKind::Unique && (index.hashed || index.parts.iter().filter_map(bytes).sum::<u64>() > 900)
+        index.kind == IndexKind::Unique
+            && (index.hashed || index.parts.iter().filter_map(bytes).sum::<u64>() > longest_key)
     }
 
     pub fn shape(&self, id: TableId, name: &Name) -> Arc<Shape> {
@@ -189,16 +213,23 @@ impl Definition {
     pub fn reads_like(&self, other: &Self) -> bool {
         let reading = |Column { name, form, .. }: &Column| (name.clone(), form.unsigned, form.charset.clone());
         let same = |(new, old): (&Column, &Column)| {
-            reading(new) == reading(old) && new.form.keeps(&old.form) && new.form.labels.starts_with(&old.form.labels)
+            reading(new) == reading(old)
+                && new.form.keeps(&old.form, true)
+                && new.form.labels.starts_with(&old.form.labels)
         };
         (self.columns.len(), self.key()) == (other.columns.len(), other.key())
             && other.columns.iter().zip(&self.columns).all(same)
     }
 
+    pub(super) fn copy(&mut self, original: &Self) {
+        self.succeed(&Self { last_column: original.last_column + COLUMN_GAP, ..original.clone() });
+        (self.is_copy, self.was_work) = (true, false);
+    }
+
     /// For a copy that takes the place of a table: a column that it did not get from that table is still that table's,
     /// if it has the name of one which it lacks.
     pub fn inherit(&mut self, original: &Shape) {
-        if self.last_column < COLUMN_GAP {
+        if !std::mem::take(&mut self.is_copy) {
             // It was read from the catalog, so its ids mean nothing.
             let unused = original.columns.iter().map(|column| column.id).max().unwrap_or(0);
             self.columns.iter_mut().for_each(|column| column.id += unused);
@@ -213,9 +244,9 @@ impl Definition {
         }
     }
 
-    /// Takes the place of `old`, whose columns keep their ids by name, and the labels that it was sure of.
+    /// Takes the place of `old`, whose columns keep their ids by name, and what the catalog prints with a loss.
     pub fn succeed(&mut self, old: &Self) {
-        self.last_column = old.last_column;
+        (self.last_column, self.is_copy, self.was_work) = (old.last_column, old.is_copy, old.was_work);
         for column in &mut self.columns {
             let Some(known) = old.position(&column.name).map(|at| &old.columns[at]) else {
                 self.last_column += 1;
@@ -223,22 +254,23 @@ impl Definition {
                 continue;
             };
             column.id = known.id;
-            if !column.doubtful.is_empty() && column.has_form_of(known) {
+            if column.form.base == Base::Float && column.default == Fallback::Computed {
+                column.default = known.default.clone();
+            }
+            if column.has_form_of(known) {
                 (column.form, column.doubtful) = (known.form.clone(), known.doubtful.clone());
             }
         }
     }
 
-    /// Marks what the catalog prints with a loss: characters beyond three bytes, and a `FLOAT`'s digits beyond six. Its
-    /// times are in UTC.
+    /// Marks the characters beyond three bytes, which the catalog prints with a loss. Its times are in UTC.
     pub fn doubt_catalog(&mut self) {
         for Column { form, default, doubtful, .. } in &mut self.columns {
             if ["utf8mb4", "utf16", "utf16le", "utf32", "gb18030"].contains(&form.charset.as_str()) {
                 doubtful.extend((0..form.labels.len()).filter(|&at| form.labels[at].contains('?')));
             }
             if let Fallback::Text(text) | Fallback::Number(text) = default {
-                let digits = text.trim_start_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit).count();
-                if text.contains('?') || form.base == Base::Float && form.length.is_none() && digits >= 6 {
+                if text.contains('?') {
                     *default = Fallback::Computed;
                 } else if form.base == Base::Timestamp {
                     text.push('Z');

@@ -88,7 +88,7 @@ impl Stream for Log {
 
     fn found_changed(&mut self, table: TableId) {
         if let Some(table) = self.roster.captured(table) {
-            self.audit.request(Name::of(&table.shape));
+            self.audit.dispute(Name::of(&table.shape));
         }
     }
 

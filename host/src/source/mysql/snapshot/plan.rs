@@ -31,9 +31,11 @@ impl Plan {
             (name, Base::Enum | Base::Set | Base::Bit) => format!("CAST({name} AS UNSIGNED)"),
             (name, _) => name,
         };
+        let padded = self.key().filter(|column| column.form.base == Base::Char);
+        let collations = padded.map(|column| format!("COLLATION({})", identifier(&column.name)));
         format!(
             "SELECT {} FROM {} WHERE {} ORDER BY {} LIMIT 1 OFFSET {}",
-            sql::list(self.key().map(exact)),
+            sql::list(self.key().map(exact).chain(collations)),
             self.name.quoted(),
             self.within(range),
             sql::list(self.key().map(|column| identifier(&column.name))),
@@ -41,7 +43,12 @@ impl Plan {
         )
     }
 
+    /// `None` for a key that ranges can't be trusted on: MariaDB orders an index on a `CHAR` with its padding, even
+    /// where it compares without.
     pub fn bound(&self, row: &[String]) -> Option<Key> {
+        if row.iter().skip(self.key.len()).any(|collation| collation.contains("nopad")) {
+            return None;
+        }
         let literal = |(Column { form, .. }, text): (&Column, &String)| match form.base {
             Base::Char | Base::Varchar | Base::Text(_) => {
                 // MySQL 5.7 knows this one by its old name only.

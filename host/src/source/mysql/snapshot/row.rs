@@ -7,6 +7,14 @@ use crate::source::mysql::cursor::{Cursor, big_endian, bit};
 use crate::source::mysql::schema::Base;
 use crate::source::mysql::value::{Codec, Moment, Values, write_bits, write_float, write_integer};
 
+const TINY: u8 = 1;
+const SHORT: u8 = 2;
+const LONG: u8 = 3;
+const FLOAT: u8 = 4;
+const DOUBLE: u8 = 5;
+const BIG: u8 = 8;
+const MEDIUM: u8 = 9;
+
 /// Returns whether some text had invalid bytes. `types` are the server's codes.
 #[inline]
 pub fn read(packet: &[u8], types: &[u8], codecs: &[Codec], batch: &mut Batch) -> Result<bool> {
@@ -32,12 +40,21 @@ pub fn read(packet: &[u8], types: &[u8], codecs: &[Codec], batch: &mut Batch) ->
 fn write(code: u8, codec: &Codec, fields: &mut Cursor, values: &mut Values) -> Result<()> {
     let (out, no_number) = (&mut *values.data, || Error::failure("a float is not a number"));
     match (code, &codec.base) {
-        (1, _) => write_integer(out, fields.bytes(1)?, codec.unsigned),
-        (2 | 13, _) => write_integer(out, fields.bytes(2)?, codec.unsigned),
-        (3 | 9, _) => write_integer(out, fields.bytes(4)?, codec.unsigned),
-        (8, _) => write_integer(out, fields.bytes(8)?, codec.unsigned),
-        (4, _) => write_float(out, fields.bytes(4)?).ok_or_else(no_number)?,
-        (5, _) => write_float(out, fields.bytes(8)?).ok_or_else(no_number)?,
+        (TINY, _) => write_integer(out, fields.bytes(1)?, codec.unsigned),
+        (SHORT, _) => write_integer(out, fields.bytes(2)?, codec.unsigned),
+        (LONG | MEDIUM, _) => write_integer(out, fields.bytes(4)?, codec.unsigned),
+        (BIG, _) => write_integer(out, fields.bytes(8)?, codec.unsigned),
+        (FLOAT, _) => write_float(out, fields.bytes(4)?).ok_or_else(no_number)?,
+        (DOUBLE, _) => write_float(out, fields.bytes(8)?).ok_or_else(no_number)?,
+        (_, Base::Year) => {
+            // MariaDB still has `YEAR(2)`.
+            let year = match fields.u16()? {
+                short @ 1..70 => 2000 + short,
+                short @ 70..100 => 1900 + short,
+                whole => whole,
+            };
+            write_integer(out, &year.to_le_bytes(), true);
+        }
         (_, Base::Date) => datetime(fields.counted()?).write_date(out),
         (_, Base::Datetime) => datetime(fields.counted()?).write_datetime(out),
         (_, Base::Timestamp) => datetime(fields.counted()?).write_timestamp(out),
@@ -52,10 +69,13 @@ fn write(code: u8, codec: &Codec, fields: &mut Cursor, values: &mut Values) -> R
         }
         (_, Base::Json) => {
             let start = out.len();
-            // MySQL 5.7 breaks the lines of an embedded blob without escaping the breaks.
-            for (nth, line) in String::from_utf8_lossy(fields.counted()?).split('\n').enumerate() {
-                out.extend_from_slice(if nth > 0 { b"\\n" } else { b"" });
-                out.extend_from_slice(line.as_bytes());
+            // MySQL 5.7 leaves some control characters unescaped.
+            for letter in String::from_utf8_lossy(fields.counted()?).bytes() {
+                match letter {
+                    b'\n' => out.extend_from_slice(b"\\n"),
+                    ..b' ' => out.extend_from_slice(format!("\\u{letter:04x}").as_bytes()),
+                    _ => out.push(letter),
+                }
             }
             let length = json::compact(&mut out[start..]);
             out.truncate(start + length);

@@ -4,9 +4,9 @@ use super::plan::Plan;
 use super::row;
 use crate::change::Batch;
 use crate::checkpoint::{Key, Range};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::source::mysql::Access;
-use crate::source::mysql::catalog::Queries;
+
 use crate::source::mysql::connection::{Refusal, Wire, checked, is_end};
 use crate::source::mysql::record::Cut;
 use crate::source::mysql::schema::Entry;
@@ -27,12 +27,12 @@ impl Scan for TableScan {
     type Connection = Wire;
     type Cut = Cut;
 
-    async fn read(&self, task: &mut Task, wire: Option<Wire>) -> Result<(Outcome<Cut>, Wire)> {
-        let mut wire = match wire {
-            Some(wire) => wire,
-            None => self.connect().await?,
-        };
-        let outcome = match self.try_read(task, &mut wire).await {
+    async fn connect(&self) -> Result<Wire> {
+        self.access.watched_wire().await
+    }
+
+    async fn read(&self, task: &mut Task, wire: &mut Wire) -> Result<Outcome<Cut>> {
+        let outcome = match self.try_read(task, wire).await {
             Ok(outcome) => outcome,
             Err(refusal) if refusal.is_changed_table() => Outcome::Changed,
             Err(refusal) if refusal.is_locked() => Outcome::Locked,
@@ -45,7 +45,7 @@ impl Scan for TableScan {
         if !self.plan.definition.has_transactions() {
             wire.query("UNLOCK TABLES").await?;
         }
-        Ok((outcome, wire))
+        Ok(outcome)
     }
 
     async fn hang_up(wire: Wire) {
@@ -54,16 +54,6 @@ impl Scan for TableScan {
 }
 
 impl TableScan {
-    /// A name may come to lead to another server while the stream still reads the old one.
-    pub async fn connect(&self) -> Result<Wire, Refusal> {
-        let (mut wire, server) = (self.access.connector.wire().await?, &self.access.catalog.server);
-        if wire.value(&format!("SELECT @@{}", server.identifier())).await? != server.identity() {
-            return Err(Error::transient("`source.url` now leads to another server").into());
-        }
-        wire.query("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED").await?;
-        Ok(wire)
-    }
-
     /// The row with this key as it is now, unless it is gone or the table has changed.
     pub async fn look_up(&self, wire: &mut Wire, key: Key) -> Result<Option<Batch>> {
         let (condition, codecs) = (self.plan.among(&[key]), self.codecs().await?);

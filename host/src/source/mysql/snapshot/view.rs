@@ -14,24 +14,20 @@ impl TableScan {
     /// Returns an order such that the view holds exactly the table's changes before it.
     pub(super) async fn open_view(&self, wire: &mut Wire) -> Result<u64, Refusal> {
         let server = &self.access.catalog.server;
-        if server.dialect.mariadb {
-            begin(wire, VIEW).await?;
-            return Ok(server.view_point(wire).await?.order());
-        }
-        // MySQL does not say, but there is no doubt if nothing was committing while the view opened.
         for _ in 0..TRIES {
-            let head = self.head(wire).await?;
-            if server.is_quiet(wire).await? {
-                begin(wire, VIEW).await?;
-                if self.head(wire).await? == head {
-                    return Ok(head);
-                }
-                wire.query("ROLLBACK").await?;
+            let order = if server.dialect.mariadb {
+                self.try_mariadb_view(wire).await?
+            } else {
+                self.try_mysql_view(wire).await?
+            };
+            if let Some(order) = order {
+                return Ok(order);
             }
+            wire.query("ROLLBACK").await?;
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
         // Shared locks on every row and gap outwait the table's writers, and hold new ones off while the view opens.
-        let mut locker = self.connect().await?;
+        let mut locker = self.access.watched_wire().await?;
         begin(&mut locker, "START TRANSACTION READ ONLY").await?;
         let table = self.plan.name.quoted();
         locker.query(&format!("SELECT 1 FROM {table} USE INDEX () WHERE RAND() < 0 LOCK IN SHARE MODE")).await?;
@@ -40,6 +36,25 @@ impl TableScan {
         locker.query("ROLLBACK").await?;
         locker.hang_up().await;
         Ok(head)
+    }
+
+    /// MySQL does not say where a view is, but there is no doubt if nothing was committing while it opened.
+    async fn try_mysql_view(&self, wire: &mut Wire) -> Result<Option<u64>, Refusal> {
+        let head = self.head(wire).await?;
+        if !self.access.catalog.server.is_quiet(wire).await? {
+            return Ok(None);
+        }
+        begin(wire, VIEW).await?;
+        Ok((self.head(wire).await? == head).then_some(head))
+    }
+
+    /// MariaDB says, and is right unless an XA transaction was committing.
+    async fn try_mariadb_view(&self, wire: &mut Wire) -> Result<Option<u64>, Refusal> {
+        let server = &self.access.catalog.server;
+        let Some(commits) = server.settled_xa_commits(wire).await? else { return Ok(None) };
+        begin(wire, VIEW).await?;
+        let order = server.view_point(wire).await?.order();
+        Ok((server.xa_commits(wire).await? == commits).then_some(order))
     }
 
     /// A table without transactions has no views. Returns whether the account may hold its writers off instead.

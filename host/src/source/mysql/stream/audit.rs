@@ -20,6 +20,11 @@ use crate::source::mysql::schema::{Definition, Entry, Name};
 /// Between two readings, so that a run of statements costs few of them.
 const PAUSE: Duration = Duration::from_millis(100);
 
+/// How long a table that is gone waits for an online schema tool's copy to take its name.
+const CUT_OVER: Duration = Duration::from_secs(3);
+/// A snapshot that finds a table changed this many times, where the audit finds no change, will never read it.
+const MOST_DISPUTES: u32 = 20;
+
 #[derive(Default)]
 pub struct Audit {
     wanted: BTreeSet<Name>,
@@ -29,6 +34,8 @@ pub struct Audit {
     read_at: Option<Instant>,
     /// The tables that the config asks for and that can't be captured, and why.
     left_out: BTreeMap<Name, String>,
+    missing_since: BTreeMap<Name, Instant>,
+    disputes: BTreeMap<Name, u32>,
 }
 
 impl Audit {
@@ -41,7 +48,15 @@ impl Audit {
     /// The stream has met a statement about the table.
     pub fn reopen(&mut self, name: Name) {
         self.readings.remove(&name);
+        self.missing_since.remove(&name);
+        self.disputes.remove(&name);
         self.wanted.insert(name);
+    }
+
+    /// A snapshot has found the table unlike its definition.
+    pub fn dispute(&mut self, name: Name) {
+        self.disputes.entry(name.clone()).or_default();
+        self.request(name);
     }
 
     pub fn has_heard_of(&self, name: &Name) -> bool {
@@ -90,17 +105,30 @@ impl Log {
     fn settle(&mut self, name: Name, found: Found) -> Result<()> {
         let (captured, was_left_out) =
             (self.captured(&name).map(|table| table.shape.id), self.audit.left_out.remove(&name).is_some());
+        if let (Found::Entry(Entry::Table(_)), Some(disputes)) = (&found, self.audit.disputes.get_mut(&name)) {
+            *disputes += 1;
+            if *disputes > MOST_DISPUTES {
+                return Err(Error::failure(format!(
+                    "can't take the snapshot of {name}: the server does not describe it the same way twice; add it to \
+                     `exclude`"
+                )));
+            }
+        }
         match (found, captured) {
             (Found::Entry(Entry::Table(definition)), _) => self.adopt(&name, definition),
             (Found::Locked, _) => self.audit.request(name),
             (Found::Entry(Entry::Other), None) => drop(self.schema.set(&name, Some(Entry::Other))),
             (Found::Missing, None) => drop(self.schema.set(&name, None)),
-            // Between the two renames of a cut-over, the name is no table's.
-            (Found::Missing, Some(_)) if self.schema.entry(&name).is_none() => {}
+            (Found::Missing, Some(id)) if self.schema.entry(&name).is_none() => {
+                match self.audit.missing_since.entry(name.clone()).or_insert_with(Instant::now).elapsed() < CUT_OVER {
+                    true => self.audit.request(name),
+                    false => self.drop_table(id),
+                }
+            }
             (Found::Missing | Found::Entry(Entry::Other), Some(id)) => {
                 tracing::warn!("{name} differs from the catalog, where it is gone, though the log shows no drop");
                 self.schema.set(&name, None);
-                self.roster.drop_table(id, &mut self.outlet);
+                self.drop_table(id);
             }
             (Found::Entry(Entry::Unknown(reason)), Some(id)) if self.roster.jobs().contains_key(&id) => {
                 return Err(Error::failure(format!("can't take the snapshot of {name}: {reason}. {WAYS_OUT}")));

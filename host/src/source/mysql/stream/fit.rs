@@ -6,12 +6,16 @@ use crate::source::mysql::catalog::Catalog;
 use crate::source::mysql::charset::{self, Collations};
 use crate::source::mysql::schema::{Base, Column, Definition, Form, Index, IndexKind, Part, Role};
 
+/// In bytes. Every engine takes a key of this length without hashing it.
+const SHORT_KEY: u64 = 900;
+
 /// The map's columns without those that MariaDB keeps out of sight: a row's period, and hashes for long indexes.
 pub fn visible<'a>(map: &'a TableMap, definition: &Definition) -> Result<&'a [Mapped]> {
     let mut columns = &map.columns.as_ref().map_err(Clone::clone)?[..];
     let periods =
         if definition.versioned && definition.columns.iter().all(|column| column.role != Role::RowEnd) { 2 } else { 0 };
-    let mut hashes = definition.indexes.iter().filter(|index| map.dialect.mariadb && definition.may_hash(index));
+    let mut hashes =
+        definition.indexes.iter().filter(|index| map.dialect.mariadb && definition.is_hashed(index, SHORT_KEY));
     while let [rest @ .., last] = columns
         && last.layout == Layout::Integer(8)
         && match &last.name {
@@ -101,14 +105,14 @@ pub async fn described(columns: &[Mapped], tracked: &Definition, catalog: &Catal
     let is_key = |at: &usize| columns[*at].key_part.is_some() && definition.columns[*at].role != Role::RowEnd;
     let mut key: Vec<usize> = (0..columns.len()).filter(is_key).collect();
     key.sort_by_key(|&at| columns[at].key_part);
-    if !key.is_empty() && key != definition.key() {
+    // A key with a period is no key here, since rows have no column of that name.
+    let has_period = |index: &Index| index.is_unique() && index.parts.iter().any(|part| part.column.is_none());
+    if key.is_empty() {
+        definition.indexes.retain(|index| index.kind != IndexKind::Primary || has_period(index));
+    } else if key != definition.key() && !definition.indexes.first().is_some_and(has_period) {
         let parts = key.iter().map(|&at| Part { column: columns[at].name.clone(), prefix: None }).collect();
         definition.indexes =
             vec![Index { name: Index::PRIMARY.into(), kind: IndexKind::Primary, parts, hashed: false }];
-    } else if key.is_empty() {
-        definition
-            .indexes
-            .retain(|index| index.kind != IndexKind::Primary || index.parts.iter().any(|part| part.column.is_none()));
     }
     Ok(Some(definition))
 }

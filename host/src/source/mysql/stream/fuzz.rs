@@ -7,7 +7,7 @@ use super::fit;
 use crate::change::{Batch, json};
 use crate::config::Selection;
 use crate::error::Result;
-use crate::source::mysql::binlog::{Framer, Group, Interest, Query, Rows, RowsKind, SKIPPED, Step, TableMap};
+use crate::source::mysql::binlog::{Framer, Group, Interest, Item, Logged, Rows, Step, TableMap};
 use crate::source::mysql::charset::{Charset, Collations};
 use crate::source::mysql::ddl::{self as reader, Dialect};
 use crate::source::mysql::schema::{Column, Definition, Schema};
@@ -29,9 +29,10 @@ fn codecs(definition: &Definition) -> Vec<Codec> {
 pub fn ddl(input: &[u8]) -> usize {
     let mut followed = 0;
     for (mariadb, version, sql_mode) in [(false, 80400, 0), (true, 101100, 1 << 2 | 1 << 9 | 1 << 20)] {
-        let (mut schema, dialect) = (schema(), Dialect { mariadb, version, sql_mode, implicit_timestamps: mariadb });
+        let (mut schema, dialect) =
+            (schema(), Dialect { mariadb, version, sql_mode, implicit_timestamps: mariadb, ..Dialect::default() });
         for text in String::from_utf8_lossy(input).split(";\n") {
-            let effects = schema.follow(&reader::parse(text, "shop", dialect), "latin1");
+            let effects = schema.follow(&reader::parse(text, "shop", dialect), dialect, "latin1");
             followed += effects.len();
             for name in effects.iter().flat_map(|effect| effect.names()) {
                 let Some(definition) = schema.definition(name) else { continue };
@@ -65,16 +66,22 @@ pub fn binlog(input: &[u8]) -> usize {
 }
 
 fn follow(group: Group, schema: &mut Schema, rows: &mut usize) -> Result<()> {
-    let mut records = group.spool.replay()?;
-    while let Some(record) = records.next()? {
-        if let Some(kind) = RowsKind::of(record.kind) {
-            let map = &group.maps[record.number as usize];
-            let definition = schema.definition(&map.name).cloned().unwrap_or_default();
-            *rows += decode(Rows::parse(kind, record.body)?, map, definition)?;
-        } else if record.kind != SKIPPED {
-            let query = Query::parse(record.kind, record.body)?;
-            let dialect = query.session(group.dialect)?.dialect;
-            schema.follow(&reader::parse(&String::from_utf8_lossy(&query.text), "shop", dialect), "latin1");
+    let mut contents = group.contents()?;
+    while let Some(item) = contents.next()? {
+        match item {
+            Item::Rows { kind, map, body } => {
+                *rows +=
+                    decode(Rows::parse(kind, body)?, map, schema.definition(&map.name).cloned().unwrap_or_default())?;
+            }
+            Item::Statement(Logged { query, dialect, .. }) => {
+                let dialect = query.session(dialect)?.dialect;
+                schema.follow(
+                    &reader::parse(&String::from_utf8_lossy(&query.text), "shop", dialect),
+                    dialect,
+                    "latin1",
+                );
+            }
+            Item::Skipped(_) => {}
         }
     }
     Ok(())

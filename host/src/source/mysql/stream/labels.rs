@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::Log;
 use crate::error::{ErrorKind, Result};
-use crate::source::mysql::schema::{Base, Entry, Name};
+use crate::source::mysql::catalog::Queries;
+use crate::source::mysql::schema::{Base, Definition, Entry, Name, looks_like};
 use crate::source::mysql::sql::identifier;
 
 impl Log {
@@ -21,23 +22,20 @@ impl Log {
                 (format!("SUBSTRING_INDEX(SUBSTRING_INDEX({own}, ',', {nth}), ',', -1)"), format!("{number} & {bit}"))
             }
         };
-        let found = match self
-            .access
-            .catalog
-            .value(&format!("SELECT {value} FROM {} WHERE {condition} LIMIT 1", name.quoted()))
-            .await
-        {
+        let query = format!("SELECT CONVERT({value} USING utf8mb4) FROM {} WHERE {condition} LIMIT 1", name.quoted());
+        let found = match self.access.watched_wire().await?.value(&query).await {
             Err(refusal) if refusal.error.kind == ErrorKind::Transient => return Err(refusal.into()),
             found => found.unwrap_or_default(),
         };
-        // The table may have changed since, so what it gives must at least look the same.
+        // The number may mean another label by now, if the log has a statement about the table ahead.
         let known = &mut column.form.labels[label];
-        if found.chars().map(|each| if each > '\u{ffff}' { '?' } else { each }).eq(known.chars()) {
+        if looks_like(&found, known) && !self.access.named_ahead(&self.point, |_| {}).await?.tables.contains(name) {
             *known = found;
         } else {
             tracing::warn!(
-                "{name}: the catalog shows a label of `{}` as '{known}', where `?` may stand for an emoji, and no row \
-                 has it any more. With binlog_row_metadata = FULL the log gives labels itself",
+                "{name}: the catalog showed a label of `{}` as '{known}', where `?` may stand for an emoji, and the \
+                 table can no longer tell. With binlog_row_metadata = FULL the log gives labels itself. If rows still \
+                 have it, run `tailrace snapshot start {name}`",
                 column.name
             );
         }
@@ -47,7 +45,7 @@ impl Log {
     }
 
     /// Takes a better account of a captured table than the tracked one.
-    pub(super) fn redefine(&mut self, name: &Name, definition: Arc<crate::source::mysql::schema::Definition>) {
+    pub(super) fn redefine(&mut self, name: &Name, definition: Arc<Definition>) {
         if let Some(id) = self.captured(name).map(|table| table.shape.id) {
             self.reshape(id, definition.shape(id, name));
         }

@@ -7,24 +7,27 @@ mod fit;
 pub mod fuzz;
 mod labels;
 mod log;
+mod moves;
 mod prepared;
 mod rows;
 mod statement;
 mod tables;
+mod writes;
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 pub use log::Log;
-use rustc_hash::FxHashSet;
-pub use statement::read_statement;
+
+pub use statement::{Read, read_statement};
 pub use tables::cascade_warning;
 use tokio::time::Instant;
 
 use self::prepared::Prepared;
 use self::rows::Routes;
-use super::binlog::{self, Dump, Ending, Group, Point, RowsKind, SILENCE, SKIPPED, Step};
-use super::connection::{Refusal, Wire};
+use self::writes::Writes;
+use super::binlog::{Dump, Ending, Group, Item, Point, Step};
+use super::connection::{Refusal, SILENCE, Wire, silent};
 use super::gtid::GtidSet;
 use super::lookout::{Lookout, Sighting};
 use super::schema::Name;
@@ -52,8 +55,7 @@ pub struct Reader {
     sighting: Option<Sighting>,
     /// The GTIDs at a point ahead, for a stream that began before the server had any.
     first_gtids: Option<(Point, GtidSet)>,
-    /// The tables that are not captured and were written by statements.
-    written: FxHashSet<Name>,
+    writes: Writes,
     /// For `reselect`, if that is on.
     reselector: Option<Option<Wire>>,
     has_begun: bool,
@@ -73,7 +75,7 @@ impl Reader {
             sighting: Some(lookout.first.clone()),
             lookout,
             first_gtids: None,
-            written: FxHashSet::default(),
+            writes: Writes::default(),
             reselector: config.reselect.then_some(None),
             has_begun: false,
             until_caught_up,
@@ -140,10 +142,10 @@ impl Reader {
             Ending::CommitPrepared(name) if is_new => {
                 let after = self.log.position_at(&group.end);
                 let prepared = Box::pin(self.prepared.take(&name, &self.log.access, &after)).await?;
-                (group.maps, group.spool) = (prepared.maps, prepared.spool);
+
                 // MariaDB's views do not tell when such a commit has become visible.
                 self.log.must_lock = group.dialect.mariadb;
-                Box::pin(self.deliver(group)).await?;
+                Box::pin(self.deliver(group.completing(prepared))).await?;
             }
             Ending::CommitPrepared(name) | Ending::RollBackPrepared(name) => self.prepared.forget(&name),
         }
@@ -158,16 +160,14 @@ impl Reader {
         let id = group.gtid.as_ref().map_or_else(|| group.start.to_string(), ToString::to_string);
         let position = self.log.position_at(&group.end);
         self.log.outlet.begin(group.start.order(), id.as_bytes(), group.time.unwrap_or_default(), position.clone());
-        let mut records = group.spool.replay()?;
-        let place = Place { start: &group.start, after: &position };
-        while let Some(record) = records.next()? {
-            match RowsKind::of(record.kind) {
-                Some(_) if record.is_void => {}
-                Some(kind) => self.rows(kind, &group.maps[record.number as usize], record.body, place).await?,
-                None if record.kind == SKIPPED => {
-                    self.log.outlet.skip_changes(if record.is_void { 0 } else { record.number })
-                }
-                None => Box::pin(self.statement(&record, group.dialect, place)).await?,
+        self.log.outlet.uncaptured_rows = group.skipped;
+        let (start, mut contents) = (group.start.clone(), group.contents()?);
+        let place = Place { start: &start, after: &position };
+        while let Some(item) = contents.next()? {
+            match item {
+                Item::Rows { kind, map, body } => self.rows(kind, map, body, place).await?,
+                Item::Skipped(rows) => self.log.outlet.skip_changes(rows),
+                Item::Statement(logged) => Box::pin(self.statement(&logged, place)).await?,
             }
         }
         Ok(())
@@ -233,10 +233,11 @@ impl Reader {
         match tokio::time::timeout_at(wake_at, dump.fill()).await {
             Ok(filled) => Ok(filled.map(|()| true)?),
             Err(_) if Instant::now() < deadline => Ok(false),
-            Err(_) => Err(binlog::silent()),
+            Err(_) => Err(silent()),
         }
     }
 
+    /// A fault without a number is not the server's: it was found in an event.
     fn explain(&self, refusal: Refusal) -> Error {
         match (refusal.code, refusal.error.kind) {
             (0, ErrorKind::Failure) => resume::lost_changes(refusal.error),

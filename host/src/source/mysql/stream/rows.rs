@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::decoder::{self, Change, Decoder};
 use super::{Place, Reader, fit};
 use crate::change::{Cell, Image};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::source::mysql::binlog::{Rows, RowsKind, TableMap};
 use crate::source::mysql::schema::Entry;
 use crate::source::mysql::snapshot::{Plan, TableScan};
@@ -146,7 +146,7 @@ impl Reader {
         let scan = TableScan { access: log.access.clone(), plan, locking: true };
         let wire = match wire {
             Some(wire) => wire,
-            none => none.insert(scan.connect().await.map_err(Error::from)?),
+            none => none.insert(scan.access.watched_wire().await?),
         };
         if let Some(row) = scan.look_up(wire, new).await? {
             let start = batch.cells.len() - shape.columns.len();

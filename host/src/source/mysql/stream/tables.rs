@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use super::{Log, Place};
 use crate::change::{Op, Shape, TableId};
 use crate::checkpoint::{Job, Mode};
 use crate::error::Result;
 use crate::source::mysql::record::Tracked;
-use crate::source::mysql::schema::{Definition, Effect, Entry, Move, Name, same_name};
+use crate::source::mysql::schema::{Definition, Effect, Entry, Name};
 use crate::source::roster::Table;
 use crate::source::warn;
 
@@ -52,6 +50,10 @@ impl Log {
 
     /// Begins to capture a table, if the config asks for it and its definition is known.
     pub fn admit(&mut self, name: &Name, has_rows: bool) {
+        // A table that was waiting for its copy has lost its name to another.
+        if let Some(id) = self.captured(name).map(|table| table.shape.id) {
+            self.drop_table(id);
+        }
         let definition = self.schema.definition(name).filter(|_| self.schema.selects(&self.selection, name));
         let Some(definition) = definition.cloned() else { return };
         let retired = self.roster.holder(&name.database, &name.table);
@@ -65,6 +67,11 @@ impl Log {
         if has_rows || retired.is_some() || self.outlet.place().transaction < self.furthest.transaction {
             self.read_again(id, retired.is_some() || !has_rows);
         }
+    }
+
+    pub fn drop_table(&mut self, id: TableId) {
+        self.waiting.remove(&id);
+        self.roster.drop_table(id, &mut self.outlet);
     }
 
     pub fn read_again(&mut self, id: TableId, replace: bool) {
@@ -98,17 +105,13 @@ impl Log {
                 self.admit(&name, has_rows);
                 self.warn_of_cascade(&name, None);
             }
-            Effect::Moved(moves) => self.apply_moves(moves, place)?,
-            Effect::Dropped(name) => {
-                // The table may be waiting, under one of these names, for a cut-over that is now given up.
-                let given_up =
-                    name.works_for().filter(|table| self.schema.entry(table).is_none() && !name.is_copy_of(table));
-                for name in given_up.chain([name.clone()]).collect::<Vec<_>>() {
-                    if let Some(id) = self.captured(&name).map(|table| table.shape.id) {
-                        self.roster.drop_table(id, &mut self.outlet);
-                    }
-                }
-            }
+            Effect::Moved(moves) => self.apply_moves(&moves, place)?,
+            Effect::Dropped(name, old) => match (self.captured(&name).map(|table| table.shape.id), old) {
+                // It waits for the copy. The audit drops it if that does not come.
+                (Some(id), Some(old)) if self.schema.awaits_copy(&name) => drop(self.waiting.insert(id, old)),
+                (Some(id), _) => self.drop_table(id),
+                (None, _) => {}
+            },
             Effect::Truncated(name) => {
                 if let Some(shape) = self.captured(&name).map(|table| table.shape.clone())
                     && self.delivers(&shape)
@@ -123,94 +126,7 @@ impl Log {
         Ok(())
     }
 
-    fn apply_moves(&mut self, moves: Vec<Move>, place: Place) -> Result<()> {
-        let (mut followed, mut now, mut entering) = (Vec::new(), FxHashMap::default(), Vec::new());
-        for each in &moves {
-            let (own, waiting) = (self.captured(&each.from), self.captured(&each.to));
-            let is_work_of = |work: &Name, table: &Name| work.works_for().any(|name| name == *table);
-            let has_copy = |table: &Name| {
-                moves.iter().any(|other| other.to == *table && other.from.is_copy_of(table))
-                    || self.schema.entry(table).is_none() && self.schema.names().any(|name| name.is_copy_of(table))
-            };
-            let steps_aside = |each: &Move| is_work_of(&each.to, &each.from) && has_copy(&each.from);
-            let original = moves.iter().find(|other| other.from == each.to);
-            match (own.map(|table| table.shape.id), waiting.map(|table| table.shape.id)) {
-                // An online schema change: the table gives its name to a copy that holds the same rows.
-                (Some(_), _) if steps_aside(each) => {}
-                (None, Some(id)) if is_work_of(&each.from, &each.to) && original.is_none_or(steps_aside) => {
-                    followed.push((id, each, original.and_then(|original| original.old.clone())));
-                }
-                (Some(id), _) if each.from == each.to || self.schema.selects(&self.selection, &each.to) => {
-                    followed.push((id, each, each.old.clone()));
-                }
-                (Some(id), _) => self.roster.drop_table(id, &mut self.outlet),
-                (None, _) => entering.extend((each.from != each.to).then_some(&each.to)),
-            }
-        }
-        now.extend(followed.iter().map(|(id, each, _)| (*id, (each.to.database.clone(), each.to.table.clone()))));
-        for (id, each, old) in followed {
-            self.follow(id, each, old.as_deref(), &now, place)?;
-        }
-        entering.into_iter().for_each(|name| self.admit(name, true));
-        Ok(())
-    }
-
-    fn follow(
-        &mut self,
-        id: TableId,
-        Move { from, to, resorted, .. }: &Move,
-        old: Option<&Definition>,
-        now: &FxHashMap<TableId, (String, String)>,
-        place: Place,
-    ) -> Result<()> {
-        let is_cut_over = from.is_copy_of(to);
-        let mut definition = match self.schema.entry(to) {
-            Some(Entry::Table(definition)) => definition.clone(),
-            Some(Entry::Unknown(reason)) => {
-                return Err(place.unknowable(to, format!("a statement that changes it can't be read: {reason}")));
-            }
-            _ => return Err(place.unknowable(to, "its definition is not known")),
-        };
-        let Some(known) = self.roster.captured(id).map(|table| table.shape.clone()) else { return Ok(()) };
-        if is_cut_over {
-            Arc::make_mut(&mut definition).inherit(&known);
-            self.schema.set(to, Some(Entry::Table(definition.clone())));
-        }
-        let shape = definition.shape(id, to);
-        self.clear_reused_names(&known, &shape);
-        if self.roster.is_taken(&shape) {
-            self.roster.free_name(&shape, now, &mut self.outlet);
-        }
-        self.reshape(id, shape.clone());
-
-        // A read that is ahead of the stream may have seen another table of this name, or another order of its keys.
-        let order = self.outlet.place().transaction;
-        if (from != to || *resorted || old.is_none_or(|old| !old.agrees_with(&definition)))
-            && let Some(job) = self.roster.job_mut(id)
-        {
-            job.table_changed(*resorted || is_cut_over, order);
-        }
-        old.iter().flat_map(|old| definition.rewrites(old)).for_each(|what| warn::unlogged_changes(&shape, &what));
-        self.warn_of_cascade(to, old);
-        Ok(())
-    }
-
-    /// A column that is dropped and added again in one statement would keep its values downstream, unless the sinks
-    /// are first told of a shape without it.
-    fn clear_reused_names(&mut self, old: &Shape, new: &Shape) {
-        let is_reused = |id, name: &str| {
-            new.column(id).is_none()
-                && !old.key.contains(&id)
-                && new.columns.iter().any(|each| same_name(&each.name, name) && old.column(each.id).is_none())
-        };
-        let mut without = old.clone();
-        without.columns.retain(|column| !is_reused(column.id, &column.name));
-        if !without.columns.is_empty() {
-            self.reshape(old.id, without.into());
-        }
-    }
-
-    fn warn_of_cascade(&self, name: &Name, old: Option<&Definition>) {
+    pub(super) fn warn_of_cascade(&self, name: &Name, old: Option<&Definition>) {
         let cascades =
             self.schema.definition(name).is_some_and(|new| new.cascades) && old.is_none_or(|old| !old.cascades);
         if cascades && self.captured(name).is_some() {

@@ -39,7 +39,8 @@ pub fn constant(column: &Column, codec: &Codec) -> Option<Option<Vec<u8>>> {
             text.is_ascii().then(|| codec.write_string(text.as_bytes(), &mut Values::new(&mut out)))?;
         }
         Base::Char => out = text.trim_end_matches(' ').into(),
-        Base::Varchar | Base::Text(_) => out = text.as_str().into(),
+        Base::Varchar => out = text.chars().take(form.size() as usize).collect::<String>().into(),
+        Base::Text(_) => out = text.as_str().into(),
         Base::Float if form.length.is_none() => {
             write_float(&mut out, &(text.parse::<f64>().ok()? as f32).to_le_bytes())?
         }
@@ -111,7 +112,8 @@ fn time(text: &str, form: &Form) -> Option<String> {
     let (fraction, unsigned) = (fraction.trim_end_matches('0'), whole.trim_start_matches('-'));
     let [hour, minute, second] =
         three_numbers(unsigned, &[':']).or_else(|| three_numbers(&format!("{unsigned}:0"), &[':']))?;
-    let (sign, point) = (&whole[..whole.len() - unsigned.len()], if fraction.is_empty() { "" } else { "." });
+    let is_negative = unsigned != whole && ([hour, minute, second] != [0; 3] || !fraction.is_empty());
+    let (sign, point) = (if is_negative { "-" } else { "" }, if fraction.is_empty() { "" } else { "." });
     (fraction.len() <= form.size() as usize)
         .then(|| format!("{sign}{hour:02}:{minute:02}:{second:02}{point}{fraction}"))
 }

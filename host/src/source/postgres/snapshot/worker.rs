@@ -23,13 +23,13 @@ impl Scan for TableScan {
     type Connection = Wire;
     type Cut = View;
 
-    async fn read(&self, task: &mut Task, wire: Option<Wire>) -> Result<(Outcome<View>, Wire)> {
-        let mut wire = match wire {
-            Some(wire) => wire,
-            None => self.connector.wire(false).await?,
-        };
-        let outcome = match self.try_read(task, &mut wire).await {
-            Ok(read @ Outcome::Read { .. }) => return Ok((read, wire)),
+    async fn connect(&self) -> Result<Wire> {
+        self.connector.wire(false).await
+    }
+
+    async fn read(&self, task: &mut Task, wire: &mut Wire) -> Result<Outcome<View>> {
+        let outcome = match self.try_read(task, wire).await {
+            Ok(read @ Outcome::Read { .. }) => return Ok(read),
             Ok(outcome) => outcome,
             Err(refusal) if refusal.is_missing_object() => Outcome::Changed,
             Err(refusal) if refusal.code == Refusal::LOCK_NOT_AVAILABLE => Outcome::Locked,
@@ -42,7 +42,7 @@ impl Scan for TableScan {
             Err(refusal) => return Err(refusal.into()),
         };
         wire.query("ROLLBACK").await?;
-        Ok((outcome, wire))
+        Ok(outcome)
     }
 
     async fn hang_up(mut wire: Wire) {
