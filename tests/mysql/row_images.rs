@@ -130,3 +130,53 @@ fn reselect_fills_in_only_omitted_columns_and_only_of_rows_that_are_still_there(
         );
     });
 }
+
+#[test]
+fn a_minimal_insert_gets_a_default_as_it_is_stored_and_not_as_it_is_written() {
+    const COLUMNS: &str = "id int PRIMARY KEY, ratio float DEFAULT 100.0001, firm float NOT NULL DEFAULT 100.0001,
+        span time DEFAULT '-00:00:00'";
+    on(FLAVOURS_AND_OLDEST, |kind| {
+        let db = Server::shared(kind);
+        db.sql(&format!(
+            "SET time_zone = '+02:00'; CREATE TABLE found ({COLUMNS}, at timestamp NULL DEFAULT '2026-03-04 05:06:07');
+             INSERT INTO found (id) VALUES (0)"
+        ));
+        let statements = format!(
+            "{MINIMAL} CREATE TABLE made ({COLUMNS}); INSERT INTO found (id) VALUES (1);
+             INSERT INTO made (id) VALUES (2)"
+        );
+        let mut events = events_from(&db, &caught_up(&db), &statements);
+        events.retain(|event| event["op"] != "schema");
+        let at = "2026-03-04T03:06:07Z";
+        assert_eq!(
+            pick(&events, &["after", "omitted"]),
+            [
+                json!([{"id": 1, "ratio": 100.0001, "firm": 100.0001, "span": "00:00:00", "at": at}, null]),
+                json!([{"id": 2, "ratio": 100.0001, "firm": 100.0001, "span": "00:00:00"}, null]),
+            ]
+        );
+    });
+}
+
+#[test]
+fn a_year_of_two_digits_is_whole_or_omitted() {
+    let db = Server::shared(Kind::Mariadb);
+    // The catalog shows this default as 50, like that of 2050.
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, y year(2) DEFAULT 1950); INSERT INTO t VALUES (1, 2026), (2, 1950)");
+    let pipeline = caught_up(&db);
+    assert_eq!(pipeline.rows(), [(1, 2026), (2, 1950)].map(|(id, y)| json!(["read", "t", {"id": id, "y": y}])));
+    let statements = format!("INSERT INTO t VALUES (3, 1950); {MINIMAL} INSERT INTO t (id) VALUES (4)");
+    assert_eq!(
+        pick(&events_from(&db, &pipeline, &statements), &["after", "omitted"]),
+        [json!([{"id": 3, "y": 1950}, null]), json!([{"id": 4}, ["y"]])]
+    );
+}
+
+#[test]
+fn a_minimal_insert_gets_a_default_that_was_set_as_its_column_was_added() {
+    let db = shop(Kind::Mariadb, 0);
+    let pipeline = caught_up(&db);
+    db.sql(&format!("ALTER TABLE items ADD c int, ALTER c SET DEFAULT 5; {MINIMAL} INSERT INTO items (id) VALUES (1)"));
+    pipeline.catch_up().logs(&["`c` was added with a value"]).never_shows(&["differs from the catalog"]);
+    assert_eq!(pipeline.rows(), [json!(["insert", "items", {"id": 1, "n": null, "note": null, "c": 5}])]);
+}
