@@ -1,7 +1,7 @@
 //! `check` reports every setting that would lose changes, with its fix, and changes nothing.
 
 use super::kit::{FLAVOURS, FLAVOURS_AND_OLDEST, on, own_shop, reader_url, shop};
-use crate::support::{Kind, Outcome, Pipeline, Server};
+use crate::support::{Kind, Outcome, Pipeline, Server, wait_until};
 
 fn check(db: &Server) -> Outcome {
     Pipeline::new(db).command(&["check"])
@@ -74,5 +74,38 @@ fn it_warns_of_foreign_keys_that_change_captured_rows_unlogged() {
             let warned = ["strict", "deleted", "nulled"].map(|table| warnings.contains(&format!(".{table}")));
             assert_eq!(warned, [false, true, true], "as {url}:\n{report}");
         }
+    });
+}
+
+#[test]
+fn a_replica_that_does_not_log_what_it_applies_is_refused_until_it_is_promoted() {
+    on(FLAVOURS, |kind| {
+        let primary = own_shop(kind, &[], 1);
+        let url = reader_url(&primary);
+        primary.sql("CREATE TABLE last (id int PRIMARY KEY)");
+        let replica = primary.replica_with(&["log-slave-updates=OFF"]);
+        wait_until("the replica has caught up", || replica.sql("SHOW TABLES") == "items\nlast");
+        let mut pipeline = Pipeline::new(&replica);
+        pipeline.url(&url.replace(&format!(":{}/", primary.port()), &format!(":{}/", replica.port())));
+        for read_only in ["OFF", "ON"] {
+            replica.sql(&format!("SET GLOBAL read_only = {read_only}"));
+            pipeline.command(&["check"]).exits(2).prints(&["log_slave_updates"]);
+            pipeline.try_catch_up().fails(2, &["log_slave_updates"]);
+        }
+
+        // It is now a primary, though still read-only.
+        replica.promote();
+        pipeline.command(&["check"]).succeeds();
+        pipeline.catch_up();
+        pipeline.assert_replays(&replica);
+    });
+}
+
+#[test]
+fn a_server_that_allows_no_prepared_statement_is_refused() {
+    on(FLAVOURS, |kind| {
+        let db = own_shop(kind, &["max-prepared-stmt-count=0"], 1);
+        check(&db).exits(2).prints(&["max_prepared_stmt_count"]);
+        Pipeline::new(&db).try_catch_up().fails(2, &["max_prepared_stmt_count"]);
     });
 }

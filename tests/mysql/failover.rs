@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::kit::{FLAVOURS, FLAVOURS_AND_OLDEST, QUICK_AND_SLOW_SINKS, assert_inserted_once, caught_up, on, own_shop};
-use crate::support::workload::{Workload, insert};
-use crate::support::{Kind, Pipeline, Proxy, Server, Tables, ids, parse_lines};
+use crate::support::workload::{Workload, fill, insert};
+use crate::support::{Kind, Pipeline, Proxy, STATE, Server, Tables, ids, parse_lines};
 
 /// The primary's binlog names sort after the replica's, so nothing that goes by them can work.
 fn pair(kind: Kind, rows: i64) -> (Server, Server) {
@@ -25,7 +25,7 @@ fn epoch(event: &Value) -> &str {
 }
 
 #[test]
-fn a_stopped_pipeline_goes_on_from_a_replica_in_a_higher_epoch() {
+fn a_stopped_pipeline_goes_on_from_a_replica_in_a_higher_epoch_and_says_so_once() {
     on(FLAVOURS_AND_OLDEST, |kind| {
         let (mut primary, replica) = pair(kind, 0);
         let mut pipeline = caught_up(&primary);
@@ -34,10 +34,12 @@ fn a_stopped_pipeline_goes_on_from_a_replica_in_a_higher_epoch() {
         primary.sql("INSERT INTO items (id) VALUES (2); ALTER TABLE items ADD extra int FIRST");
         fail_over(&mut primary, &replica);
         pipeline.url(&replica.url());
-        for id in 3..=4 {
+        pipeline.command(&["check"]).succeeds().never_shows(&["another server"]);
+        let warnings = [3, 4].map(|id| {
             replica.sql(&format!("INSERT INTO items (extra, id) VALUES (7, {id})"));
-            pipeline.catch_up();
-        }
+            pipeline.catch_up().never_shows(&["delivered again"]).stderr.matches("another server").count()
+        });
+        assert_eq!(warnings, [1, 0]);
         assert_inserted_once(&pipeline, 4);
         pipeline.assert_replays(&replica);
 
@@ -128,5 +130,59 @@ fn a_replica_that_has_purged_changes_not_yet_delivered_stops_the_run() {
         insert(&replica, 2..=2);
         pipeline.url(&replica.url()).try_catch_up().fails(1, &["offsets reset"]);
         assert_inserted_once(&pipeline, 0);
+    });
+}
+
+#[test]
+fn a_replica_that_has_reused_the_numbers_that_only_one_sink_was_given_stops_the_run() {
+    let (primary, replica) = pair(Kind::Mariadb, 0);
+    replica.catch_up_with(&primary);
+    replica.promote();
+    let mut pipeline = Pipeline::new(&primary);
+    pipeline.sinks(QUICK_AND_SLOW_SINKS).catch_up();
+    let mut run = pipeline.start_streaming();
+    // Once the state is being written for the third row, it surely has the second.
+    for id in 1..=3 {
+        insert(&primary, id..=id);
+        let gtid = primary.gtids();
+        run.wait_until("the quick sink's watermark is saved", |_| pipeline.read(STATE).contains(&gtid));
+    }
+    run.kill();
+
+    pipeline.url(&replica.url());
+    (101..=102).for_each(|id| insert(&replica, id..=id));
+    // First with as many transactions as were delivered, and then with more.
+    for id in 103..=104 {
+        insert(&replica, id..=id);
+        pipeline.try_catch_up().fails(1, &["in place of", "offsets reset"]);
+    }
+    pipeline.url(&primary.url()).catch_up();
+    assert_inserted_once(&pipeline, 3);
+}
+
+#[test]
+fn a_replica_that_filters_other_tables_repeats_the_transaction_in_flight_and_loses_none_of_it() {
+    const ROWS: i64 = 30_000;
+    on(FLAVOURS, |kind| {
+        let mut primary = Server::with(kind, &[]);
+        primary.sql("CREATE TABLE audit (id int PRIMARY KEY); CREATE TABLE items (id int PRIMARY KEY)");
+        primary.sql("CREATE TABLE seeds (id int PRIMARY KEY)");
+        fill(&primary, "seeds", 1..=ROWS, |id| id.to_string());
+        let replica = primary.replica_with(&["replicate-ignore-table=shop.audit"]);
+        let mut pipeline = Pipeline::new(&primary);
+        let sink = "[[sink]]\nplugin = 'file'\nconfig = { path = 'out/changes.jsonl' }\nflush = { bytes = '64KiB' }";
+        pipeline.source("tables", "['shop.items']").sinks(sink).catch_up();
+        primary.sql(
+            "BEGIN; INSERT INTO audit SELECT id FROM seeds LIMIT 1000;
+             INSERT INTO items SELECT id FROM seeds ORDER BY id; COMMIT",
+        );
+        // A full disk stops it inside the transaction.
+        pipeline.catch_up_within(4096).fails(1, &["changes.jsonl"]);
+
+        fail_over(&mut primary, &replica);
+        pipeline.url(&replica.url()).catch_up().logs(&["delivered again"]);
+        let ids = pipeline.ids("insert");
+        let repeated = ids.len() as i64 - ROWS;
+        assert!(repeated > 0 && ids.into_iter().eq((1..=repeated).chain(1..=ROWS)), "{repeated} rows too many");
     });
 }

@@ -1,6 +1,6 @@
 //! A log that no longer continues the stored position stops the run and names the way out. Nothing is skipped.
 
-use super::kit::{FLAVOURS, MYSQL, NO_GTIDS, assert_inserted_once, caught_up, on, own_shop};
+use super::kit::{FLAVOURS, MYSQL, NO_GTIDS, assert_inserted_once, caught_up, on, own_shop, reader_url};
 use crate::support::workload::insert;
 use crate::support::{Kind, Pipeline, Proxy, Server};
 
@@ -20,9 +20,13 @@ fn assert_stuck(pipeline: &Pipeline) {
     assert_eq!((pipeline.rows(), pipeline.status()["position"].clone()), before);
 }
 
-fn reset_log(db: &Server) {
+fn reset_statement(kind: Kind) -> &'static str {
+    if kind == MYSQL { "RESET BINARY LOGS AND GTIDS" } else { "RESET MASTER" }
+}
+
+fn reset_log(db: &Server, options: &str) {
     db.cut_connections();
-    db.sql(if db.kind() == MYSQL { "RESET BINARY LOGS AND GTIDS" } else { "RESET MASTER" });
+    db.sql(&format!("{} {options}", reset_statement(db.kind())));
 }
 
 #[test]
@@ -34,6 +38,21 @@ fn a_purged_binlog_stops_the_run() {
         db.purge_binlogs();
         insert(&db, 3..=3);
         assert_stuck(&pipeline);
+    });
+}
+
+#[test]
+fn binlogs_that_were_all_delivered_may_be_purged() {
+    on(FLAVOURS, |kind| {
+        let db = own_shop(kind, &[], 0);
+        let mut pipeline = Pipeline::new(&db);
+        pipeline.url(&reader_url(&db)).catch_up();
+        insert(&db, 1..=1);
+        pipeline.catch_up();
+        db.purge_binlogs();
+        insert(&db, 2..=2);
+        pipeline.catch_up().logs(&["is purged", "nothing is missing"]);
+        assert_inserted_once(&pipeline, 2);
     });
 }
 
@@ -79,12 +98,38 @@ fn a_reset_log_stops_the_run_even_once_it_has_grown_past_the_position() {
         let db = own_shop(kind, settings, 1);
         let pipeline = caught_up(&db);
         let (file, pos) = db.log_end();
-        reset_log(&db);
+        reset_log(&db, "");
         assert_stuck(&pipeline);
 
         (2..=9).for_each(|id| insert(&db, id..=id));
         assert!(db.log_end().0 == file && db.log_end().1 > pos);
         assert_stuck(&pipeline);
+    });
+}
+
+#[test]
+fn a_log_reset_to_a_later_file_stops_the_run_even_once_it_has_reused_the_gtids() {
+    on(FLAVOURS, |kind| {
+        let db = own_shop(kind, &[], 1);
+        let pipeline = caught_up(&db);
+        reset_log(&db, "TO 100");
+        (2..=9).for_each(|id| insert(&db, id..=id));
+        assert_stuck(&pipeline);
+    });
+}
+
+#[test]
+fn a_log_reset_under_a_running_pipeline_ends_it() {
+    on_each_kind_of_position(|kind, settings| {
+        let db = own_shop(kind, settings, 0);
+        let pipeline = Pipeline::new(&db);
+        let mut run = pipeline.start_streaming();
+        insert(&db, 1..=1);
+        run.wait_until("the row arrives", |_| pipeline.ids("insert") == [1]);
+        db.sql(reset_statement(kind));
+        insert(&db, 2..=2);
+        run.wait().fails(1, &["offsets reset"]);
+        assert_inserted_once(&pipeline, 1);
     });
 }
 

@@ -126,6 +126,31 @@ fn a_half_open_connection_to_mariadb_is_replaced_and_an_idle_one_is_kept() {
 }
 
 #[test]
+fn a_worker_whose_connection_alone_falls_silent_is_replaced_and_one_whose_query_is_slow_is_kept() {
+    /// Only a worker asks where a range ends.
+    const SPLIT: &str = "LIMIT 1 OFFSET";
+    let start = |kind, is_silent| {
+        let db = shop(kind, 100);
+        let (mut pipeline, proxy) = (Pipeline::new(&db), Proxy::to(&db));
+        match is_silent {
+            true => proxy.fall_silent_at(SPLIT),
+            // Longer than a connection may be silent. Having no row, it makes the rest of the table one range.
+            false => proxy.replace_query(SPLIT, "SELECT 1 FROM DUAL WHERE SLEEP(20)"),
+        }
+        pipeline.url(&format!("{}?ssl-mode=DISABLED", proxy.url())).source("snapshot", "{ chunk-rows = 10 }");
+        (pipeline.spawn(&["run", "--until-caught-up"]), pipeline, proxy, db, is_silent)
+    };
+    // All four wait at once.
+    let cases = FLAVOURS.map(|kind| [true, false].map(|is_silent| start(kind, is_silent)));
+    for (run, pipeline, proxy, db, is_silent) in cases.into_iter().flatten() {
+        let log = run.wait().succeeds().stderr;
+        assert!(proxy.has_met_the_query());
+        assert_eq!(log.contains("gone silent"), is_silent, "on {}:\n{log}", db.kind());
+        pipeline.assert_replays(&db);
+    }
+}
+
+#[test]
 fn it_stops_cleanly_while_the_server_is_down_and_does_not_start_then() {
     let mut db = own_shop(Kind::Mariadb, &[], 1);
     let pipeline = Pipeline::new(&db);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::kit::{FLAVOURS, FLAVOURS_AND_OLDEST, on, shop};
+use super::kit::{FLAVOURS, FLAVOURS_AND_OLDEST, on, reader_url, shop};
 use crate::support::workload::{Workload, fill, insert};
 use crate::support::{Kind, Pipeline, Run, Server};
 
@@ -76,6 +76,33 @@ fn ranges_cover_every_row_once_whatever_the_keys_type() {
             numbers.sort_unstable();
             assert_eq!(numbers, Vec::from_iter(1..=60), "in {table}");
         }
+    });
+}
+
+#[test]
+fn a_char_key_that_is_compared_without_its_padding_loses_no_row() {
+    let db = Server::shared(Kind::Mariadb);
+    for collation in ["utf8mb4_nopad_bin", "utf8mb4_general_nopad_ci", "latin1_swedish_nopad_ci"] {
+        db.sql(&format!(
+            r"CREATE TABLE {collation} (k char(5) COLLATE {collation} PRIMARY KEY);
+              INSERT INTO {collation} VALUES ('a'), ('a\t'), ('b'), ('c')"
+        ));
+    }
+    let mut pipeline = Pipeline::new(&db);
+    pipeline.source("snapshot", "{ chunk-rows = 1 }").catch_up();
+    pipeline.assert_replays(&db);
+    assert_eq!(pipeline.rows().len(), 12);
+}
+
+#[test]
+fn an_account_with_few_connections_finishes_a_snapshot_with_fewer_workers() {
+    on(FLAVOURS, |kind| {
+        let db = shop(kind, 2000);
+        let mut pipeline = Pipeline::new(&db);
+        pipeline.url(&reader_url(&db)).source("snapshot", "{ workers = 4, chunk-rows = 50 }");
+        db.sql(&format!("ALTER USER app_{} WITH MAX_USER_CONNECTIONS 3", db.schema()));
+        pipeline.catch_up().logs(&["fewer workers"]);
+        pipeline.assert_replays(&db);
     });
 }
 

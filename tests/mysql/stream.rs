@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::kit::{FLAVOURS, FLAVOURS_AND_OLDEST, MYSQL, NO_GTIDS};
 use super::kit::{assert_inserted_once, capturing, caught_up, events_from, on, own_shop, shop};
-use crate::support::workload::insert;
+use crate::support::workload::{fill, insert};
 use crate::support::{Kind, Pipeline, Server};
 
 /// Does `between` among inserts, for one pipeline that is running and one that reads it all afterwards.
@@ -140,4 +140,41 @@ fn two_pipelines_of_one_name_do_not_push_each_other_off_the_server() {
             assert_inserted_once(pipeline, 3);
         }
     });
+}
+
+#[test]
+fn a_disk_too_full_for_a_large_transaction_stops_the_run_and_loses_nothing() {
+    let db = own_shop(Kind::Mariadb, &[], 0);
+    let pipeline = caught_up(&db);
+    fill(&db, "items", 1..=200, |id| format!("{id}, 0, repeat('x', 50000)"));
+    pipeline.catch_up_within(8 * 1024).fails(1, &["large transaction", "Nothing is lost"]);
+    assert_inserted_once(&pipeline, 0);
+    pipeline.catch_up();
+    assert_inserted_once(&pipeline, 200);
+}
+
+/// The ids that arrive of a MariaDB transaction that ends in `ROLLBACK TO e`.
+fn kept_after_a_rollback_to_e(statements: &str) -> Vec<i64> {
+    let db = shop(Kind::Mariadb, 0);
+    db.sql("CREATE TABLE other (n int) ENGINE = MyISAM");
+    let pipeline = capturing(&db, "items");
+    // A write that can't be undone makes the server log the rollback, and the rows that it undoes.
+    db.sql(&format!("BEGIN; {statements}; INSERT INTO other VALUES (1); ROLLBACK TO e; COMMIT"));
+    pipeline.catch_up();
+    let ids = pipeline.ids("insert");
+    assert_eq!(db.sql("SELECT id FROM items").lines().map(|id| id.parse().unwrap()).collect::<Vec<i64>>(), ids);
+    ids
+}
+
+#[test]
+fn a_savepoint_is_found_by_its_name_without_the_accent() {
+    let statements = "INSERT INTO items (id) VALUES (1); SAVEPOINT `é`; INSERT INTO items (id) VALUES (2)";
+    assert_eq!(kept_after_a_rollback_to_e(statements), [1]);
+}
+
+#[test]
+fn a_savepoint_replaces_one_whose_name_differs_only_by_an_accent() {
+    let statements = "INSERT INTO items (id) VALUES (1); SAVEPOINT e; INSERT INTO items (id) VALUES (2);
+                      SAVEPOINT `é`; INSERT INTO items (id) VALUES (3)";
+    assert_eq!(kept_after_a_rollback_to_e(statements), [1, 2]);
 }

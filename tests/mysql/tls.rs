@@ -124,3 +124,19 @@ fn caching_sha2_password_works_on_a_cold_cache_with_and_without_tls() {
         }
     });
 }
+
+#[test]
+fn a_password_too_long_for_the_servers_key_needs_tls() {
+    let db = shop(MYSQL, 1);
+    let name = user(&db, PRIVILEGES);
+    let catch_up = |length, mode| {
+        let password = "x".repeat(length);
+        db.sql(&format!("ALTER USER {name} IDENTIFIED WITH caching_sha2_password BY '{password}'"));
+        let url = format!("{}?ssl-mode={mode}", db.url_as(&format!("{name}:{password}")));
+        Pipeline::new(&db).url(&url).try_catch_up().never_shows(&["panicked", &password])
+    };
+    catch_up(213, "DISABLED").succeeds();
+    catch_up(214, "DISABLED").fails(2, &["password", "TLS"]);
+    catch_up(250, "DISABLED").fails(2, &["password", "TLS"]);
+    catch_up(250, "REQUIRED").succeeds();
+}

@@ -1,8 +1,11 @@
 //! An XA transaction is logged when it is prepared, and delivered when it commits.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
 use super::kit::{FLAVOURS, FLAVOURS_AND_OLDEST, MYSQL, caught_up, on, own_shop, reader_url};
 use crate::support::workload::insert;
-use crate::support::{Pipeline, Server, wait_until};
+use crate::support::{Kind, Pipeline, Server, wait_until};
 
 /// Prepares a transaction that inserts this id, and is named after it.
 fn prepare(db: &Server, id: i64) {
@@ -125,4 +128,52 @@ fn a_rollback_to_a_savepoint_inside_a_prepared_transaction_holds() {
         pipeline.catch_up();
         assert_eq!(pipeline.ids("insert"), [1, 3]);
     });
+}
+
+#[test]
+fn a_rename_between_the_prepare_and_the_commit_stops_the_run() {
+    let db = own_shop(Kind::Mysql(57), &[], 0);
+    db.sql("CREATE TABLE goods LIKE items");
+    let [unbroken, restarted_before, restarted_after] = [(); 3].map(|()| caught_up(&db));
+    prepare(&db, 1);
+    restarted_before.catch_up();
+    db.sql("RENAME TABLE items TO spare, goods TO items, spare TO goods");
+    restarted_after.catch_up();
+    finish(&db, "COMMIT", 1);
+    for pipeline in [unbroken, restarted_before, restarted_after] {
+        for _ in 0..2 {
+            pipeline.try_catch_up().fails(1, &["XA", "renamed", "offsets reset"]);
+        }
+        assert_eq!(pipeline.ids("insert"), [0; 0]);
+    }
+}
+
+/// MariaDB logs an XA commit a moment before its rows show, and each table's view is a chance to fall in between.
+#[test]
+fn tables_without_a_key_are_read_exactly_while_xa_transactions_commit() {
+    const WRITERS: usize = 10;
+    const TABLES: usize = 100;
+    let db = Server::with(Kind::Mariadb, &[]);
+    db.sql(&(0..TABLES).map(|table| format!("CREATE TABLE t{table} (n int);")).collect::<String>());
+    let (pipeline, done) = (Pipeline::new(&db), AtomicBool::new(false));
+    let write = |writer: usize| {
+        let mut session = db.session();
+        for n in (0..300).take_while(|_| !done.load(Ordering::Relaxed)) {
+            let tables = (writer..TABLES).step_by(WRITERS);
+            let inserts: String = tables.map(|table| format!("INSERT INTO t{table} VALUES ({n});")).collect();
+            session.sql(&format!(
+                "XA START '{writer}'; {inserts} XA END '{writer}'; XA PREPARE '{writer}'; XA COMMIT '{writer}';
+                 DO SLEEP(0.002)"
+            ));
+        }
+    };
+    thread::scope(|scope| {
+        for writer in 0..WRITERS {
+            scope.spawn(move || write(writer));
+        }
+        pipeline.catch_up();
+        done.store(true, Ordering::Relaxed);
+    });
+    pipeline.catch_up();
+    pipeline.assert_replays(&db);
 }

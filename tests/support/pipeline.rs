@@ -126,6 +126,13 @@ impl Pipeline {
         self.try_catch_up().succeeds()
     }
 
+    /// Catches up as on a disk that is full once a file has this size: the write fails, and no signal comes.
+    #[track_caller]
+    pub fn catch_up_within(&self, kibibytes: u32) -> Outcome {
+        let script = format!("trap '' XFSZ; ulimit -f {kibibytes}; exec \"$TAILRACE\" run --until-caught-up");
+        Run::spawn(self.program("bash").args(["-c", &script])).wait()
+    }
+
     pub fn start(&self) -> Run {
         self.spawn(&["run"])
     }

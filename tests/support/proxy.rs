@@ -3,12 +3,18 @@
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use super::Server;
+
+/// What becomes of a query.
+enum Fate {
+    Unanswered,
+    Replaced(&'static str),
+}
 
 #[derive(Default)]
 struct Rules {
@@ -22,6 +28,8 @@ struct Rules {
     silenced: AtomicUsize,
     /// Bytes from the server until a connection is cut; 0 for never.
     budget: AtomicUsize,
+    /// For the next query that has this text.
+    trap: Mutex<Option<(&'static str, Fate)>>,
     closed: AtomicBool,
 }
 
@@ -78,6 +86,20 @@ impl Proxy {
         self.rules.accepted.load(SeqCst) > self.rules.silenced.load(SeqCst)
     }
 
+    /// Leaves half open only the connection that next sends this text, which must not be encrypted.
+    pub fn fall_silent_at(&self, text: &'static str) {
+        *self.rules.trap.lock().unwrap() = Some((text, Fate::Unanswered));
+    }
+
+    /// Gives a MySQL server `query` in place of the next one that has this text, which must not be encrypted.
+    pub fn replace_query(&self, text: &'static str, query: &'static str) {
+        *self.rules.trap.lock().unwrap() = Some((text, Fate::Replaced(query)));
+    }
+
+    pub fn has_met_the_query(&self) -> bool {
+        self.rules.trap.lock().unwrap().is_none()
+    }
+
     /// Closes new connections at once, until `redirect`.
     pub fn refuse(&self) {
         self.rules.server_port.store(0, SeqCst);
@@ -110,12 +132,13 @@ fn relay(mut client: TcpStream, number: usize, rules: &Rules) -> io::Result<()> 
     server.set_nodelay(true)?;
     client.set_nodelay(true)?;
     server.write_all(&startup)?;
+    let unanswered = AtomicBool::new(false);
     thread::scope(|scope| {
         scope.spawn(|| {
-            io::copy(&mut &client, &mut &server).ok();
+            copy_queries(&client, &server, rules, &unanswered).ok();
             server.shutdown(Shutdown::Both).ok();
         });
-        let silent = || number < rules.silenced.load(SeqCst);
+        let silent = || number < rules.silenced.load(SeqCst) || unanswered.load(SeqCst);
         copy_within_budget(&server, &client, &rules.budget, silent).ok();
         if silent() { Ok(()) } else { client.shutdown(Shutdown::Both) }
     })
@@ -134,6 +157,25 @@ fn read_startup(client: &mut TcpStream) -> io::Result<Vec<u8>> {
         }
         client.write_all(b"N")?;
     }
+}
+
+/// A short query is written at once, and so comes in one read.
+fn copy_queries(mut from: &TcpStream, mut to: &TcpStream, rules: &Rules, unanswered: &AtomicBool) -> io::Result<()> {
+    const COM_QUERY: u8 = 3;
+    let mut buffer = [0; 16 * 1024];
+    while let count @ 1.. = from.read(&mut buffer)? {
+        let mut bytes = buffer[..count].to_vec();
+        let trap = rules.trap.lock().unwrap().take_if(|(text, _)| String::from_utf8_lossy(&bytes).contains(*text));
+        match trap {
+            Some((_, Fate::Unanswered)) => unanswered.store(true, SeqCst),
+            Some((_, Fate::Replaced(query))) => {
+                bytes = [&(query.len() as u32 + 1).to_le_bytes()[..], &[COM_QUERY], query.as_bytes()].concat();
+            }
+            None => {}
+        }
+        to.write_all(&bytes)?;
+    }
+    Ok(())
 }
 
 fn copy_within_budget(

@@ -73,7 +73,11 @@ impl Server {
 
     /// A new server that follows this one by GTID, from its first transaction, and logs what it applies.
     pub fn replica(&self) -> Self {
-        let (replica, port) = (Self::with(self.kind, &[]), self.port);
+        self.replica_with(&[])
+    }
+
+    pub fn replica_with(&self, settings: &[&str]) -> Self {
+        let (replica, port) = (Self::with(self.kind, settings), self.port);
         let (change, side, by_gtid) = match self.kind {
             Kind::Mariadb => ("MASTER", "MASTER", "MASTER_USE_GTID = slave_pos"),
             Kind::Mysql(57) => ("MASTER", "MASTER", "MASTER_AUTO_POSITION = 1"),
