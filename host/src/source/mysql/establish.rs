@@ -55,14 +55,16 @@ impl Access {
             schema.set(name, Some(Entry::Unknown("it was being changed when the pipeline began".into())));
         }
 
+        schema.number_tables();
+
         let stamp = self.stamp(&point).await?;
-        let mut record = Record { identity: self.catalog.server.identity().into(), stamp, ..Record::default() };
+        let record = Record { identity: self.catalog.server.identity().into(), stamp, ..Record::default() };
         let position = point.position(gtids.map(|set| set.to_string().into()));
         let mut edits = vec![Edit::Checkpoint(Checkpoint::between(position, point.order()))];
         for name in schema.names().filter(|name| schema.selects(&config.tables, name)) {
             let Some(definition) = schema.definition(name) else { continue };
-            let id = record.next_table();
-            let table = Table { shape: definition.shape(id, name), captured: true, detail: Tracked::default() };
+            let id = definition.id;
+            let table = Table { shape: definition.shape(name), captured: true, detail: Tracked::default() };
             let rows = listing.binary_search_by(|each| each.name.cmp(name)).map_or(0, |at| listing[at].estimated_rows);
             edits.push(Edit::Table(id, Some(table.record())));
             edits.extend(

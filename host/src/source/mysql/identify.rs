@@ -3,47 +3,44 @@
 //! Transforms are told both the stored shapes and today's. `mask` needs to know which are the same column: when its
 //! config has a column's new name, the log may still hold rows under the old one.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Access;
-use super::schema::{Definition, Name};
-use crate::change::{ColumnId, Shape, TableId};
+use super::binlog::Point;
+use super::schema::{Definition, Name, Schema};
+use crate::change::{ColumnId, Shape};
 use crate::checkpoint::Saved;
 use crate::error::Result;
 
-/// The stream never gives out ids as high as these.
-const UNKNOWN_TABLES: TableId = 1 << 62;
+/// The stream never gives out ids as high as this.
 const UNKNOWN_COLUMNS: ColumnId = 1 << 30;
 
 impl Access {
-    /// With `can_read_log`, it reads the statements since the checkpoint if a name has changed.
+    /// With `looks_ahead`, it follows the statements since the checkpoint if the catalog has other names than the
+    /// state.
     pub(super) async fn identify(
         &self,
         tables: &[(Name, Arc<Definition>)],
         saved: &Saved,
-        can_read_log: bool,
+        looks_ahead: bool,
     ) -> Result<Vec<Arc<Shape>>> {
-        let now: BTreeMap<&Name, &Arc<Definition>> =
-            tables.iter().map(|(name, definition)| (name, definition)).collect();
-        let stored = || saved.tables.values().filter(|table| table.captured).map(|table| &table.shape);
-        let keeps_names = |shape: &Arc<Shape>| {
-            let names = shape.columns.iter().map(|column| &column.name);
-            now.get(&Name::of(shape))
-                .is_some_and(|now| now.columns.iter().map(|column| &column.name).take(names.len()).eq(names))
+        let mut schema = Schema::load(&saved.definitions, self.catalog.server.folds_case())?;
+        let keeps_names = |(name, now): &(Name, Arc<Definition>)| {
+            let names = |table: &Definition| table.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>();
+            schema.definition(name).is_some_and(|stored| names(stored) == names(now))
         };
-        let known: BTreeMap<Name, Arc<Shape>> = match can_read_log && !stored().all(keeps_names) {
-            true => self.descendants(saved).await?,
-            false => stored().map(|shape| (Name::of(shape), shape.clone())).collect(),
+        if let Some(checkpoint) = saved.checkpoint.as_ref().filter(|_| looks_ahead && !tables.iter().all(keeps_names)) {
+            let (from, head) = (Point::of(&checkpoint.position)?.0, self.catalog.head().await?);
+            self.statements(&from, &head, |_| {}, |statement, setting| drop(schema.follow(&statement, setting)))
+                .await?;
+        }
+        let shape = |(name, now): &(Name, Arc<Definition>)| {
+            let mut now = Definition { id: name.new_id(0), ..Definition::clone(now) };
+            schema.definition(name).into_iter().for_each(|known| {
+                now.succeed(&Definition { last_column: UNKNOWN_COLUMNS, ..Definition::clone(known) })
+            });
+            now.shape(name)
         };
-        let shape = |((name, definition), unknown): (&(Name, Arc<Definition>), TableId)| {
-            let (known, mut definition) = (known.get(name), Definition::clone(definition));
-            for column in &mut definition.columns {
-                let same = known.and_then(|known| known.columns.iter().find(|each| each.name == column.name));
-                column.id = same.map_or(UNKNOWN_COLUMNS + column.id, |same| same.id);
-            }
-            definition.shape(known.map_or(unknown, |known| known.id), name)
-        };
-        Ok(tables.iter().zip(UNKNOWN_TABLES..).map(shape).collect())
+        Ok(tables.iter().map(shape).collect())
     }
 }

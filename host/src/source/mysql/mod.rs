@@ -46,6 +46,7 @@ use crate::error::{Error, Result};
 
 pub struct Mysql {
     config: SourceConfig,
+    has_transforms: bool,
     connector: Connector,
     spool_folder: Arc<Path>,
     catalog: Option<Arc<Catalog>>,
@@ -108,7 +109,14 @@ impl Mysql {
             Some(folder) => Path::new(".").join(folder),
             None => std::env::temp_dir(),
         };
-        Ok(Self { config, connector, spool_folder: spool_folder.into(), catalog: None, dump: None })
+        Ok(Self {
+            config,
+            has_transforms: !whole.transforms.is_empty(),
+            connector,
+            spool_folder: spool_folder.into(),
+            catalog: None,
+            dump: None,
+        })
     }
 
     async fn access(&mut self) -> Result<Access> {
@@ -128,7 +136,7 @@ impl Mysql {
 #[async_trait]
 impl Source for Mysql {
     async fn survey(&mut self, saved: &Saved) -> Result<Survey> {
-        self.access().await?.survey(&self.config, saved).await
+        self.access().await?.survey(&self.config, saved, self.has_transforms).await
     }
 
     fn intent(&self) -> Edit {

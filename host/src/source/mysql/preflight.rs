@@ -18,7 +18,7 @@ use crate::source::{Survey, stored_record};
 const LEAST_RETENTION: f64 = 86_400.0;
 
 impl Access {
-    pub(super) async fn survey(&self, config: &SourceConfig, saved: &Saved) -> Result<Survey> {
+    pub(super) async fn survey(&self, config: &SourceConfig, saved: &Saved, has_transforms: bool) -> Result<Survey> {
         stored_record::<Record>(saved)?;
         let server = &self.catalog.server;
         let version = server.variable("version").split('-').next().unwrap_or_default();
@@ -45,7 +45,7 @@ impl Access {
         for (name, definition) in &tables {
             self.check_table(name, definition, config, &mut survey).await?;
         }
-        survey.shapes = self.identify(&tables, saved, is_in_log).await?;
+        survey.shapes = self.identify(&tables, saved, is_in_log && has_transforms).await?;
         head.iter().for_each(|head| check_filters(head, &mut survey));
         Ok(survey)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::schema::Name;
-use crate::change::TableId;
+
 use crate::checkpoint::Edit;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -14,7 +14,7 @@ pub struct Record {
     pub identity: String,
     /// When the checkpoint's binlog was begun. A log that was reset has the same names, and other times.
     pub stamp: u32,
-    pub last_table: TableId,
+
     /// Up to this order, the log of a server that took over may hold transactions that were delivered before.
     pub repeats_until: u64,
     /// Temporary tables with their sessions. They are logged only where statements are, and hide tables of their name.
@@ -24,11 +24,6 @@ pub struct Record {
 impl Record {
     pub fn edit(&self) -> Edit {
         Edit::Source(serde_json::to_value(self).expect("a record is plain data"))
-    }
-
-    pub fn next_table(&mut self) -> TableId {
-        self.last_table += 1;
-        self.last_table
     }
 }
 

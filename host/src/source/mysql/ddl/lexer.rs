@@ -23,6 +23,8 @@ impl Dialect {
     pub const ORACLE: u64 = 1 << 9;
     pub const MAXDB: u64 = 1 << 12;
     pub const NO_BACKSLASH_ESCAPES: u64 = 1 << 20;
+    /// The modes that mimic other products, in which the server prints a table without its options.
+    pub const NO_TABLE_OPTIONS: u64 = 0x1f << 8 | 1 << 14 | 1 << 18;
     pub const STRICT: u64 = 3 << 21;
     pub const EMPTY_STRING_IS_NULL: u64 = 1 << 32;
 

@@ -69,7 +69,7 @@ impl Definition {
         let has_new = new.indexes != known;
         new.settle_indexes();
         // MariaDB leaves their order alone unless there is a new one, or the key is no longer one.
-        let key = |table: &Self| table.key().iter().map(|&at| table.columns[at].id).collect::<Vec<_>>();
+        let key = |table: &Self| table.key_index().map(|index| index.name.clone());
         if !dialect.is_catalog && (!dialect.mariadb || has_new || key(&new) != key(self)) {
             new.sort_indexes();
         }

@@ -97,7 +97,7 @@ impl Form {
             }
             Base::Integer(1) if self.length == Some(1) && !self.unsigned => {}
             Base::Integer(_) => self.length = None,
-            Base::Year => *self = Self::new(Base::Year),
+            Base::Year => *self = Self { length: self.length.filter(|&digits| digits == 2), ..Self::new(Base::Year) },
             Base::Decimal => self.length = self.length.filter(|&digits| digits > 0).or(Some(10)),
             Base::Bit => self.length = Some(self.size().max(1)),
             Base::Char => self.length = self.length.or(Some(1)),

@@ -14,7 +14,7 @@ mod table;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub use follow::{Effect, Move};
+pub use follow::{Effect, Move, Setting};
 pub use form::{Base, Form};
 pub use name::{Name, fold};
 use serde::{Deserialize, Serialize};
@@ -111,6 +111,16 @@ impl Schema {
         self.tables.range(bound("_")..bound("`")).map(|(name, _)| name).filter(|name| name.is_work_of(table))
     }
 
+    /// The table has made way for its copies.
+    fn bequeath(&mut self, name: &Name, table: &Definition) {
+        for copy in self.work_tables(name).filter(|work| work.is_copy_of(name)).cloned().collect::<Vec<_>>() {
+            if let Some(Entry::Table(definition)) = self.tables.get_mut(&copy) {
+                Arc::make_mut(definition).inherit(table);
+                self.changed_tables.insert(copy);
+            }
+        }
+    }
+
     /// The table that this is a work table of.
     fn original(&self, work: &Name) -> Option<&Name> {
         let from = |stem| self.tables.range(stem..).next().map(|(name, _)| name);
@@ -120,6 +130,15 @@ impl Schema {
     /// Whether the name is free, with a copy at hand to take it.
     pub fn awaits_copy(&self, table: &Name) -> bool {
         !self.tables.contains_key(table) && self.work_tables(table).any(|name| name.is_copy_of(table))
+    }
+
+    /// Gives the tables of a first reading their ids, in the order of their names.
+    pub fn number_tables(&mut self) {
+        for (entry, id) in self.tables.values_mut().zip(1..) {
+            if let Entry::Table(definition) = entry {
+                Arc::make_mut(definition).id = id;
+            }
+        }
     }
 
     pub fn set_database(&mut self, name: &str, charset: Option<String>) {

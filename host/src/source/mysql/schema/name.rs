@@ -1,8 +1,9 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use crate::change::Shape;
+use crate::change::{Shape, TableId};
 use crate::config::Selection;
 use crate::source::mysql::sql::identifier;
 
@@ -37,6 +38,13 @@ impl Name {
 
     pub fn folded(self, folds_case: bool) -> Self {
         if folds_case { Self { database: fold(&self.database), table: fold(&self.table) } } else { self }
+    }
+
+    /// For a table that gets this name at this order of the log. Whoever reads the same statement comes to the same id.
+    pub fn new_id(&self, order: u64) -> TableId {
+        let digest = Sha256::digest(format!("{order}{}", self.quoted()));
+        // The highest bit is for the tables that plugins make.
+        crate::source::mysql::cursor::big_endian(&digest[..8]) >> 1
     }
 
     pub fn is_system(&self) -> bool {

@@ -30,7 +30,7 @@ impl Definition {
     }
 
     /// For an online schema tool's copy, which is filled with `INSERT IGNORE`.
-    pub fn copy_rewrites(&self, old: &Self) -> Vec<String> {
+    pub(super) fn copy_rewrites(&self, old: &Self) -> Vec<String> {
         let ids = |table: &Self, index: &Index| {
             Some(table.positions(index)?.iter().map(|&at| table.columns[at].id).collect::<Vec<_>>())
         };

@@ -14,6 +14,8 @@ const COLUMN_GAP: ColumnId = 5000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
+    /// It stays with the table through renames, whether or not that is captured.
+    pub id: TableId,
     pub columns: Vec<Column>,
     /// In the server's order, which decides the key.
     pub indexes: Vec<Index>,
@@ -32,8 +34,19 @@ pub struct Definition {
     /// It was such a tool's work table, and has outlived the table that showed it to be one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub was_work: bool,
+    /// Set on such a copy once its original has made way for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub legacy: Option<Legacy>,
     /// The highest id that a column has had.
     pub last_column: ColumnId,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Legacy {
+    /// The id that the copy takes with the original's name.
+    pub id: TableId,
+    /// How its rows may differ from the original's.
+    pub rewrites: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -161,10 +174,16 @@ impl Definition {
         index.parts.iter().map(|part| self.position(part.column.as_ref()?)).collect()
     }
 
-    /// The positions of the primary key, or else of the first unique index that allows no null.
+    /// The primary key, or else the first unique index that allows no null.
+    pub(super) fn key_index(&self) -> Option<&Index> {
+        let allows_no_null =
+            |index: &&Index| self.positions(index).is_some_and(|all| all.iter().all(|&at| !self.columns[at].nullable));
+        self.indexes.iter().filter(|index| index.is_unique()).find(allows_no_null)
+    }
+
+    /// The positions of that index's columns.
     pub fn key(&self) -> Vec<usize> {
-        let unique = self.indexes.iter().filter(|index| index.is_unique()).filter_map(|index| self.positions(index));
-        unique.into_iter().find(|key| key.iter().all(|&at| !self.columns[at].nullable)).unwrap_or_default()
+        self.key_index().and_then(|index| self.positions(index)).unwrap_or_default()
     }
 
     pub fn has_transactions(&self) -> bool {
@@ -182,7 +201,7 @@ impl Definition {
             && (index.hashed || index.parts.iter().filter_map(bytes).sum::<u64>() > longest_key)
     }
 
-    pub fn shape(&self, id: TableId, name: &Name) -> Arc<Shape> {
+    pub fn shape(&self, name: &Name) -> Arc<Shape> {
         let column = |Column { id, name, form, nullable, .. }: &Column| change::Column {
             id: *id,
             name: name.clone(),
@@ -191,7 +210,7 @@ impl Definition {
             nullable: *nullable,
         };
         Arc::new(Shape {
-            id,
+            id: self.id,
             schema: name.database.clone(),
             name: name.table.clone(),
             columns: self.columns.iter().map(column).collect(),
@@ -222,16 +241,21 @@ impl Definition {
     }
 
     pub(super) fn copy(&mut self, original: &Self) {
-        self.succeed(&Self { last_column: original.last_column + COLUMN_GAP, ..original.clone() });
+        self.succeed(&Self {
+            id: self.id,
+            last_column: original.last_column + COLUMN_GAP,
+            legacy: None,
+            ..original.clone()
+        });
         (self.is_copy, self.was_work) = (true, false);
     }
 
     /// For a copy that takes the place of a table: a column that it did not get from that table is still that table's,
     /// if it has the name of one which it lacks.
-    pub fn inherit(&mut self, original: &Shape) {
-        if !std::mem::take(&mut self.is_copy) {
+    pub(super) fn inherit(&mut self, original: &Self) {
+        if !std::mem::replace(&mut self.is_copy, true) {
             // It was read from the catalog, so its ids mean nothing.
-            let unused = original.columns.iter().map(|column| column.id).max().unwrap_or(0);
+            let unused = original.last_column;
             self.columns.iter_mut().for_each(|column| column.id += unused);
             self.last_column += unused;
         }
@@ -242,11 +266,13 @@ impl Definition {
                 self.columns[at].id = old.id;
             }
         }
+        self.legacy = Some(Legacy { id: original.id, rewrites: self.copy_rewrites(original) });
     }
 
     /// Takes the place of `old`, whose columns keep their ids by name, and what the catalog prints with a loss.
     pub fn succeed(&mut self, old: &Self) {
-        (self.last_column, self.is_copy, self.was_work) = (old.last_column, old.is_copy, old.was_work);
+        (self.id, self.last_column, self.legacy) = (old.id, old.last_column, old.legacy.clone());
+        (self.is_copy, self.was_work) = (old.is_copy, old.was_work);
         for column in &mut self.columns {
             let Some(known) = old.position(&column.name).map(|at| &old.columns[at]) else {
                 self.last_column += 1;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::change::{Cell, Kind};
 use crate::checkpoint::{Key, Range};
-use crate::source::mysql::schema::{Base, Column, Definition, Name};
+use crate::source::mysql::schema::{Base, Column, Definition, Form, Name};
 use crate::source::mysql::sql::{self, identifier};
 
 pub struct Plan {
@@ -97,7 +97,14 @@ impl Plan {
 
     /// With `locking` it waits for transactions that are logged and not yet visible.
     pub fn select(&self, condition: &str, locking: bool) -> String {
-        let columns = sql::list(self.definition.columns.iter().map(|column| identifier(&column.name)));
+        let whole = |column: &Column| match (identifier(&column.name), &column.form) {
+            // MariaDB still has `YEAR(2)`, which it gives without its century.
+            (name, Form { base: Base::Year, length: Some(2), .. }) => {
+                format!("IF(YEAR({name}) = 1900, 0, YEAR({name}))")
+            }
+            (name, _) => name,
+        };
+        let columns = sql::list(self.definition.columns.iter().map(whole));
         let lock = if locking { " LOCK IN SHARE MODE" } else { "" };
         format!("SELECT {columns} FROM {} WHERE {condition}{lock}", self.name.quoted())
     }

@@ -14,6 +14,7 @@ const FLOAT: u8 = 4;
 const DOUBLE: u8 = 5;
 const BIG: u8 = 8;
 const MEDIUM: u8 = 9;
+const YEAR: u8 = 13;
 
 /// Returns whether some text had invalid bytes. `types` are the server's codes.
 #[inline]
@@ -41,20 +42,12 @@ fn write(code: u8, codec: &Codec, fields: &mut Cursor, values: &mut Values) -> R
     let (out, no_number) = (&mut *values.data, || Error::failure("a float is not a number"));
     match (code, &codec.base) {
         (TINY, _) => write_integer(out, fields.bytes(1)?, codec.unsigned),
-        (SHORT, _) => write_integer(out, fields.bytes(2)?, codec.unsigned),
+        (SHORT | YEAR, _) => write_integer(out, fields.bytes(2)?, codec.unsigned),
         (LONG | MEDIUM, _) => write_integer(out, fields.bytes(4)?, codec.unsigned),
         (BIG, _) => write_integer(out, fields.bytes(8)?, codec.unsigned),
         (FLOAT, _) => write_float(out, fields.bytes(4)?).ok_or_else(no_number)?,
         (DOUBLE, _) => write_float(out, fields.bytes(8)?).ok_or_else(no_number)?,
-        (_, Base::Year) => {
-            // MariaDB still has `YEAR(2)`.
-            let year = match fields.u16()? {
-                short @ 1..70 => 2000 + short,
-                short @ 70..100 => 1900 + short,
-                whole => whole,
-            };
-            write_integer(out, &year.to_le_bytes(), true);
-        }
+
         (_, Base::Date) => datetime(fields.counted()?).write_date(out),
         (_, Base::Datetime) => datetime(fields.counted()?).write_datetime(out),
         (_, Base::Timestamp) => datetime(fields.counted()?).write_timestamp(out),

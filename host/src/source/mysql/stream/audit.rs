@@ -122,13 +122,13 @@ impl Log {
             (Found::Missing, Some(id)) if self.schema.entry(&name).is_none() => {
                 match self.audit.missing_since.entry(name.clone()).or_insert_with(Instant::now).elapsed() < CUT_OVER {
                     true => self.audit.request(name),
-                    false => self.drop_table(id),
+                    false => self.roster.drop_table(id, &mut self.outlet),
                 }
             }
             (Found::Missing | Found::Entry(Entry::Other), Some(id)) => {
                 tracing::warn!("{name} differs from the catalog, where it is gone, though the log shows no drop");
                 self.schema.set(&name, None);
-                self.drop_table(id);
+                self.roster.drop_table(id, &mut self.outlet);
             }
             (Found::Entry(Entry::Unknown(reason)), Some(id)) if self.roster.jobs().contains_key(&id) => {
                 return Err(Error::failure(format!("can't take the snapshot of {name}: {reason}. {WAYS_OUT}")));
@@ -155,20 +155,25 @@ impl Log {
 
     fn adopt(&mut self, name: &Name, mut definition: Arc<Definition>) {
         let tracked = self.schema.definition(name).cloned();
-        tracked.iter().for_each(|tracked| Arc::make_mut(&mut definition).succeed(tracked));
+        match &tracked {
+            Some(tracked) => Arc::make_mut(&mut definition).succeed(tracked),
+            None => Arc::make_mut(&mut definition).id = name.new_id(self.point.order()),
+        }
         self.schema.set(name, Some(Entry::Table(definition.clone())));
-        let Some(id) = self.captured(name).map(|table| table.shape.id) else { return self.admit(name, true) };
-        if tracked.as_ref().is_none_or(|tracked| !tracked.agrees_with(&definition)) {
+        let Some(tracked) = tracked.filter(|tracked| self.roster.captured(tracked.id).is_some()) else {
+            return self.admit(name, true);
+        };
+        if !tracked.agrees_with(&definition) {
             // Rows since the change were read by the old definition, which matters unless it gives the same values.
-            let is_stale = tracked.is_none_or(|tracked| !tracked.reads_like(&definition));
+            let is_stale = !tracked.reads_like(&definition);
             tracing::warn!(
                 "{name} differs from the catalog, as after a change that was not logged. It takes the catalog's \
                  definition{}",
                 if is_stale { ", and is read again" } else { "" }
             );
-            self.reshape(id, definition.shape(id, name));
+            self.reshape(definition.shape(name));
             if is_stale {
-                self.read_again(id, true);
+                self.read_again(definition.id, true);
             }
         }
     }

@@ -42,7 +42,14 @@ pub fn disagreement(columns: &[Mapped], definition: &Definition, collations: &Co
             && is_as_nullable
             && mapped.name.as_ref().is_none_or(|name| *name == column.name))
     });
-    misfit.map(|(_, Column { name, form, .. })| format!("the log has another column where `{name}` {form} is known"))
+    let (mapped, Column { name, form: known, nullable, .. }) = misfit?;
+    let text = |form: &Form, nullable: bool| {
+        let charset =
+            if form.charset.is_empty() || form.is_binary() { String::new() } else { format!(" in {}", form.charset) };
+        format!("{form}{charset}{}", if nullable { "" } else { " NOT NULL" })
+    };
+    let logged = form(mapped, collations).map_or("another type".into(), |form| text(&form, mapped.nullable));
+    Some(format!("the log has {logged} where `{name}` is {}", text(known, *nullable)))
 }
 
 fn fits(mapped: &Mapped, form: &Form, collations: &Collations) -> bool {

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::source::mysql::binlog::{Framer, Group, Interest, Item, Logged, Rows, Step, TableMap};
 use crate::source::mysql::charset::{Charset, Collations};
 use crate::source::mysql::ddl::{self as reader, Dialect};
-use crate::source::mysql::schema::{Column, Definition, Schema};
+use crate::source::mysql::schema::{Column, Definition, Schema, Setting};
 use crate::source::mysql::value::{Codec, constant};
 
 fn schema() -> Schema {
@@ -32,11 +32,12 @@ pub fn ddl(input: &[u8]) -> usize {
         let (mut schema, dialect) =
             (schema(), Dialect { mariadb, version, sql_mode, implicit_timestamps: mariadb, ..Dialect::default() });
         for text in String::from_utf8_lossy(input).split(";\n") {
-            let effects = schema.follow(&reader::parse(text, "shop", dialect), dialect, "latin1");
+            let effects =
+                schema.follow(&reader::parse(text, "shop", dialect), Setting { dialect, ..Setting::default() });
             followed += effects.len();
             for name in effects.iter().flat_map(|effect| effect.names()) {
                 let Some(definition) = schema.definition(name) else { continue };
-                assert_eq!(definition.shape(1, name).key_indexes(), definition.key());
+                assert_eq!(definition.shape(name).key_indexes(), definition.key());
                 definition
                     .columns
                     .iter()
@@ -77,8 +78,7 @@ fn follow(group: Group, schema: &mut Schema, rows: &mut usize) -> Result<()> {
                 let dialect = query.session(dialect)?.dialect;
                 schema.follow(
                     &reader::parse(&String::from_utf8_lossy(&query.text), "shop", dialect),
-                    dialect,
-                    "latin1",
+                    Setting { dialect, ..Setting::default() },
                 );
             }
             Item::Skipped(_) => {}
@@ -93,7 +93,7 @@ fn decode(mut rows: Rows, map: &TableMap, definition: Arc<Definition>) -> Result
     if columns.is_empty() || fit::disagreement(&columns, &definition, &Collations::default()).is_some() {
         return Ok(0);
     }
-    let (shape, codecs) = (definition.shape(1, &map.name), codecs(&definition));
+    let (shape, codecs) = (definition.shape(&map.name), codecs(&definition));
     let (mut decoder, mut batch, mut count) =
         (Decoder::new(shape.clone(), definition, map.layouts()?, codecs), Batch::default(), 0);
     while rows.has_more() {

@@ -46,9 +46,7 @@ impl Log {
 
     /// Takes a better account of a captured table than the tracked one.
     pub(super) fn redefine(&mut self, name: &Name, definition: Arc<Definition>) {
-        if let Some(id) = self.captured(name).map(|table| table.shape.id) {
-            self.reshape(id, definition.shape(id, name));
-        }
+        self.reshape(definition.shape(name));
         self.schema.set(name, Some(Entry::Table(definition)));
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
 use super::audit::Audit;
@@ -14,7 +13,7 @@ use crate::source::Outlet;
 use crate::source::mysql::binlog::{Group, Point};
 use crate::source::mysql::gtid::GtidSet;
 use crate::source::mysql::record::{Record, Tracked};
-use crate::source::mysql::schema::{Definition, Name, Schema};
+use crate::source::mysql::schema::{Name, Schema};
 use crate::source::mysql::{Access, resume};
 use crate::source::roster::Roster;
 
@@ -25,8 +24,7 @@ pub struct Log {
     pub roster: Roster<Tracked>,
     pub outlet: Outlet,
     pub audit: Audit,
-    /// The last definitions of the tables that wait for a copy to take their place.
-    pub waiting: FxHashMap<TableId, Arc<Definition>>,
+
     pub record: Record,
     record_changed: bool,
     /// The end of the last whole transaction, or of the log that held none.
@@ -61,7 +59,7 @@ impl Log {
             selection,
             outlet,
             audit: Audit::default(),
-            waiting: FxHashMap::default(),
+
             record,
             record_changed: false,
             point: point.clone(),

@@ -19,7 +19,7 @@ use std::time::Duration;
 
 pub use log::Log;
 
-pub use statement::{Read, read_statement};
+pub use statement::read_statement;
 pub use tables::cascade_warning;
 use tokio::time::Instant;
 

@@ -50,28 +50,25 @@ impl Log {
 
     /// Begins to capture a table, if the config asks for it and its definition is known.
     pub fn admit(&mut self, name: &Name, has_rows: bool) {
-        // A table that was waiting for its copy has lost its name to another.
-        if let Some(id) = self.captured(name).map(|table| table.shape.id) {
-            self.drop_table(id);
+        let definition = self.schema.definition(name).filter(|_| self.schema.selects(&self.selection, name)).cloned();
+        // The name's holder was waiting for a copy, or was captured once and is gone.
+        let is_displaced = |holder: &TableId| match &definition {
+            Some(definition) => definition.id != *holder,
+            None => self.roster.captured(*holder).is_some(),
+        };
+        if let Some(holder) = self.roster.holder(&name.database, &name.table).filter(is_displaced) {
+            self.roster.drop_table(holder, &mut self.outlet);
         }
-        let definition = self.schema.definition(name).filter(|_| self.schema.selects(&self.selection, name));
-        let Some(definition) = definition.cloned() else { return };
-        let retired = self.roster.holder(&name.database, &name.table);
-        let id = retired.unwrap_or_else(|| self.record_mut().next_table());
-        let shape = definition.shape(id, name);
+        let Some(shape) = definition.map(|definition| definition.shape(name)) else { return };
+        let was_captured = self.roster.tables().contains_key(&shape.id);
         self.roster.put(Table { shape: shape.clone(), captured: true, detail: Tracked::default() }, &mut self.outlet);
-        if retired.is_none() && !self.outlet.between_transactions() {
+        if !was_captured && !self.outlet.between_transactions() {
             self.outlet.table_event(Op::Schema, &shape, None);
         }
         // A sink that is further on skips the logged rows, though it may have run under another config then.
-        if has_rows || retired.is_some() || self.outlet.place().transaction < self.furthest.transaction {
-            self.read_again(id, retired.is_some() || !has_rows);
+        if has_rows || was_captured || self.outlet.place().transaction < self.furthest.transaction {
+            self.read_again(shape.id, was_captured || !has_rows);
         }
-    }
-
-    pub fn drop_table(&mut self, id: TableId) {
-        self.waiting.remove(&id);
-        self.roster.drop_table(id, &mut self.outlet);
     }
 
     pub fn read_again(&mut self, id: TableId, replace: bool) {
@@ -83,8 +80,8 @@ impl Log {
     }
 
     /// Gives a captured table the shape that its definition now has.
-    pub fn reshape(&mut self, id: TableId, shape: Arc<Shape>) {
-        let detail = self.roster.tables().get(&id).map(|table| table.detail.clone()).unwrap_or_default();
+    pub fn reshape(&mut self, shape: Arc<Shape>) {
+        let detail = self.roster.tables().get(&shape.id).map(|table| table.detail.clone()).unwrap_or_default();
         self.roster.put(Table { shape, captured: true, detail }, &mut self.outlet);
     }
 
@@ -106,12 +103,14 @@ impl Log {
                 self.warn_of_cascade(&name, None);
             }
             Effect::Moved(moves) => self.apply_moves(&moves, place)?,
-            Effect::Dropped(name, old) => match (self.captured(&name).map(|table| table.shape.id), old) {
-                // It waits for the copy. The audit drops it if that does not come.
-                (Some(id), Some(old)) if self.schema.awaits_copy(&name) => drop(self.waiting.insert(id, old)),
-                (Some(id), _) => self.drop_table(id),
-                (None, _) => {}
-            },
+            // If a copy may take its name, it waits. The audit drops it if none does.
+            Effect::Dropped(name) => {
+                if let Some(id) =
+                    self.captured(&name).map(|table| table.shape.id).filter(|_| !self.schema.awaits_copy(&name))
+                {
+                    self.roster.drop_table(id, &mut self.outlet);
+                }
+            }
             Effect::Truncated(name) => {
                 if let Some(shape) = self.captured(&name).map(|table| table.shape.clone())
                     && self.delivers(&shape)
