@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use crate::support::workload::{create_items, shop};
-use crate::support::{Kind, Outcome, Pipeline, Proxy, Run, Server};
+use crate::support::{Kind, Pipeline, Proxy, Server};
 
 #[test]
 fn a_url_that_is_not_postgresqls_is_refused() {
@@ -88,19 +88,13 @@ fn an_unknown_command_or_flag_is_refused() {
     pipeline.command(&["run", "--forever"]).fails(2, &["--forever"]);
 }
 
-/// Catches up as on a disk that is full once a file has this size: the write fails, and no signal comes.
-fn catch_up_within(pipeline: &Pipeline, kibibytes: u32) -> Outcome {
-    let script = format!("trap '' XFSZ; ulimit -f {kibibytes}; exec \"$TAILRACE\" run --until-caught-up");
-    Run::spawn(pipeline.program("bash").args(["-c", &script])).wait()
-}
-
 #[test]
 fn a_disk_too_full_for_the_output_stops_the_run_and_loses_nothing() {
     let db = shop(0);
     let pipeline = Pipeline::new(&db);
     pipeline.catch_up();
     db.sql("INSERT INTO items SELECT i, 0, repeat('x', 100000) FROM generate_series(1, 100) i");
-    catch_up_within(&pipeline, 8 * 1024).fails(1, &["changes.jsonl"]);
+    pipeline.catch_up_within(8 * 1024).fails(1, &["changes.jsonl"]);
     pipeline.catch_up();
     assert_eq!(pipeline.ids("insert"), Vec::from_iter(1..=100));
 }
@@ -111,7 +105,7 @@ fn a_disk_too_full_for_the_state_stops_a_first_run_and_spoils_no_later_one() {
     let pipeline = Pipeline::new(&db);
     // Fills the cache of compiled plugins, so that the state is the first file to be written.
     pipeline.command(&["check"]).succeeds();
-    catch_up_within(&pipeline, 4).fails(1, &["shop.redb"]);
+    pipeline.catch_up_within(4).fails(1, &["shop.redb"]);
     db.assert_left_with(&[]);
     pipeline.catch_up();
     pipeline.assert_replays(&db);

@@ -17,7 +17,7 @@ pub struct Choice {
     /// Columns that `columns` lists under any of their names. The log can be behind the config, and hold rows from
     /// before a rename.
     covered: HashSet<Identity>,
-    /// Each column's latest name.
+    /// Each column's latest name in the stream.
     names: HashMap<Identity, String>,
     /// Every column under every name that the host vouched for at the start.
     vouched: HashSet<(Identity, String)>,
@@ -41,7 +41,6 @@ impl Choice {
             if choice.lists(&name) {
                 choice.covered.insert(identity);
             }
-            choice.names.entry(identity).or_insert(name);
         }
         Ok(choice)
     }
@@ -100,7 +99,7 @@ impl Choice {
         let is_lacking = |name: &&String| name.starts_with(&prefix) && columns.iter().all(|(_, own)| own != *name);
         match self.named.iter().filter(is_lacking).find(|name| was_masked(name)) {
             Some(name) => Err(Failure::Fatal(format!(
-                "a new table has come without the masked {name}; in `columns`, name the column as it is now, or use a glob"
+                "a new table has come without the masked {name}; in `columns`, name the column as it is now"
             ))),
             None => Ok(()),
         }

@@ -29,7 +29,6 @@ pub struct Lookout {
 
 impl Lookout {
     pub async fn start(catalog: Arc<Catalog>, gauges: Arc<Gauges>) -> Result<Self> {
-        catalog.check_relaying().await?;
         let mut files = Vec::new();
         let first = look(&catalog, &gauges, &mut files).await?;
         let ((sender, sightings), mut task) = (watch::channel(Ok(first.clone())), JoinSet::new());
@@ -48,6 +47,10 @@ impl Lookout {
         self.sightings.borrow_and_update().clone().ok()
     }
 
+    pub fn head(&self) -> Option<Point> {
+        self.sightings.borrow().as_ref().ok().map(|sighting| sighting.head.clone())
+    }
+
     pub fn failure(&self) -> impl Future<Output = Error> + use<> {
         let mut sightings = self.sightings.clone();
         async move {
@@ -60,10 +63,9 @@ impl Lookout {
 }
 
 async fn look(catalog: &Catalog, gauges: &Gauges, files: &mut Vec<Point>) -> Result<Sighting> {
+    catalog.check_relaying().await?;
     let (purged, head) = (catalog.purged().await?, catalog.head().await?);
-    if files.last().is_some_and(|last| head.order() < last.order()) {
-        return Err(Error::transient("the server's log has gone back"));
-    }
+
     match files.last_mut().filter(|last| last.file == head.file) {
         Some(last) => last.offset = head.offset,
         None => {

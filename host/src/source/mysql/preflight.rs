@@ -52,9 +52,10 @@ impl Access {
 
     /// Returns whether the checkpoint is in this server's log as it is, and not only by its GTIDs.
     async fn check_position(&self, saved: &Saved) -> Result<bool> {
+        let watermarks: Vec<_> = saved.sinks.values().map(|sink| sink.watermark.clone()).collect();
         match self.attach(saved, Until::End).await? {
             Some(_) => Ok(true),
-            None => self.relocate(saved, &[]).await.map(|_| false),
+            None => self.relocate(saved, &watermarks).await.map(|_| false),
         }
     }
 

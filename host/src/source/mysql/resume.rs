@@ -42,6 +42,10 @@ pub fn check_gap(purged: &GtidSet, set: &GtidSet) -> Result<()> {
     }
 }
 
+fn reset(point: &Point) -> Error {
+    lost_changes(format!("the server's log was reset or restored, and no longer leads on from {point}"))
+}
+
 pub fn stored(saved: &Saved) -> Result<(Record, &Checkpoint)> {
     let both = stored_record::<Record>(saved)?.zip(saved.checkpoint.as_ref());
     both.ok_or_else(|| Error::failure("the state file has no record of its source"))
@@ -74,14 +78,13 @@ impl Access {
             };
         }
         let files = self.catalog.files().await?;
-        let reset =
-            || lost_changes(format!("the server's log was reset or restored, and no longer leads on from {point}"));
+
         if !files.iter().any(|end| end.file == point.file && point.offset <= end.offset) {
             let is_later = |oldest: &&Point| oldest.is_beside(&point) && point.order() < oldest.at(0).order();
-            let Some(oldest) = files.first().filter(is_later) else { return Err(reset()) };
+            let Some(oldest) = files.first().filter(is_later) else { return Err(reset(&point)) };
             return match gtids.filter(|_| can_relocate) {
                 // A log that was reset can begin with any number, but not after our transactions.
-                Some(set) if !set.without(&self.catalog.before(oldest).await?).is_empty() => Err(reset()),
+                Some(set) if !set.without(&self.catalog.before(oldest).await?).is_empty() => Err(reset(&point)),
                 Some(_) => Ok(None),
                 None => Err(lost_changes(format!(
                     "the binlog {} is purged, and with it the changes since {point}",
@@ -92,7 +95,7 @@ impl Access {
         let mut dump = self.stream(From::Point(&point), until).await?;
         match first_stamp(&mut dump, &point).await? == record.stamp {
             true => self.check_file(&point, gtids.as_ref()).await.map(|()| Some(dump)),
-            false => Err(reset()),
+            false => Err(reset(&point)),
         }
     }
 
@@ -102,6 +105,17 @@ impl Access {
         match check_gap(&self.catalog.purged().await?, set) {
             Err(_) if self.catalog.files().await?.iter().all(|end| end.file != point.file) => Ok(()),
             outcome => outcome,
+        }
+    }
+
+    /// For a file that the stream has left before its proper end, as after a crash: it must still be the one that we
+    /// read.
+    pub(super) async fn check_unreset(&self, point: &Point, stamp: u32) -> Result<()> {
+        match self.catalog.files().await?.iter().find(|end| end.file == point.file) {
+            Some(end) if end.offset < point.offset || self.stamp(&point.at(Point::FIRST)).await? != stamp => {
+                Err(reset(point))
+            }
+            _ => Ok(()),
         }
     }
 

@@ -30,11 +30,19 @@ pub struct Interest {
     pub spool_folder: Arc<Path>,
 }
 
+impl Interest {
+    pub fn wants(&self, name: &Name) -> bool {
+        self.tables.as_ref().is_some_and(|tables| name.is_in(tables))
+    }
+}
+
 pub enum Step {
     /// A binlog has begun. The stamp tells it from another of the same name.
     File {
         stamp: u32,
         after_restart: bool,
+        /// The one before it did not announce it.
+        is_abrupt: bool,
     },
     /// The log has moved on without a transaction.
     Idle,
@@ -57,6 +65,9 @@ pub struct Framer {
     /// The server leaves out transactions that we have, so offsets may jump.
     has_gaps: bool,
     has_checksums: bool,
+    was_announced: bool,
+    /// The heartbeats since the last other event.
+    pub beats: u32,
     dialect: Dialect,
     open: Option<Box<Group>>,
     opened: u64,
@@ -68,7 +79,19 @@ pub struct Framer {
 impl Framer {
     pub fn new(interest: Interest, has_gaps: bool) -> Self {
         let (point, dialect, maps) = Default::default();
-        Self { interest, point, has_gaps, has_checksums: false, dialect, open: None, opened: 0, maps, table: None }
+        Self {
+            interest,
+            point,
+            has_gaps,
+            has_checksums: false,
+            was_announced: false,
+            beats: 0,
+            dialect,
+            open: None,
+            opened: 0,
+            maps,
+            table: None,
+        }
     }
 
     /// Events that end at or before `skip_to` only count for their offsets.
@@ -91,7 +114,11 @@ impl Framer {
             event::FORMAT => {
                 let mut fields = Cursor::new(body);
                 self.dialect = event::dialect(&String::from_utf8_lossy(fields.u16().and_then(|_| fields.bytes(50))?));
-                Ok(Some(Step::File { stamp: header.time, after_restart: fields.u32()? != 0 }))
+                Ok(Some(Step::File {
+                    stamp: header.time,
+                    after_restart: fields.u32()? != 0,
+                    is_abrupt: !std::mem::take(&mut self.was_announced),
+                }))
             }
             _ if self.point.order() <= skip_to => Ok(None),
 
@@ -104,14 +131,16 @@ impl Framer {
     fn advance(&mut self, header: Header, body: &[u8]) -> Result<bool> {
         let (start, size) = (self.point.offset, u64::from(header.size));
         let next = start + u64::from(header.next.wrapping_sub(start as u32));
+        self.beats = if matches!(header.kind, event::HEARTBEAT | event::HEARTBEAT_2) { self.beats + 1 } else { 0 };
         if header.kind == event::ROTATE {
+            self.was_announced |= header.flags & Header::ARTIFICIAL == 0;
             let mut fields = Cursor::new(body);
             let (offset, file) = (fields.number(8)?, String::from_utf8_lossy(fields.rest()));
             // What a crash left unfinished at the end of a file was rolled back.
             (self.point, self.open, self.table) = (Point::new(&file, offset)?, None, None);
             return Ok(false);
         }
-        if matches!(header.kind, event::HEARTBEAT | event::HEARTBEAT_2) {
+        if self.beats > 0 {
             return Ok(false);
         }
         // The server makes some events up, and sends a file's first ones again where the stream begins later in it.
@@ -230,22 +259,18 @@ impl Framer {
         let id = Cursor::new(body).number(6)?;
         if self.maps.get(&id).is_none_or(|known| known.body != body) {
             let map = Arc::new(TableMap::parse(body, self.dialect, self.interest.folds_case)?);
-            let skip_by = (!self.wants(&map.name)).then(|| map.layouts().unwrap_or_default());
+            let skip_by = (!self.interest.wants(&map.name)).then(|| map.layouts().unwrap_or_default());
             self.maps.insert(id, Known { body: body.into(), map, skip_by, used: (0, 0) });
         }
         self.group()?;
         if let (Some(known), Some(group)) = (self.maps.get_mut(&id), &mut self.open) {
             if known.used.0 != self.opened {
                 known.used = (self.opened, group.maps.len());
-                group.maps.extend(known.skip_by.is_none().then(|| known.map.clone()));
+                group.maps.push(known.map.clone());
             }
             self.table = Some(known.map.clone());
         }
         Ok(())
-    }
-
-    fn wants(&self, name: &Name) -> bool {
-        self.interest.tables.as_ref().is_some_and(|tables| name.is_in(tables))
     }
 
     fn rows(&mut self, code: u8, kind: RowsKind, body: &[u8]) -> Result<()> {

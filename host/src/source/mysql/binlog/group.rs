@@ -36,11 +36,12 @@ pub struct Group {
     pub dialect: Dialect,
     /// It lasts until a commit, and is not just one statement.
     pub is_block: bool,
-    /// Those of the tables that are wanted.
+
     pub maps: Vec<Arc<TableMap>>,
-    /// The rows of the other tables, and how many of those are in the spool.
+    /// The rows of the tables that are not wanted, and how many of those are in the spool.
     pub skipped: u64,
     skipped_noted: u64,
+    has_wanted_rows: bool,
     spool: Spool,
     savepoints: HashMap<String, u64>,
 }
@@ -78,6 +79,7 @@ impl Group {
             maps: Vec::new(),
             skipped: 0,
             skipped_noted: 0,
+            has_wanted_rows: false,
             spool: Spool::new(folder),
             savepoints: HashMap::new(),
         }
@@ -95,6 +97,7 @@ impl Group {
     pub(super) fn add_rows(&mut self, kind: u8, map: usize, body: &[u8]) {
         self.note_skipped();
         self.spool.push(kind, map as u64, body);
+        self.has_wanted_rows = true;
     }
 
     /// Returns whether the statement ends the transaction.
@@ -118,7 +121,7 @@ impl Group {
         } else if let Some(name) = after("XA ROLLBACK ") {
             self.ending = Ending::RollBackPrepared(name);
         } else if let Some(name) = after("SAVEPOINT ") {
-            self.savepoints.insert(name, self.spool.size());
+            self.savepoints.insert(unaccented(&name), self.spool.size());
             return Ok(false);
         } else if let Some(name) = after("ROLLBACK TO ") {
             self.spool.roll_back(self.savepoint(&name)?);
@@ -137,20 +140,11 @@ impl Group {
         Ok(true)
     }
 
-    /// The server also takes a letter for the same one with an accent.
     fn savepoint(&self, name: &str) -> Result<u64> {
-        let is_alike = |own: &str| {
-            own.chars().count() == name.chars().count()
-                && own
-                    .chars()
-                    .zip(name.chars())
-                    .all(|(one, other)| one == other || !one.is_ascii() || !other.is_ascii())
-        };
-        let alike: Vec<u64> = self.savepoints.iter().filter(|(own, _)| is_alike(own)).map(|(_, size)| *size).collect();
-        match (self.savepoints.get(name), &alike[..]) {
-            (Some(size), _) | (None, [size]) => Ok(*size),
-            _ if self.maps.is_empty() => Ok(0),
-            _ => Err(Error::failure(format!("it rolls back to `{name}`, a savepoint that it has not set"))),
+        match self.savepoints.get(&unaccented(name)) {
+            Some(size) => Ok(*size),
+            None if !self.has_wanted_rows => Ok(0),
+            None => Err(Error::failure(format!("it rolls back to `{name}`, a savepoint that it has not set"))),
         }
     }
 
@@ -178,6 +172,14 @@ impl Contents {
             }),
         }))
     }
+}
+
+/// The server compares savepoints' names without their accents.
+fn unaccented(name: &str) -> String {
+    const LETTERS: &str = "aàáâãäåāăą cçćč dď eèéêëēėęě gğ iìíîïīį nñńň oòóôõöōő rř sßśşš tţť uùúûüūůűų yýÿ zźżž";
+    let bare =
+        |letter: char| LETTERS.split(' ').find(|alike| alike.contains(letter)).and_then(|alike| alike.chars().next());
+    name.chars().map(|letter| bare(letter).unwrap_or(letter)).collect()
 }
 
 /// A row event's body after its header, with its rows inflated.

@@ -6,7 +6,7 @@ use super::scan::TableScan;
 use crate::error::Result;
 use crate::source::mysql::connection::{Refusal, Wire};
 
-const TRIES: usize = 40;
+const TRIES: usize = 20;
 const REPEATABLE: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ";
 const VIEW: &str = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY";
 

@@ -26,7 +26,7 @@ use tokio::time::Instant;
 use self::prepared::Prepared;
 use self::rows::Routes;
 use self::writes::Writes;
-use super::binlog::{Dump, Ending, Group, Item, Point, Step};
+use super::binlog::{Dump, Ending, Framer, Group, Item, Point, Step};
 use super::connection::{Refusal, SILENCE, Wire, silent};
 use super::gtid::GtidSet;
 use super::lookout::{Lookout, Sighting};
@@ -100,11 +100,12 @@ impl Reader {
         }
         // Tables that the config has gained are taken up before any of their changes.
         self.attend().await?;
-        let mut silent_since = None;
+        let (mut silent_since, mut stuck_at) = (None, None);
         loop {
             while let Some(step) = dump.poll().map_err(|refusal| self.explain(refusal))? {
                 self.take(step, &dump.framer.point).await?;
             }
+            self.check_alive(dump, &mut stuck_at)?;
             if self.attend().await? {
                 return Ok(());
             }
@@ -117,7 +118,10 @@ impl Reader {
     async fn take(&mut self, step: Step, point: &Point) -> Result<()> {
         self.learn_gtids();
         match step {
-            Step::File { stamp, after_restart } => {
+            Step::File { stamp, after_restart, is_abrupt } => {
+                if is_abrupt {
+                    self.log.access.check_unreset(&self.log.point, self.log.record.stamp).await?;
+                }
                 self.log.access.check_file(point, self.log.gtids.as_ref()).await?;
                 let record = self.log.record_mut();
                 record.stamp = stamp;
@@ -171,6 +175,18 @@ impl Reader {
             }
         }
         Ok(())
+    }
+
+    /// After a reset the server goes on sending heartbeats for a file that is gone. A stream that has nothing else for
+    /// two of them must be at the log's head.
+    fn check_alive(&self, dump: &Dump, stuck_at: &mut Option<u32>) -> Result<()> {
+        let Framer { beats, point, .. } = &dump.framer;
+        *stuck_at =
+            (*beats > 0 && self.lookout.head().is_some_and(|head| head != *point)).then(|| stuck_at.unwrap_or(*beats));
+        match stuck_at.is_some_and(|first| first < *beats) {
+            true => Err(Error::transient("the server has stopped sending its log")),
+            false => Ok(()),
+        }
     }
 
     fn learn_gtids(&mut self) {

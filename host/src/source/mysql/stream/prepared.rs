@@ -62,7 +62,8 @@ impl Prepared {
                 let Step::Transaction(group) = step else { continue };
                 if !group.dialect.mariadb && group.dialect.version < 80000 {
                     let ahead = access.named_between(&group.end, &Point::of(after)?.0, |_| {}).await?;
-                    if group.maps.iter().any(|map| ahead.tables.contains(&map.name)) {
+                    let matters = ahead.tables.iter().any(|name| access.interest.wants(name));
+                    if matters && group.maps.iter().any(|map| ahead.tables.contains(&map.name)) {
                         return Err(changed());
                     }
                 }

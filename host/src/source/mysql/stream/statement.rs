@@ -30,10 +30,12 @@ impl Read {
 pub async fn read_statement(catalog: &Catalog, logged: &Logged<'_>) -> Result<Option<Read>> {
     let (query, session) = (&logged.query, logged.query.session(logged.dialect)?);
     let mut dialect = Dialect { wide_utf8: catalog.server.dialect.wide_utf8, ..session.dialect };
-    // The server prints the `CREATE` for a query or a temporary model itself, in UTF-8 and with escapes whatever the
-    // session's settings.
-    let is_printed = query.text.starts_with(b"CREATE ") && memchr::memmem::find(&query.text, b" (\n  ").is_some();
-    let is_servers = is_printed && (logged.in_block || logged.uses_temporary);
+    // The server prints a `CREATE` itself for a query, a temporary model or a key that it adds. That is in UTF-8 and
+    // with escapes, whatever the session's settings.
+    let has = |part: &str| memchr::memmem::find(&query.text, part.as_bytes()).is_some();
+    let is_printed = query.text.starts_with(b"CREATE ") && has(" (\n  ");
+    let is_servers =
+        is_printed && (logged.in_block || logged.uses_temporary || has("my_row_id") && has("/*!80023 INVISIBLE"));
     let charset = match session.client_collation == 0 || is_servers {
         true => Charset::UTF8,
         false => catalog.charset(catalog.collations.charset_of(session.client_collation)?).await?,
@@ -43,7 +45,7 @@ pub async fn read_statement(catalog: &Catalog, logged: &Logged<'_>) -> Result<Op
     let mut statement = ddl::parse(&text, &String::from_utf8_lossy(query.database), dialect);
     if let Statement::Create { body, temporary: false, .. } = &mut statement
         && is_servers
-        && (!logged.in_block || dialect.has(Dialect::NO_TABLE_OPTIONS))
+        && (logged.uses_temporary && !logged.in_block || dialect.has(Dialect::NO_TABLE_OPTIONS))
     {
         *body = Err("the server has logged it without its character set".into());
     }
@@ -68,7 +70,9 @@ impl Reader {
         self.log.outlet.statement = Some(read.text.into());
         for effect in self.log.schema.follow(&read.statement, setting) {
             self.routes.clear();
-            self.prepared.note(&effect);
+            if effect.names().iter().any(|name| name.is_in(&self.log.selection)) {
+                self.prepared.note(&effect);
+            }
             self.log.apply(effect, place)?;
         }
         self.log.outlet.pass_statement();
