@@ -52,6 +52,8 @@ impl Mysql {
 
     fn on_data(mut command: Command, data: &Path) -> Command {
         command.current_dir(data).stdin(Stdio::null()).arg(format!("--datadir={}", data.display())).args(STORAGE);
+        // A server that starts clears its temporary folder, so none may share one.
+        command.arg(format!("--tmpdir={}", data.display()));
         if rustix::process::geteuid().is_root() {
             command.arg("--user=root");
         }

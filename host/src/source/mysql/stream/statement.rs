@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::source::mysql::binlog::{Logged, Point};
 use crate::source::mysql::catalog::Catalog;
 use crate::source::mysql::charset::Charset;
-use crate::source::mysql::ddl::{self, Body, Clause, Dialect, Existing, Statement};
+use crate::source::mysql::ddl::{self, Body, Clause, Dialect, Existing, Parsed, Statement};
 use crate::source::mysql::schema::{Name, Setting};
 
 pub struct Read {
@@ -45,12 +45,21 @@ pub async fn read_statement(catalog: &Catalog, logged: &Logged<'_>) -> Result<Op
     let mut statement = ddl::parse(&text, &String::from_utf8_lossy(query.database), dialect);
     if let Statement::Create { body, temporary: false, .. } = &mut statement
         && is_servers
-        && (logged.uses_temporary && !logged.in_block || dialect.has(Dialect::NO_TABLE_OPTIONS))
+        && (logged.uses_temporary && !logged.in_block || dialect.has(Dialect::NO_TABLE_OPTIONS) && leaves_charset(body))
     {
         *body = Err("the server has logged it without its character set".into());
     }
     let (thread, server_collation, has_failed) = (query.thread, session.server_collation, query.error != 0);
     Ok((!session.is_tentative).then_some(Read { statement, text, dialect, thread, server_collation, has_failed }))
+}
+
+/// Whether some column takes the table's character set.
+fn leaves_charset(body: &Parsed<Body>) -> bool {
+    let leaves = |clause: &Clause| match clause {
+        Clause::Column { new, .. } => new.column.form.has_charset() && new.column.form.charset.is_empty(),
+        _ => false,
+    };
+    matches!(body, Ok(Body::Clauses(clauses)) if clauses.iter().any(leaves))
 }
 
 impl Reader {
