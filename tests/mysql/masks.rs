@@ -134,3 +134,26 @@ fn a_cut_over_to_a_copy_from_before_the_first_run_masks_the_same_column_and_no_o
     pipeline.catch_up();
     assert_eq!(pipeline.rows(), [json!(["insert", "users", {"id": 1, "extra": 2, "email": "***", "city": "Oslo"}])]);
 }
+
+#[test]
+fn rows_from_before_a_rename_are_masked_also_where_the_run_goes_on_by_gtid() {
+    let db = Server::with(MYSQL, &[]);
+    db.sql("CREATE TABLE users (id int PRIMARY KEY, email text)");
+    let mut pipeline = Pipeline::new(&db);
+    mask(&db, &mut pipeline, &["users.email"]).catch_up();
+    db.purge_binlogs();
+    db.sql("INSERT INTO users VALUES (1, 'ada@example.com'); ALTER TABLE users CHANGE email mail text");
+    mask(&db, &mut pipeline, &["users.mail"]).catch_up();
+    assert_eq!(pipeline.rows(), [json!(["insert", "users", {"id": 1, "email": "***"}])]);
+}
+
+#[test]
+fn a_masked_table_that_is_made_again_in_steps_while_it_is_stopped_goes_on() {
+    let (db, pipeline) = masked(MYSQL);
+    db.sql(
+        "DROP TABLE users; CREATE TABLE users (id int PRIMARY KEY); ALTER TABLE users ADD email text;
+         INSERT INTO users VALUES (2, 'bo@example.com')",
+    );
+    pipeline.catch_up();
+    assert_eq!(pipeline.replay(), Tables::parse(r#"{"users": [{"id": 2, "email": "***"}]}"#));
+}

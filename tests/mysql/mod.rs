@@ -18,6 +18,7 @@ mod reconnects;
 mod renames;
 mod row_images;
 mod schema_history;
+mod slow_sinks;
 mod snapshots;
 mod statements;
 mod stream;

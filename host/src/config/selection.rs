@@ -1,3 +1,5 @@
+use std::fmt;
+
 use wildmatch::WildMatch;
 
 use super::{Located, Location};
@@ -68,5 +70,12 @@ impl Selection {
             }
         }
         (faults, warnings)
+    }
+}
+
+impl fmt::Display for Selection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |globs: &Globs| globs.iter().map(|(glob, _)| glob.value.clone()).collect::<Vec<_>>();
+        write!(f, "{:?} less {:?}", list(&self.included), list(&self.excluded))
     }
 }

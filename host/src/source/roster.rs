@@ -33,8 +33,13 @@ impl<D: Serialize> Table<D> {
 /// A schema and a table's name in it.
 pub type Name = (String, String);
 
+fn name_of(shape: &Shape) -> Name {
+    (shape.schema.clone(), shape.name.clone())
+}
+
 pub struct Roster<D> {
     tables: FxHashMap<TableId, Table<D>>,
+    names: FxHashMap<Name, TableId>,
     jobs: BTreeMap<TableId, Job>,
     warnings: Vec<String>,
     changed_tables: BTreeSet<TableId>,
@@ -48,7 +53,9 @@ impl<D: Serialize + DeserializeOwned> Roster<D> {
             Ok(detail) => Ok((id, Table { shape, captured, detail })),
             Err(cause) => Err(Error::failure(format!("the state file's record of {shape} is unreadable: {cause}"))),
         };
+        let name = |(&id, record): (&TableId, &TableRecord)| (name_of(&record.shape), id);
         Ok(Self {
+            names: saved.tables.iter().map(name).collect(),
             tables: saved.tables.into_iter().map(parse).collect::<Result<_>>()?,
             jobs: saved.jobs,
             warnings: saved.warnings,
@@ -109,7 +116,7 @@ impl<D: Serialize + DeserializeOwned> Roster<D> {
     pub fn forget(&mut self, id: TableId) -> Option<Table<D>> {
         self.changed_tables.insert(id);
         self.set_job(id, None);
-        self.tables.remove(&id)
+        self.tables.remove(&id).inspect(|table| _ = self.names.remove(&name_of(&table.shape)))
     }
 
     pub fn drop_table(&mut self, id: TableId, outlet: &mut Outlet) {
@@ -154,7 +161,7 @@ impl<D: Serialize + DeserializeOwned> Roster<D> {
         match self.tables.get(&id).map(|known| known.shape.clone()) {
             Some(known) if known == table.shape => table.shape = known,
             Some(known) => self.reshaped(known, &table.shape, outlet),
-            None => {}
+            None => drop(self.names.insert(name_of(&table.shape), id)),
         }
         self.tables.insert(id, table);
         self.changed_tables.insert(id);
@@ -175,7 +182,7 @@ impl<D: Serialize + DeserializeOwned> Roster<D> {
     }
 
     pub fn holder(&self, schema: &str, name: &str) -> Option<TableId> {
-        self.tables.values().find(|table| table.shape.is_named(schema, name)).map(|table| table.shape.id)
+        self.names.get(&(schema.into(), name.into())).copied()
     }
 
     fn rename(&mut self, id: TableId, (schema, name): Name, interim: bool, outlet: &mut Outlet) {
@@ -186,6 +193,8 @@ impl<D: Serialize + DeserializeOwned> Roster<D> {
     }
 
     fn reshaped(&mut self, previous: Arc<Shape>, shape: &Arc<Shape>, outlet: &mut Outlet) {
+        self.names.remove(&name_of(&previous));
+        self.names.insert(name_of(shape), shape.id);
         if let Some(job) = self.job_mut(shape.id) {
             job.table = shape.to_string();
             job.table_changed(previous.key != shape.key, outlet.place().transaction);

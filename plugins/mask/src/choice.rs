@@ -96,10 +96,12 @@ impl Choice {
         let prefix = format!("{}.{}.", table.schema(), table.name());
         let was_masked =
             |name: &String| self.latest.values().flat_map(|(_, masked)| masked).any(|(_, own)| own == name);
+        let has_other = columns.iter().any(|(_, own)| self.names.values().all(|known| known != own));
         let is_lacking = |name: &&String| name.starts_with(&prefix) && columns.iter().all(|(_, own)| own != *name);
-        match self.named.iter().filter(is_lacking).find(|name| was_masked(name)) {
+        match self.named.iter().filter(is_lacking).find(|name| has_other && was_masked(name)) {
             Some(name) => Err(Failure::Fatal(format!(
-                "a new table has come without the masked {name}; in `columns`, name the column as it is now"
+                "a new table has come without the masked {name}; run again if it has that column by now, or else mend \
+                 `columns`"
             ))),
             None => Ok(()),
         }

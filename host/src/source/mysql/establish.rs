@@ -58,7 +58,12 @@ impl Access {
         schema.number_tables();
 
         let stamp = self.stamp(&point).await?;
-        let record = Record { identity: self.catalog.server.identity().into(), stamp, ..Record::default() };
+        let record = Record {
+            identity: self.catalog.server.identity().into(),
+            stamp,
+            selection: config.tables.to_string(),
+            ..Record::default()
+        };
         let position = point.position(gtids.map(|set| set.to_string().into()));
         let mut edits = vec![Edit::Checkpoint(Checkpoint::between(position, point.order()))];
         for name in schema.names().filter(|name| schema.selects(&config.tables, name)) {

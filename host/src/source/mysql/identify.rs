@@ -16,21 +16,24 @@ use crate::error::Result;
 const UNKNOWN_COLUMNS: ColumnId = 1 << 30;
 
 impl Access {
-    /// With `looks_ahead`, it follows the statements since the checkpoint if the catalog has other names than the
+    /// Given the stream's `start`, it follows the statements from there if the catalog has other names than the
     /// state.
     pub(super) async fn identify(
         &self,
         tables: &[(Name, Arc<Definition>)],
         saved: &Saved,
-        looks_ahead: bool,
+        start: Option<Point>,
     ) -> Result<Vec<Arc<Shape>>> {
         let mut schema = Schema::load(&saved.definitions, self.catalog.server.folds_case())?;
         let keeps_names = |(name, now): &(Name, Arc<Definition>)| {
             let names = |table: &Definition| table.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>();
             schema.definition(name).is_some_and(|stored| names(stored) == names(now))
         };
-        if let Some(checkpoint) = saved.checkpoint.as_ref().filter(|_| looks_ahead && !tables.iter().all(keeps_names)) {
-            let (from, head) = (Point::of(&checkpoint.position)?.0, self.catalog.head().await?);
+        if let Some(from) = start.filter(|_| !tables.iter().all(keeps_names)) {
+            let head = self.catalog.head().await?;
+            tracing::info!(
+                "tables have changed, so the transforms need the statements from {from} to {head}; reading them"
+            );
             self.statements(&from, &head, |_| {}, |statement, setting| drop(schema.follow(&statement, setting)))
                 .await?;
         }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Access;
-use super::binlog::{From, Until};
+use super::binlog::{From, Point, Until};
 use super::catalog::{Found, Head, Server};
 use super::record::Record;
 use super::schema::{Definition, Entry, Fallback, Name, Role, Schema};
 use super::stream::cascade_warning;
 use super::value::constant;
+use super::{Access, resume};
 
 use crate::checkpoint::Saved;
 use crate::config::SourceConfig;
@@ -36,27 +36,28 @@ impl Access {
         if head.is_some() {
             survey.faults.extend(self.catalog.check_relaying().await.err());
         }
-        let mut is_in_log = false;
+        let mut start = None;
         if survey.faults.is_empty() && saved.checkpoint.is_some() {
-            is_in_log = self.check_position(saved).await.map_err(|fault| survey.faults.push(fault)).unwrap_or(false);
+            start = self.check_position(saved).await.map_err(|fault| survey.faults.push(fault)).ok();
         }
 
         let tables = self.check_tables(config, saved, &account, &mut survey).await?;
         for (name, definition) in &tables {
             self.check_table(name, definition, config, &mut survey).await?;
         }
-        survey.shapes = self.identify(&tables, saved, is_in_log && has_transforms).await?;
+        survey.shapes = self.identify(&tables, saved, start.filter(|_| has_transforms)).await?;
         head.iter().for_each(|head| check_filters(head, &mut survey));
         Ok(survey)
     }
 
-    /// Returns whether the checkpoint is in this server's log as it is, and not only by its GTIDs.
-    async fn check_position(&self, saved: &Saved) -> Result<bool> {
+    /// Returns where the stream will go on in this server's log.
+    async fn check_position(&self, saved: &Saved) -> Result<Point> {
         let watermarks: Vec<_> = saved.sinks.values().map(|sink| sink.watermark.clone()).collect();
-        match self.attach(saved, Until::End).await? {
-            Some(_) => Ok(true),
-            None => self.relocate(saved, &watermarks).await.map(|_| false),
-        }
+        let position = match self.attach(saved, Until::End).await? {
+            Some(_) => resume::stored(saved)?.1.position.clone(),
+            None => self.relocate(saved, &watermarks).await?.0.checkpoint.position,
+        };
+        Ok(Point::of(&position)?.0)
     }
 
     async fn check_log(&self, account: &str, survey: &mut Survey) -> Result<Option<Head>> {

@@ -15,6 +15,8 @@ pub struct Record {
     /// When the checkpoint's binlog was begun. A log that was reset has the same names, and other times.
     pub stamp: u32,
 
+    /// The config's tables, as last taken up.
+    pub selection: String,
     /// Up to this order, the log of a server that took over may hold transactions that were delivered before.
     pub repeats_until: u64,
     /// Temporary tables with their sessions. They are logged only where statements are, and hide tables of their name.

@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 pub use table::{Column, Definition, Fallback, Index, IndexKind, Part, Role, looks_like, same_name};
 
+use crate::change::TableId;
 use crate::checkpoint::Edit;
 use crate::config::Selection;
 use crate::error::{Error, Result};
@@ -119,6 +120,20 @@ impl Schema {
                 self.changed_tables.insert(copy);
             }
         }
+    }
+
+    /// No copy is to become this table any more. Returns whether one was.
+    pub fn disinherit(&mut self, table: TableId) -> bool {
+        let mut has_heirs = false;
+        for (name, entry) in &mut self.tables {
+            if let Entry::Table(copy) = entry
+                && copy.legacy.as_ref().is_some_and(|legacy| legacy.id == table)
+            {
+                (Arc::make_mut(copy).legacy, has_heirs) = (None, true);
+                self.changed_tables.insert(name.clone());
+            }
+        }
+        has_heirs
     }
 
     /// The table that this is a work table of.

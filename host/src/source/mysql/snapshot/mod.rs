@@ -27,8 +27,12 @@ const LOOKS: usize = 25;
 impl Log {
     /// Called between two transactions.
     pub async fn attend_snapshots(&mut self, turns: &mut Turns<TableScan>) -> Result<()> {
-        for table in std::mem::take(&mut self.new_jobs) {
-            turns.job_added(table, self.outlet.next_sequence());
+        if !self.new_jobs.is_empty() {
+            std::mem::take(&mut self.new_jobs)
+                .into_iter()
+                .for_each(|table| turns.job_added(table, self.outlet.next_sequence()));
+            // Their reads wait for this mark to be committed.
+            self.send(true).await;
         }
         if turns.next(self, self.point.order()).is_some_and(|time| time <= Instant::now()) {
             let began = Instant::now();

@@ -12,6 +12,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Log;
+use crate::change::TableId;
 use crate::error::{Error, Result};
 use crate::source::WAYS_OUT;
 use crate::source::mysql::catalog::Found;
@@ -36,6 +37,8 @@ pub struct Audit {
     left_out: BTreeMap<Name, String>,
     missing_since: BTreeMap<Name, Instant>,
     disputes: BTreeMap<Name, u32>,
+    /// The mark that stores that a table no longer waits for its copy.
+    given_up_by: u64,
 }
 
 impl Audit {
@@ -99,6 +102,9 @@ impl Log {
             self.settle(name, found)?;
         }
         self.roster.set_warnings(self.audit.left_out.values().cloned().collect());
+        if self.audit.given_up_by == self.outlet.next_sequence() {
+            self.send(true).await;
+        }
         Ok(true)
     }
 
@@ -120,10 +126,7 @@ impl Log {
             (Found::Entry(Entry::Other), None) => drop(self.schema.set(&name, Some(Entry::Other))),
             (Found::Missing, None) => drop(self.schema.set(&name, None)),
             (Found::Missing, Some(id)) if self.schema.entry(&name).is_none() => {
-                match self.audit.missing_since.entry(name.clone()).or_insert_with(Instant::now).elapsed() < CUT_OVER {
-                    true => self.audit.request(name),
-                    false => self.roster.drop_table(id, &mut self.outlet),
-                }
+                self.await_copy(name, id);
             }
             (Found::Missing | Found::Entry(Entry::Other), Some(id)) => {
                 tracing::warn!("{name} differs from the catalog, where it is gone, though the log shows no drop");
@@ -141,6 +144,19 @@ impl Log {
             (Found::Entry(Entry::Unknown(reason)), None) => self.leave_out(name, &reason, was_left_out),
         }
         Ok(())
+    }
+
+    /// The `drop` is not in the log, so it goes out only once a restart would come to it too: a sink that has it must
+    /// not be told later that the table went on.
+    fn await_copy(&mut self, name: Name, id: TableId) {
+        let is_late = self.audit.missing_since.entry(name.clone()).or_insert_with(Instant::now).elapsed() > CUT_OVER;
+        if is_late && self.schema.disinherit(id) {
+            self.audit.given_up_by = self.outlet.next_sequence();
+        }
+        match is_late && self.committed.borrow().sequence >= self.audit.given_up_by {
+            true => self.roster.drop_table(id, &mut self.outlet),
+            false => self.audit.request(name),
+        }
     }
 
     fn leave_out(&mut self, name: Name, reason: &str, was_told: bool) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::audit::Audit;
@@ -9,13 +10,13 @@ use crate::change::{Place, Position, TableId};
 use crate::checkpoint::Saved;
 use crate::config::Selection;
 use crate::error::Result;
-use crate::source::Outlet;
 use crate::source::mysql::binlog::{Group, Point};
 use crate::source::mysql::gtid::GtidSet;
 use crate::source::mysql::record::{Record, Tracked};
 use crate::source::mysql::schema::{Name, Schema};
 use crate::source::mysql::{Access, resume};
 use crate::source::roster::Roster;
+use crate::source::{Committed, Outlet};
 
 pub struct Log {
     pub(in crate::source::mysql) access: Access,
@@ -38,6 +39,7 @@ pub struct Log {
     /// The next turn can't tell whether all that the stream has passed is visible.
     pub must_lock: bool,
     pub sent_at: Instant,
+    pub committed: watch::Receiver<Committed>,
     /// The furthest that any sink has come.
     pub furthest: Place,
 }
@@ -49,6 +51,7 @@ impl Log {
         saved: Saved,
         outlet: Outlet,
         furthest: Place,
+        committed: watch::Receiver<Committed>,
     ) -> Result<Self> {
         let (record, checkpoint) = resume::stored(&saved)?;
         let (position, (point, gtids)) = (checkpoint.position.clone(), Point::of(&checkpoint.position)?);
@@ -69,6 +72,7 @@ impl Log {
             new_jobs: Vec::new(),
             must_lock: false,
             sent_at: Instant::now(),
+            committed,
             furthest,
         };
         log.reach(&point);

@@ -65,7 +65,7 @@ pub struct Reader {
 impl Reader {
     pub(super) fn new(config: &SourceConfig, access: Access, lookout: Lookout, reading: Reading) -> Result<Self> {
         let Reading { saved, outlet, furthest, until_caught_up, committed, gauges } = reading;
-        let log = Log::new(config.tables.clone(), access, saved, outlet, furthest)?;
+        let log = Log::new(config.tables.clone(), access, saved, outlet, furthest, committed.clone())?;
         gauges.connected.store(true, Ordering::Relaxed);
         Ok(Self {
             prepared: Prepared::new(log.point.clone()),

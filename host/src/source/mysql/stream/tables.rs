@@ -35,6 +35,9 @@ impl Log {
 
     /// Takes up the tables that the config has come to ask for, and has all that it asks for audited.
     pub async fn take_up_config(&mut self) -> Result<()> {
+        if self.record.selection != self.selection.to_string() {
+            self.record_mut().selection = self.selection.to_string();
+        }
         let captured = self.roster.tables().values().filter(|table| table.captured).map(|table| Name::of(&table.shape));
         let captured: std::collections::BTreeSet<Name> = captured.collect();
         let selects = |name: &&Name| self.schema.selects(&self.selection, name) && !captured.contains(name);
@@ -65,8 +68,10 @@ impl Log {
         if !was_captured && !self.outlet.between_transactions() {
             self.outlet.table_event(Op::Schema, &shape, None);
         }
-        // A sink that is further on skips the logged rows, though it may have run under another config then.
-        if has_rows || was_captured || self.outlet.place().transaction < self.furthest.transaction {
+        // A sink that is further on skips the logged rows, which it was not given if it ran under another config.
+        let was_missed = self.outlet.place().transaction < self.furthest.transaction
+            && self.record.selection != self.selection.to_string();
+        if has_rows || was_captured || was_missed {
             self.read_again(shape.id, was_captured || !has_rows);
         }
     }
