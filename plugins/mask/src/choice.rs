@@ -100,8 +100,8 @@ impl Choice {
         let is_lacking = |name: &&String| name.starts_with(&prefix) && columns.iter().all(|(_, own)| own != *name);
         match self.named.iter().filter(is_lacking).find(|name| has_other && was_masked(name)) {
             Some(name) => Err(Failure::Fatal(format!(
-                "a new table has come without the masked {name}; run again if it has that column by now, or else mend \
-                 `columns`"
+                "a new table has come without the masked {name}, and with another column; mask that one if it is the \
+                 same, and run again"
             ))),
             None => Ok(()),
         }
