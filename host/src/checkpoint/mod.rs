@@ -18,7 +18,7 @@ pub struct Checkpoint {
     pub position: Position,
     /// The last change, which may lie inside a later transaction.
     pub place: Place,
-
+    /// That transaction.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub within: Option<Within>,
 }

@@ -102,7 +102,6 @@ impl Pipeline {
     /// Opens the plugins before anything is made on the server, so that a refusal leaves nothing there.
     async fn open(&mut self, store: &Arc<Store>, stop: &CancellationToken) -> Result<Option<Opened>> {
         let mut saved = store.load(Extent::Whole)?;
-
         let first = || PipelineRecord {
             start: self.config.source.start.value.name().into(),
             epoch: epoch_after(0),

@@ -65,7 +65,10 @@ impl GtidSet {
 
     pub fn contains(&self, gtid: &Gtid) -> bool {
         match *gtid {
-            Gtid::Mysql { ref source, number } => self.holds(source, (number, number)),
+            Gtid::Mysql { ref source, number } => self
+                .runs
+                .get(source)
+                .is_some_and(|runs| runs.iter().any(|&(first, last)| (first..=last).contains(&number))),
             Gtid::Mariadb { domain, number, .. } => self.domains.get(&domain).is_some_and(|last| number <= last.1),
         }
     }
@@ -107,10 +110,6 @@ impl GtidSet {
             ..Self::default()
         };
         self.runs.iter().map(move |entry| alone(entry).to_string())
-    }
-
-    fn holds(&self, source: &str, (first, last): (u64, u64)) -> bool {
-        self.runs.get(source).is_some_and(|runs| runs.iter().any(|run| run.0 <= first && last <= run.1))
     }
 
     fn add_run(&mut self, source: &str, (first, last): (u64, u64)) {

@@ -49,7 +49,7 @@ impl Log {
     async fn await_visibility(&mut self) -> Result<bool> {
         let (mut catalog, server) = (&*self.access.catalog, &self.access.catalog.server);
         for _ in 0..LOOKS {
-            let is_visible = match self.position.gtid() {
+            let is_visible = match &self.gtid_text {
                 _ if server.dialect.mariadb => server.view_point(&mut catalog).await?.order() >= self.point.order(),
                 Some(set) => {
                     catalog.value(&format!("SELECT GTID_SUBSET({}, @@GLOBAL.gtid_executed)", sql::text(set))).await?
@@ -64,7 +64,7 @@ impl Log {
         }
         // Without GTIDs a busy server may never be quiet.
         self.must_lock = true;
-        Ok(self.position.gtid().is_none())
+        Ok(self.gtid_text.is_none())
     }
 }
 

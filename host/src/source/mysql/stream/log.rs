@@ -30,10 +30,10 @@ pub struct Log {
     record_changed: bool,
     /// The end of the last whole transaction, or of the log that held none.
     pub point: Point,
-    pub position: Position,
+
     /// While a transaction is being sent, these already hold it.
     pub gtids: Option<GtidSet>,
-    gtid_text: Option<Arc<str>>,
+    pub gtid_text: Option<Arc<str>>,
     /// The tables whose jobs the snapshots have not heard of yet.
     pub new_jobs: Vec<TableId>,
     /// The next turn can't tell whether all that the stream has passed is visible.
@@ -54,7 +54,7 @@ impl Log {
         committed: watch::Receiver<Committed>,
     ) -> Result<Self> {
         let (record, checkpoint) = resume::stored(&saved)?;
-        let (position, (point, gtids)) = (checkpoint.position.clone(), Point::of(&checkpoint.position)?);
+        let (gtid_text, (point, gtids)) = (checkpoint.position.gtid().cloned(), Point::of(&checkpoint.position)?);
         let mut log = Self {
             schema: Schema::load(&saved.definitions, access.catalog.server.folds_case())?,
             roster: Roster::new(saved)?,
@@ -66,8 +66,7 @@ impl Log {
             record,
             record_changed: false,
             point: point.clone(),
-            gtid_text: position.gtid().cloned(),
-            position,
+            gtid_text,
             gtids,
             new_jobs: Vec::new(),
             must_lock: false,
@@ -127,7 +126,6 @@ impl Log {
         if point.order() > self.point.order() {
             self.point = point.clone();
         }
-        self.position = self.position_at(&self.point);
-        self.outlet.reach(self.position.clone(), self.point.order());
+        self.outlet.reach(self.position_at(&self.point), self.point.order());
     }
 }

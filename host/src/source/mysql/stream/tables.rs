@@ -1,5 +1,6 @@
 //! Keeps the captured tables in step with the schema, and tells the sinks.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Log, Place};
@@ -23,14 +24,12 @@ impl Log {
         self.roster.captured(self.roster.holder(&name.database, &name.table)?)
     }
 
+    fn captured_names(&self) -> impl Iterator<Item = Name> {
+        self.roster.tables().values().filter(|table| table.captured).map(|table| Name::of(&table.shape))
+    }
+
     pub fn find_captured(&self, test: impl Fn(&Name) -> bool) -> Option<Name> {
-        self.roster
-            .tables()
-            .values()
-            .filter(|table| table.captured)
-            .map(|table| Name::of(&table.shape))
-            .filter(test)
-            .min()
+        self.captured_names().filter(test).min()
     }
 
     /// Takes up the tables that the config has come to ask for, and has all that it asks for audited.
@@ -38,8 +37,7 @@ impl Log {
         if self.record.selection != self.selection.to_string() {
             self.record_mut().selection = self.selection.to_string();
         }
-        let captured = self.roster.tables().values().filter(|table| table.captured).map(|table| Name::of(&table.shape));
-        let captured: std::collections::BTreeSet<Name> = captured.collect();
+        let captured: BTreeSet<Name> = self.captured_names().collect();
         let selects = |name: &&Name| self.schema.selects(&self.selection, name) && !captured.contains(name);
         for name in self.schema.names().filter(selects).cloned().collect::<Vec<_>>() {
             self.admit(&name, true);
