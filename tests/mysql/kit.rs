@@ -43,6 +43,15 @@ pub fn own_shop(kind: Kind, settings: &[&str], rows: i64) -> Server {
     db
 }
 
+/// As `Server::log_end`, less the checkpoint that MariaDB logs at a moment of its own after a rotation.
+pub fn last_commit_end(db: &Server) -> (String, u64) {
+    let file = db.log_end().0;
+    let listing = db.sql(&format!("SHOW BINLOG EVENTS IN '{file}'"));
+    let mut events = listing.lines().map(|line| line.split('\t').collect::<Vec<_>>());
+    let last = events.rfind(|event| event[0] == file && event[2] != "Binlog_checkpoint").unwrap();
+    (file, last[4].parse().unwrap())
+}
+
 /// Creates a user with these global privileges, and returns its name. The password is `secret`.
 pub fn user(db: &Server, privileges: &str) -> String {
     let name = format!("app_{}", db.schema());

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::kit::{FLAVOURS, FLAVOURS_AND_OLDEST, MYSQL, NO_GTIDS};
-use super::kit::{assert_inserted_once, capturing, caught_up, events_from, on, own_shop, shop};
+use super::kit::{assert_inserted_once, capturing, caught_up, events_from, last_commit_end, on, own_shop, shop};
 use crate::support::workload::{fill, insert};
 use crate::support::{Kind, Pipeline, Server};
 
@@ -15,7 +15,7 @@ fn follows(db: &Server, between: &[&str]) {
     for (id, statements) in (1..).zip(between) {
         db.sql(statements);
         insert(db, id..=id);
-        let (file, pos) = db.log_end();
+        let (file, pos) = last_commit_end(db);
         expected.push(json!([id, file, pos]));
         run.wait_until("the row arrives", |_| live.ids("insert").contains(&id));
     }

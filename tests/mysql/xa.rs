@@ -3,13 +3,22 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use super::kit::{FLAVOURS, FLAVOURS_AND_OLDEST, MYSQL, caught_up, on, own_shop, reader_url};
+use super::kit::{FLAVOURS, FLAVOURS_AND_OLDEST, MYSQL, caught_up, last_commit_end, on, own_shop, reader_url};
 use crate::support::workload::insert;
 use crate::support::{Kind, Pipeline, Server, wait_until};
 
 /// Prepares a transaction that inserts this id, and is named after it.
 fn prepare(db: &Server, id: i64) {
-    db.sql(&format!("XA START '{id}'; INSERT INTO items (id) VALUES ({id}); XA END '{id}'; XA PREPARE '{id}'"));
+    prepare_with(db, id, &format!("INSERT INTO items (id) VALUES ({id})"));
+}
+
+fn prepare_with(db: &Server, id: i64, statements: &str) {
+    let connection =
+        db.sql(&format!("XA START '{id}'; {statements}; XA END '{id}'; XA PREPARE '{id}'; SELECT CONNECTION_ID()"));
+    // A closing connection frees the name before InnoDB lets go, and a commit in between would reach only the log.
+    wait_until("InnoDB has let go of the transaction", || {
+        !db.sql("SHOW ENGINE INNODB STATUS").contains(&format!("thread id {connection},"))
+    });
 }
 
 fn finish(db: &Server, verb: &str, id: i64) {
@@ -30,7 +39,7 @@ fn prepared_rows_wait_for_their_commit_through_a_kill_and_a_rotation() {
         run.kill();
 
         finish(&db, "COMMIT", 3);
-        let (file, pos) = db.log_end();
+        let (file, pos) = last_commit_end(&db);
         pipeline.catch_up();
         let position = &pipeline.events().pop().unwrap()["position"];
         assert_eq!((position["file"].as_str(), position["pos"].as_u64()), (Some(&*file), Some(pos)));
@@ -119,10 +128,9 @@ fn a_rollback_to_a_savepoint_inside_a_prepared_transaction_holds() {
     on(FLAVOURS, |kind| {
         let db = own_shop(kind, &[], 0);
         let pipeline = caught_up(&db);
-        db.sql(
-            "XA START '1'; INSERT INTO items (id) VALUES (1); SAVEPOINT s; INSERT INTO items (id) VALUES (2);
-             ROLLBACK TO s; INSERT INTO items (id) VALUES (3); XA END '1'; XA PREPARE '1'",
-        );
+        let statements = "INSERT INTO items (id) VALUES (1); SAVEPOINT s; INSERT INTO items (id) VALUES (2);
+                          ROLLBACK TO s; INSERT INTO items (id) VALUES (3)";
+        prepare_with(&db, 1, statements);
         pipeline.catch_up();
         finish(&db, "COMMIT", 1);
         pipeline.catch_up();
