@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const PLUGINS: [&str; 3] = ["mask", "file", "stdout"];
+const PLUGINS: [&str; 4] = ["mask", "file", "stdout", "http"];
 const TARGET: &str = "wasm32-wasip2";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {

@@ -17,3 +17,4 @@ mod plugin;
 mod queue;
 mod source;
 mod store;
+mod tls;

@@ -90,6 +90,15 @@ pub struct Place {
     pub count: u64,
 }
 
+impl Place {
+    pub const LAST: Self = Self { transaction: u64::MAX, count: u64::MAX };
+
+    /// Before the transaction of this order.
+    pub fn before(transaction: u64) -> Self {
+        Self { transaction, count: 0 }
+    }
+}
+
 /// The source transaction of some events, or for events that were never logged, their point between two.
 #[derive(Clone, Debug)]
 pub struct Transaction {
@@ -154,10 +163,30 @@ pub struct Reshape {
     pub previous: Arc<Shape>,
 }
 
+/// The sinks that get a batch, by name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Audience {
+    #[default]
+    All,
+    Only(Arc<str>),
+    AllBut(Arc<str>),
+}
+
+impl Audience {
+    pub fn includes(&self, sink: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(name) => **name == *sink,
+            Self::AllBut(name) => **name != *sink,
+        }
+    }
+}
+
 /// Changes to any number of tables, in order. A table has one shape in a batch: a `schema` event is a batch by itself.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub epoch: u64,
+    pub audience: Audience,
     pub events: Vec<Event>,
     pub shapes: Vec<Arc<Shape>>,
     pub transactions: Vec<Transaction>,
@@ -289,6 +318,7 @@ impl Batch {
             Transaction { id: transaction.id.copied(&self.data, &mut data), ends: false, ..transaction.clone() };
         Self {
             epoch: self.epoch,
+            audience: self.audience.clone(),
             events: vec![Event { op, id, shape: 0, transaction: 0, before: None, after: None }],
             shapes: vec![shape],
             transactions: vec![transaction],

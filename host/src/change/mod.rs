@@ -4,7 +4,9 @@ mod batch;
 pub mod json;
 mod position;
 mod shape;
+mod target;
 
-pub use batch::{Batch, Cell, Event, EventId, Image, Op, Place, Reshape, Transaction};
+pub use batch::{Audience, Batch, Cell, Event, EventId, Image, Op, Place, Reshape, Transaction};
 pub use position::{Lsn, Position};
 pub use shape::{Column, ColumnId, Kind, Shape, TableId};
+pub use target::Target;

@@ -1,11 +1,15 @@
 //! What a pipeline remembers, and the marks that carry it from the source to the store. Plain data, with no I/O.
 
 mod job;
+mod request;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::ops;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 pub use job::{Job, Key, Mode, Range};
+pub use request::{Manner, Request, Requested};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -34,7 +38,7 @@ pub struct Within {
 impl Checkpoint {
     /// Every later transaction must have at least this `order`.
     pub fn between(position: Position, order: u64) -> Self {
-        Self { position, place: Place { transaction: order, count: 0 }, within: None }
+        Self { position, place: Place::before(order), within: None }
     }
 }
 
@@ -56,6 +60,17 @@ pub struct Parcel {
     pub mark: Mark,
     /// What to store once the mark is acknowledged.
     pub edits: Vec<Edit>,
+    #[expect(dead_code, reason = "it acts by being dropped")]
+    pub receipt: Option<Arc<Receipt>>,
+}
+
+/// Notes the time at which the last sink has taken a parcel.
+pub struct Receipt(pub Arc<OnceLock<Instant>>);
+
+impl Drop for Receipt {
+    fn drop(&mut self) {
+        self.0.get_or_init(Instant::now);
+    }
 }
 
 impl Parcel {
@@ -85,8 +100,10 @@ impl Watermark {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PipelineRecord {
-    /// The `start` that the state began with.
+    /// The `start` and `reset-version` that were last applied.
     pub start: String,
+    #[serde(default)]
+    pub reset_version: u64,
     pub epoch: u64,
     /// Counts the sessions, so that no two give a snapshot's events the same ids.
     pub session: u64,
@@ -112,6 +129,15 @@ pub struct SinkRecord {
     pub flushed: Option<Watermark>,
 }
 
+/// A deliberate move, as `offsets history` shows it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MoveRecord {
+    pub time: String,
+    pub from: Option<Position>,
+    pub to: Position,
+    pub cause: String,
+}
+
 /// One change to the stored state. `None` removes a record.
 #[derive(Clone, Debug)]
 pub enum Edit {
@@ -121,6 +147,12 @@ pub enum Edit {
     Table(TableId, Option<TableRecord>),
     Job(TableId, Option<Job>),
     Definition(String, Option<Arc<RawValue>>),
+    /// What a definition was before this place changed it. The first word on it stands.
+    Earlier(Place, String, Option<Arc<RawValue>>),
+    /// Removes the earlier definitions of these places.
+    Forget(ops::Range<Place>),
+    Request(u64, Option<Request>),
+    Move(u64, MoveRecord),
     Sink(String, Option<SinkRecord>),
     Warnings(Vec<String>),
 }
@@ -137,6 +169,12 @@ pub struct Saved {
     pub jobs: BTreeMap<TableId, Job>,
     /// What a source whose log lacks them knows of the server's databases and tables, as of the checkpoint.
     pub definitions: BTreeMap<String, Arc<RawValue>>,
+    /// Only a move needs these, and only a move loads them.
+    #[serde(skip)]
+    pub earlier: BTreeMap<(Place, String), Option<Arc<RawValue>>>,
+    /// The queue, in its order.
+    pub requests: BTreeMap<u64, Request>,
+    pub moves: BTreeMap<u64, MoveRecord>,
     pub sinks: BTreeMap<String, SinkRecord>,
     /// Conditions that last until someone acts, such as a table that is left out.
     pub warnings: Vec<String>,
@@ -145,6 +183,11 @@ pub struct Saved {
 impl Saved {
     pub fn is_finished(&self) -> bool {
         self.pipeline.as_ref().is_some_and(|record| record.finished)
+    }
+
+    /// As a reset finds it: with all that the sinks know, and no place in the log.
+    pub fn unplaced(&self) -> Self {
+        Self { checkpoint: None, ..self.clone() }
     }
 
     pub fn apply(&mut self, edit: Edit) {
@@ -161,6 +204,10 @@ impl Saved {
             Edit::Table(id, record) => set(&mut self.tables, id, record),
             Edit::Job(id, record) => set(&mut self.jobs, id, record),
             Edit::Definition(name, record) => set(&mut self.definitions, name, record),
+            Edit::Earlier(place, name, record) => drop(self.earlier.entry((place, name)).or_insert(record)),
+            Edit::Forget(places) => self.earlier.retain(|(place, _), _| !places.contains(place)),
+            Edit::Request(number, record) => set(&mut self.requests, number, record),
+            Edit::Move(number, record) => drop(self.moves.insert(number, record)),
             Edit::Sink(name, record) => set(&mut self.sinks, name, record),
             Edit::Warnings(warnings) => self.warnings = warnings,
         }

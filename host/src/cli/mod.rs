@@ -2,9 +2,11 @@
 
 mod check;
 mod logging;
+mod offsets;
 mod progress;
 mod run;
 mod signals;
+mod snapshot;
 mod status;
 mod tail;
 mod teardown;
@@ -16,7 +18,9 @@ use clap::{Parser, Subcommand};
 
 use self::logging::{LogFormat, LogLevel};
 use crate::config::Config;
+use crate::control;
 use crate::error::{Error, Result};
+use crate::pipeline::Order;
 
 /// Change data capture in one binary, through sandboxed WebAssembly plugins.
 #[derive(Parser)]
@@ -51,6 +55,12 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Show the position, move it, or list its moves
+    #[command(subcommand)]
+    Offsets(offsets::Command),
+    /// Read tables again, or cancel that
+    #[command(subcommand)]
+    Snapshot(snapshot::Command),
     /// Print a database's changes, with no config, and leave nothing behind
     Tail(tail::Arguments),
     /// Drop the state of a stopped pipeline, and on PostgreSQL its slot and publication
@@ -70,6 +80,8 @@ impl Arguments {
             Command::Run { until_caught_up } => run::execute(config()?, *until_caught_up, self.log_format).await,
             Command::Check => check::execute(config()?).await,
             Command::Status { json } => status::execute(&config()?, *json).await,
+            Command::Offsets(command) => offsets::execute(&config()?, command).await,
+            Command::Snapshot(command) => snapshot::execute(&config()?, command).await,
             Command::Tail(arguments) => tail::execute(arguments).await,
             Command::Teardown { yes } => teardown::execute(&config()?, *yes).await,
         }
@@ -81,6 +93,13 @@ impl Arguments {
             LogFormat::Plain => writeln!(std::io::stderr(), "error: {error}").unwrap_or_default(),
         }
     }
+}
+
+async fn give(config: &Config, order: Order) -> Result<()> {
+    let answer = control::give(config, order).await?;
+    say(answer.done);
+    answer.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    Ok(())
 }
 
 /// Prints a line of a command's answer. A reader that has gone away is no failure.

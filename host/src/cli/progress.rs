@@ -1,6 +1,5 @@
 //! A snapshot's progress: a bar on a terminal, and a log line now and then elsewhere.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -25,8 +24,7 @@ pub async fn show(gauges: Arc<Gauges>, as_bar: bool) {
     let (mut bar, mut logged) = (None::<ProgressBar>, Instant::now());
     loop {
         tokio::time::sleep(REFRESH).await;
-        let (rows, total) =
-            (gauges.snapshot_rows.load(Ordering::Relaxed), gauges.snapshot_total.load(Ordering::Relaxed));
+        let (rows, total) = gauges.snapshot().map_or((0, 0), |reading| (reading.rows, reading.estimated_rows.max(1)));
         if total == 0 {
             (bar, logged) = (None, Instant::now());
         } else if as_bar {

@@ -12,14 +12,19 @@ use crate::store::Extent;
 pub async fn execute(config: Config, until_caught_up: bool, log_format: LogFormat) -> Result<()> {
     let stop = signals::stop_token(false)?;
     let pipeline = Pipeline::load(config.clone()).await?;
-    let store = Arc::new(control::lock(&config).await?);
-    let server = Server::start(&config, store.clone(), pipeline.live.clone())?;
+    let Some(store) = stop.run_until_cancelled(control::lock(&config)).await.transpose()?.map(Arc::new) else {
+        return Ok(());
+    };
+    let live = pipeline.live.clone();
+    let server = Server::start(&config, store.clone(), Some(live.clone()))?;
     let as_bar = log_format == LogFormat::Plain && std::io::stderr().is_terminal();
-    let progress = progress::show(pipeline.live.source.clone(), as_bar);
+    let progress = progress::show(live.source.clone(), as_bar);
     let outcome = tokio::select! {
         outcome = pipeline.run(store.clone(), until_caught_up, &stop) => outcome,
         () = progress => Ok(()),
     };
+    // A command that is under way may finish. Any later one finds the pipeline stopped.
+    let _shut = stop.run_until_cancelled(live.gate.enter()).await;
     server.stop().await;
     outcome?;
     if let Some(checkpoint) = store.load(Extent::WithoutTables)?.checkpoint {

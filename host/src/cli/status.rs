@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use bytesize::ByteSize;
 
 use super::say;
@@ -20,7 +22,9 @@ pub async fn execute(config: &Config, json: bool) -> Result<()> {
     }
     if let Some(snapshot) = status.snapshot {
         let (rows, estimate, tables) = (snapshot.rows, snapshot.estimated_rows, snapshot.tables.join(", "));
-        line("snapshot", format!("{rows} of about {estimate} rows of {tables}"));
+        let left = snapshot.seconds_left.map(|seconds| humantime::format_duration(Duration::from_secs(seconds)));
+        let (mode, left) = (format!("{:?}", snapshot.mode).to_lowercase(), left.map(|left| format!(", {left} left")));
+        line("snapshot", format!("{mode}, {rows} of about {estimate} rows{}: {tables}", left.unwrap_or_default()));
     }
     for (role, stages) in [("transform", status.transforms), ("sink", status.sinks)] {
         for stage in stages {

@@ -32,6 +32,7 @@ pub enum OnError {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Allow {
     pub dirs: Vec<String>,
+    pub http: Vec<String>,
     pub env: Vec<String>,
     pub stdout: bool,
 }
@@ -111,19 +112,21 @@ impl fmt::Display for PluginConfig {
 
 impl Allow {
     fn read(item: &Item<'_>) -> Result<Located<Self>> {
-        let allow = item.section(&["dirs", "env", "stdout"])?;
+        let allow = item.section(&["dirs", "http", "env", "stdout"])?;
         let list = |key| -> Result<Vec<String>> {
             Ok(allow.read(key, Item::strings)?.into_iter().flatten().map(|each| each.value).collect())
         };
         let stdout = allow.read("stdout", Item::switch)?.unwrap_or(false);
-        Ok(item.locate(Self { dirs: list("dirs")?, env: list("env")?, stdout }))
+        Ok(item.locate(Self { dirs: list("dirs")?, http: list("http")?, env: list("env")?, stdout }))
     }
 }
 
 /// As it is written in the file.
 impl fmt::Display for Allow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lists = [("dirs", &self.dirs), ("env", &self.env)].into_iter().filter(|(_, list)| !list.is_empty());
+        let lists = [("dirs", &self.dirs), ("http", &self.http), ("env", &self.env)]
+            .into_iter()
+            .filter(|(_, list)| !list.is_empty());
         let mut fields: Vec<String> = lists.map(|(key, list)| format!("{key} = {}", serde_json::json!(list))).collect();
         fields.extend(self.stdout.then(|| "stdout = true".into()));
         write!(f, "allow = {{ {} }}", fields.join(", "))

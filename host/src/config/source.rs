@@ -1,24 +1,61 @@
+use std::fmt;
 use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
 
 use super::section::Item;
 use super::{Located, Selection, Text};
-use crate::error::Result;
+use crate::change::Target;
+use crate::error::{Error, Result};
 
 /// What a pipeline does with an empty state.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Start {
     #[default]
     Initial,
     Snapshot,
     Latest,
+    Earliest,
+    At(Target),
 }
 
 impl Start {
-    pub fn name(self) -> &'static str {
+    pub fn takes_snapshot(&self) -> bool {
+        matches!(self, Self::Initial | Self::Snapshot)
+    }
+
+    pub fn is_in_the_past(&self) -> bool {
+        matches!(self, Self::Earliest | Self::At(_))
+    }
+
+    fn read(item: &Item<'_>) -> Result<Self> {
+        let field = |(key, field): (String, Item<'_>)| {
+            Ok((key, field.integer().map_or_else(|| field.string().map(Into::into), |number| Ok(number.into()))?))
+        };
+        let text = if item.raw().is_str() { item.string()? } else { String::new() };
+        let target = match item.raw().is_table() {
+            true => Target::from_fields(item.fields().map(field).collect::<Result<_>>()?),
+            false if text.contains(['{', '/']) => Target::parse(&text),
+            false => {
+                let words = [
+                    ("initial", &Self::Initial),
+                    ("snapshot", &Self::Snapshot),
+                    ("latest", &Self::Latest),
+                    ("earliest", &Self::Earliest),
+                ];
+                let or_position = |fault: Error| Error::setup(format!("{fault}; or else a position"));
+                return item.keyword(&words).cloned().map_err(or_position);
+            }
+        };
+        target.map(Self::At).map_err(|fault| item.fault(format!("is no position: {fault}")))
+    }
+}
+
+impl fmt::Display for Start {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Initial => "initial",
-            Self::Snapshot => "snapshot",
-            Self::Latest => "latest",
+            Self::At(target) => target.fmt(f),
+            word => f.write_str(&format!("{word:?}").to_lowercase()),
         }
     }
 }
@@ -45,6 +82,7 @@ pub struct SourceConfig {
     pub password: Option<Located<Text>>,
     pub tables: Selection,
     pub start: Located<Start>,
+    pub reset_version: u64,
     pub snapshot: SnapshotConfig,
     /// Someone else's publication, to use as it is.
     pub publication: Option<String>,
@@ -57,7 +95,18 @@ pub struct SourceConfig {
 
 impl SourceConfig {
     pub(super) fn read(item: &Item<'_>, folder: &Path) -> Result<Self> {
-        let keys = ["url", "password", "tables", "exclude", "start", "snapshot", "publication", "slot", "reselect"];
+        let keys = [
+            "url",
+            "password",
+            "tables",
+            "exclude",
+            "start",
+            "reset-version",
+            "snapshot",
+            "publication",
+            "slot",
+            "reselect",
+        ];
         let source = item.section(&keys)?;
         let text = |item: &Item<'_>| Ok(item.locate(item.text()?));
         let tables = source.read("tables", |tables| match tables.strings()? {
@@ -65,15 +114,16 @@ impl SourceConfig {
             globs => Ok(globs),
         })?;
         let excluded = source.read("exclude", Item::strings)?.unwrap_or_default();
-        let starts = [Start::Initial, Start::Snapshot, Start::Latest].map(|start| (start.name(), start));
+
         Ok(Self {
             folder: folder.into(),
             url: text(&source.required("url")?)?,
             password: source.read("password", text)?,
             tables: Selection::new(&tables.unwrap_or_default(), &excluded),
             start: source
-                .read("start", |start| Ok(start.locate(start.keyword(&starts)?)))?
+                .read("start", |start| Ok(start.locate(Start::read(start)?)))?
                 .unwrap_or_else(|| item.locate(Start::default())),
+            reset_version: source.read("reset-version", |item| item.number(0..=i64::MAX as u64))?.unwrap_or(0),
             snapshot: source.read("snapshot", SnapshotConfig::read)?.unwrap_or_default(),
             publication: source.read("publication", Item::string)?,
             slot: source.read("slot", Item::string)?,

@@ -1,11 +1,13 @@
 //! Reaching a pipeline from another process, whether or not it is running.
 //!
-//! Whoever has the state file open holds its lock. A run holds it throughout, and answers on a socket. Other commands
-//! hold it for a moment, so everyone who finds it locked with no socket answering simply waits.
+//! Whoever has the state file open holds its lock. A run holds it throughout, and answers on a socket. So does a
+//! command that changes a stopped pipeline, which tells a run or another such command to wait. The rest hold it for a
+//! moment, so everyone who finds it locked with no socket answering simply waits too.
 
 mod socket;
 mod status;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
@@ -16,6 +18,7 @@ use self::socket::Request;
 use crate::checkpoint::Saved;
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::pipeline::{Answer, Operator, Order};
 use crate::store::{Extent, Store};
 
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -23,41 +26,64 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub async fn status(config: &Config) -> Result<Status> {
     let stopped =
         || Ok(Store::peek(&config.state, Extent::WithoutTables)?.map(|saved| Status::new(config, saved, None)));
-    Ok(reach(config, Request::Status, stopped).await?.unwrap_or_else(|running| running))
+    Ok(reach(config, &Request::Status, stopped).await?.unwrap_or_else(|running| running))
 }
 
 pub async fn saved(config: &Config) -> Result<Saved> {
-    Ok(reach(config, Request::State, || Store::peek(&config.state, Extent::Whole))
-        .await?
-        .unwrap_or_else(|running| running))
+    let stopped = || Store::peek(&config.state, Extent::Whole);
+    Ok(reach(config, &Request::State, stopped).await?.unwrap_or_else(|running| running))
 }
 
 /// Takes the state for this process alone.
 pub async fn lock(config: &Config) -> Result<Store> {
-    reach(config, Request::Status, || Store::open(&config.state)).await?.map_err(|running: Status| {
-        let process = running.process.map(|id| format!(" as process {id}")).unwrap_or_default();
+    reach(config, &Request::Process, || Store::open(&config.state)).await?.map_err(|process: u32| {
         Error::setup(format!(
-            "the pipeline with the state {} is already running{process}; stop it first",
+            "the pipeline with the state {} is already running as process {process}; stop it first",
             config.state.display()
         ))
     })
 }
 
-/// What `open` makes of the state file, or else the answer of the run that holds it.
+/// Has the running pipeline carry out an order, or else does that here.
+pub async fn give(config: &Config, order: Order) -> Result<Answer> {
+    let mut operator = Operator::new(config)?;
+    if !config.state.exists() {
+        // So that a refusal leaves no file.
+        operator.check(&order, &Saved::default()).await?;
+    }
+    let store = match reach(config, &Request::Order(order.clone()), || Store::open(&config.state)).await? {
+        Ok(store) => Arc::new(store),
+        Err(answer) => return answer,
+    };
+    let server = Server::start(config, store.clone(), None)?;
+    let answer = operator.obey(&order, &store, None).await;
+    server.stop().await;
+    answer
+}
+
+/// What `open` makes of the state file, or else the answer of the process that holds it.
 async fn reach<T, A: DeserializeOwned>(
     config: &Config,
-    request: Request,
+    request: &Request,
     open: impl Fn() -> Result<Option<T>>,
 ) -> Result<Result<T, A>> {
-    let began = Instant::now();
+    let mut heard_at = Instant::now();
     loop {
-        if let Some(answer) = socket::ask(&config.socket(), request).await {
-            return Ok(Err(answer));
+        let asked_at = Instant::now();
+        match socket::ask(&config.socket(), request).await {
+            Some(Some(answer)) => return Ok(Err(answer)),
+            Some(None) => {
+                heard_at = Instant::now();
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+            // A run that ends while it has an order takes a moment more to let go of the state.
+            None if matches!(request, Request::Order(_)) => heard_at += asked_at.elapsed(),
+            None => {}
         }
         if let Some(opened) = open()? {
             return Ok(Ok(opened));
         }
-        if began.elapsed() > PATIENCE {
+        if heard_at.elapsed() > PATIENCE {
             return Err(Error::setup(format!(
                 "the state file {} is locked by another process, which does not answer; stop that one first",
                 config.state.display()

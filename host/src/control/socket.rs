@@ -12,22 +12,27 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use super::Status;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::pipeline::Live;
+use crate::pipeline::{Live, Operator, Order};
 use crate::store::{Extent, Store};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
-const LONGEST_REQUEST: u64 = 4096;
+const LONGEST_REQUEST: u64 = 4 << 20;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+/// The answer to each is `null` while the process is a command that the asker must wait for.
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Request {
     Status,
     State,
+    /// The id of the process, if it is a run.
+    Process,
+    Order(Order),
 }
 
 /// Answers until it is dropped.
@@ -41,12 +46,14 @@ pub struct Server {
 struct Subject {
     config: Config,
     store: Arc<Store>,
-    live: Arc<Live>,
+    live: Option<Arc<Live>>,
+    /// Orders take turns.
+    desk: Mutex<()>,
 }
 
 impl Server {
     /// The caller holds the state's lock, so a socket that is already there is a dead run's.
-    pub fn start(config: &Config, store: Arc<Store>, live: Arc<Live>) -> Result<Self> {
+    pub fn start(config: &Config, store: Arc<Store>, live: Option<Arc<Live>>) -> Result<Self> {
         let path = config.socket();
         let bind = || {
             if std::fs::symlink_metadata(&path).is_ok_and(|found| found.file_type().is_socket()) {
@@ -60,7 +67,10 @@ impl Server {
             Error::failure(format!("can't make the control socket {}: {cause}", path.display()))
         })?;
         let mut task = JoinSet::new();
-        task.spawn(accept(listener, Arc::new(Subject { config: config.clone(), store: store.clone(), live })));
+        task.spawn(accept(
+            listener,
+            Arc::new(Subject { config: config.clone(), store: store.clone(), live, desk: Mutex::default() }),
+        ));
         Ok(Self { path, task, _store: store })
     }
 
@@ -79,7 +89,7 @@ async fn accept(listener: UnixListener, subject: Arc<Subject>) {
     let mut clients = JoinSet::new();
     loop {
         match listener.accept().await {
-            Ok((client, _)) => drop(clients.spawn(tokio::time::timeout(TIMEOUT, answer(client, subject.clone())))),
+            Ok((client, _)) => drop(clients.spawn(answer(client, subject.clone()))),
             // Out of file descriptors, perhaps; that passes.
             Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
         }
@@ -93,26 +103,32 @@ async fn answer(mut client: UnixStream, subject: Arc<Subject>) -> io::Result<()>
         return Ok(());
     }
     let mut line = String::new();
-    BufReader::new((&mut client).take(LONGEST_REQUEST)).read_line(&mut line).await?;
-    let load = |extent| subject.store.load(extent).map_err(io::Error::other);
+    tokio::time::timeout(TIMEOUT, BufReader::new((&mut client).take(LONGEST_REQUEST)).read_line(&mut line)).await??;
+    let (Subject { config, store, .. }, live) = (&*subject, subject.live.as_deref());
+    let load = |extent| store.load(extent).map_err(io::Error::other);
     let reply = match serde_json::from_str(&line)? {
-        Request::Status => {
-            serde_json::to_vec(&Status::new(&subject.config, load(Extent::WithoutTables)?, Some(&subject.live)))?
-        }
+        Request::Status => serde_json::to_vec(&Status::new(config, load(Extent::WithoutTables)?, live))?,
         Request::State => serde_json::to_vec(&load(Extent::Whole)?)?,
+        Request::Process | Request::Order(_) if live.is_none() => b"null".into(),
+        Request::Process => serde_json::to_vec(&std::process::id())?,
+        Request::Order(order) => {
+            let _turn = subject.desk.lock().await;
+            serde_json::to_vec(&async { Operator::new(config)?.obey(&order, store, live).await }.await)?
+        }
     };
-    client.write_all(&reply).await
+    tokio::time::timeout(TIMEOUT, client.write_all(&reply)).await?
 }
 
-/// `None` if no run answers.
-pub async fn ask<A: DeserializeOwned>(path: &Path, request: Request) -> Option<A> {
+/// `None` if no process answers. An order takes as long as it takes.
+pub async fn ask<A: DeserializeOwned>(path: &Path, request: &Request) -> Option<A> {
     let exchange = async {
         let (path, _folder) = short_path(path)?;
         let (mut server, mut reply) = (UnixStream::connect(path).await?, Vec::new());
         server.write_all(format!("{}\n", serde_json::json!(request)).as_bytes()).await?;
         server.read_to_end(&mut reply).await.map(|_| reply)
     };
-    serde_json::from_slice(&tokio::time::timeout(TIMEOUT, exchange).await.ok()?.ok()?).ok()
+    let patience = if matches!(request, Request::Order(_)) { Duration::MAX } else { TIMEOUT };
+    serde_json::from_slice(&tokio::time::timeout(patience, exchange).await.ok()?.ok()?).ok()
 }
 
 /// A socket's path can have about 100 bytes. On Linux a longer one is reached through its open folder.

@@ -1,13 +1,13 @@
 //! What `status` reports. Positions and snapshots are the committed ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use crate::change::Position;
-use crate::checkpoint::{Mode, Saved};
+use crate::checkpoint::{Job, Mode, Saved};
 use crate::config::{Config, PluginConfig};
 use crate::pipeline::{Live, StageLive};
 
@@ -28,10 +28,11 @@ pub struct Status {
 #[derive(Serialize, Deserialize)]
 pub struct Snapshot {
     pub mode: Mode,
-    /// The tables that are not finished.
+    /// The tables that are not finished, or are queued.
     pub tables: Vec<String>,
     pub rows: u64,
     pub estimated_rows: u64,
+    pub seconds_left: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,17 +55,13 @@ pub struct Stage {
 impl Status {
     /// `live` is there if this process runs the pipeline.
     pub fn new(config: &Config, saved: Saved, live: Option<&Live>) -> Self {
-        let snapshot = saved.jobs.values().map(|job| job.mode).min().map(|mode| Snapshot {
-            mode,
-            tables: saved.jobs.values().map(|job| job.table.clone()).collect(),
-            rows: saved.jobs.values().map(|job| job.rows_read).sum(),
-            estimated_rows: saved.jobs.values().map(|job| job.rows_expected.max(job.rows_read)).sum(),
-        });
+        let snapshot = Snapshot::new(&saved, live);
         let connected = live.filter(|live| live.source.connected.load(Ordering::Relaxed));
-        let phase = match (live, connected) {
-            (None, _) => "stopped",
-            (_, None) => "starting",
-            _ if snapshot.as_ref().is_some_and(|snapshot| snapshot.mode == Mode::Initial) => "snapshot",
+        let phase = match (live, connected, snapshot.as_ref().map(|snapshot| snapshot.mode)) {
+            (None, ..) => "stopped",
+            (_, None, _) => "starting",
+            (.., Some(Mode::Blocking)) => "paused",
+            (.., Some(Mode::Initial)) => "snapshot",
             _ => "streaming",
         };
         let lag = connected.zip(saved.checkpoint.as_ref()).map(|(live, checkpoint)| {
@@ -86,6 +83,31 @@ impl Status {
             sinks: stages(&config.sinks, live.map_or(&[], |live| &live.sinks)),
             warnings: saved.warnings,
         }
+    }
+}
+
+impl Snapshot {
+    fn new(saved: &Saved, live: Option<&Live>) -> Option<Self> {
+        let jobs = saved.jobs.values().filter(|job| !job.is_cancelled);
+        let queued = saved.requests.values().flat_map(|request| &request.tables);
+        let first = saved.requests.values().next().map(|request| request.manner.mode());
+        let mode = jobs.clone().map(|job| job.mode).min().or(first)?;
+
+        let (mut tables, mut seen) = (Vec::from_iter(jobs.clone().map(|job| job.table.clone())), BTreeSet::new());
+        tables.extend(queued.clone().map(ToString::to_string));
+        tables.retain(|table| seen.insert(table.clone()));
+        let rows = jobs.clone().map(|job| job.rows_read).sum();
+        let left_of =
+            |job: &Job| if job.has_reads_left() { job.rows_expected.saturating_sub(job.rows_read) } else { 0 };
+        let left: u64 = jobs.map(left_of).chain(queued.map(|table| table.estimated_rows)).sum();
+        let time_left = live.and_then(|live| live.source.snapshot()?.time_for(left)).filter(|_| left > 0);
+        Some(Self {
+            mode,
+            tables,
+            rows,
+            estimated_rows: rows + left,
+            seconds_left: time_left.map(|time| time.as_secs() + 1),
+        })
     }
 }
 

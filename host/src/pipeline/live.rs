@@ -1,15 +1,20 @@
-//! What a running pipeline shows of itself, beyond what it has committed.
+//! What a running pipeline shows of itself, beyond what it has committed, and where commands reach it.
 
 use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, Mutex};
 
+use tokio::sync::watch;
+
+use super::gate::Gate;
 use crate::plugin::{Counters, Plugin};
-use crate::source::Gauges;
+use crate::source::{Arrivals, Gauges};
 
 pub struct Live {
     pub source: Arc<Gauges>,
     pub transforms: Vec<Arc<StageLive>>,
     pub sinks: Vec<Arc<StageLive>>,
+    pub gate: Gate,
+    pub(super) arrivals: watch::Sender<Arrivals>,
 }
 
 pub struct StageLive {
@@ -28,6 +33,8 @@ impl Live {
         };
         Self {
             source: Arc::default(),
+            gate: Gate::default(),
+            arrivals: watch::Sender::default(),
             transforms: transforms.iter().map(stage).collect(),
             sinks: sinks.iter().map(stage).collect(),
         }

@@ -1,16 +1,19 @@
 //! Joins a source, its transforms and its sinks, and commits what the sinks acknowledge.
 //!
-//! A run is a series of sessions. Whatever ends one, be it a lost connection or a sink that lost its buffer, takes the
-//! same path: stop reading, flush the sinks that still can, commit, drop every plugin instance, and start again from
-//! the checkpoint. A crash is that path without the flush.
+//! A run is a series of sessions. Whatever ends one, be it a lost connection, a sink that lost its buffer or a move,
+//! takes the same path: stop reading, flush the sinks that still can, commit, drop every plugin instance, and start
+//! again from the checkpoint. A crash is that path without the flush.
 
 mod commit;
 mod flush;
+mod gate;
 mod ledger;
 mod live;
+mod orders;
 mod retry;
 mod session;
 mod sink;
+mod start;
 mod transform;
 
 use std::collections::HashMap;
@@ -19,13 +22,15 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 pub use live::{Live, StageLive};
+pub use orders::{Answer, Move, Operator, Order};
 use tokio_util::sync::CancellationToken;
 
 use self::commit::commit;
+use self::gate::Halt;
 use self::retry::Backoff;
 use crate::change::Shape;
 use crate::checkpoint::{Edit, PipelineRecord, Saved};
-use crate::config::{Config, PluginConfig, Start};
+use crate::config::{Config, PluginConfig};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plugin::{Compiler, Plugin};
 use crate::source::{self, Source, Survey};
@@ -41,6 +46,8 @@ pub struct Pipeline {
     sinks: Vec<Arc<Plugin>>,
     /// For each transform, the shapes to check its config against.
     transform_inputs: Vec<Vec<Arc<Shape>>>,
+    /// The epoch that those were found in. After a move they are found again.
+    inspected: Option<u64>,
     load_faults: Vec<Error>,
     pub live: Arc<Live>,
 }
@@ -70,7 +77,7 @@ impl Pipeline {
         }
         load_faults.extend(shared_files(&sinks));
         let live = Arc::new(Live::new(&transforms, &sinks));
-        Ok(Self { config, source, transforms, sinks, transform_inputs: Vec::new(), load_faults, live })
+        Ok(Self { config, source, transforms, sinks, transform_inputs: Vec::new(), inspected: None, load_faults, live })
     }
 
     pub fn plugins(&self) -> impl Iterator<Item = &Plugin> {
@@ -79,28 +86,27 @@ impl Pipeline {
 
     /// Tests the config against the state, the server and the plugins, and changes nothing.
     pub async fn inspect(&mut self, saved: &Saved) -> Survey {
-        let mut faults = self.load_faults.clone();
-        let start = &self.config.source.start;
-        if let Some(began) = saved.pipeline.as_ref().filter(|began| began.start != start.value.name()) {
-            faults.push(start.at.fault(format!(
-                "`start` applies to an empty state only, and this one began with \"{}\". Put that back; to apply a \
-                 new `start`, raise `reset-version`",
-                began.start
-            )));
-        }
-        if saved.is_finished() {
+        let (mut faults, source) = (self.load_faults.clone(), &self.config.source);
+        faults.extend(start::changed_start(source, saved));
+        let unplaced = start::is_reset_due(source, saved).then(|| saved.unplaced());
+        if saved.is_finished() && unplaced.is_none() {
             return Survey { faults, ..Survey::default() };
         }
-        let mut survey =
-            self.source.survey(saved).await.unwrap_or_else(|fault| Survey { faults: vec![fault], ..Survey::default() });
+        let survey = self.source.survey(unplaced.as_ref().unwrap_or(saved), &source.start.value).await;
+        let mut survey = survey.unwrap_or_else(|fault| Survey { faults: vec![fault], ..Survey::default() });
         if survey.shapes.len() + saved.tables.len() > 0 || survey.faults.is_empty() {
             // A transform that did not load leaves the later ones without their input.
             let chain = self.transforms.iter().zip(&self.config.transforms);
             let loaded = chain.take_while(|(plugin, entry)| plugin.config.plugin.at.0 == entry.plugin.at.0).count();
-            match transform::rehearse(&self.transforms[..loaded], saved, &survey.shapes).await {
+            match transform::rehearse(&self.transforms[..loaded], saved, &survey).await {
                 Ok(inputs) => self.transform_inputs = inputs,
                 Err(fault) => survey.faults.push(fault),
             }
+        }
+        if unplaced.is_some() {
+            survey
+                .warnings
+                .push(format!("`reset-version` was raised, so the run starts anew from `{}`", source.start.value));
         }
         survey.faults.splice(0..0, faults);
         survey
@@ -108,27 +114,87 @@ impl Pipeline {
 
     /// Runs until `stop` is cancelled, or the work is done, or something fails that trying again won't mend.
     pub async fn run(mut self, store: Arc<Store>, until_caught_up: bool, stop: &CancellationToken) -> Result<()> {
-        let saved = store.load(Extent::Whole)?;
-        let Some(survey) = stop.run_until_cancelled(self.inspect(&saved)).await else { return Ok(()) };
-        Error::all(survey.faults)?;
-        if saved.is_finished() {
-            tracing::info!("the snapshot was finished earlier; to take another, run `tailrace teardown` first");
+        let live = self.live.clone();
+        let Some(mut entry) = stop.run_until_cancelled(live.gate.enter()).await else { return Ok(()) };
+        let Some(has_work) = stop.run_until_cancelled(self.prepare(&store)).await.transpose()? else { return Ok(()) };
+        if !has_work {
+            tracing::info!("the snapshot was finished earlier; `tailrace offsets reset --to initial` takes another");
             return self.leave_server(&store).await;
+        }
+        let mut backoff = Backoff::default();
+        let outcome = loop {
+            let began = Instant::now();
+            let delay = match self.attempt(&store, until_caught_up, stop).await {
+                Ok(false) if !stop.is_cancelled() => Duration::ZERO,
+                Err(error) if error.kind == ErrorKind::Transient => {
+                    if began.elapsed() > RECOVERED {
+                        backoff = Backoff::default();
+                    }
+                    let delay = backoff.next_delay();
+                    tracing::warn!("{error}; starting again from the checkpoint in {:.1} s", delay.as_secs_f32());
+                    delay
+                }
+                outcome => break outcome,
+            };
+            let rest = async {
+                tokio::time::timeout(delay, live.gate.knocked()).await.ok();
+                drop(entry);
+                live.gate.enter().await
+            };
+            let Some(again) = stop.run_until_cancelled(rest).await else { break Ok(false) };
+            entry = again;
+        };
+        self.conclude(&store, outcome).await
+    }
+
+    /// The checks before the first session, and a reset that the config asks for. False if there is nothing to do.
+    async fn prepare(&mut self, store: &Arc<Store>) -> Result<bool> {
+        let saved = store.load(Extent::Whole)?;
+        let survey = self.inspect(&saved).await;
+        Error::all(survey.faults)?;
+        let is_reset_due = start::is_reset_due(&self.config.source, &saved);
+        if saved.is_finished() && !is_reset_due {
+            return Ok(false);
         }
         tracing::info!("reading from {}", survey.server);
         survey.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        drop(saved);
+        self.inspected = saved.pipeline.as_ref().map(|record| record.epoch);
+        if is_reset_due {
+            self.source.close().await;
+            let answer = Operator::new(&self.config)?.obey(&Order::Move(Move::Version), store, None).await?;
+            tracing::info!("{}", answer.done);
+            answer.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        }
+        Ok(true)
+    }
 
-        let snapshot_only = self.config.source.start.value == Start::Snapshot;
-        let outcome = self.sessions(&store, until_caught_up || snapshot_only, stop).await;
+    /// One session, which a command may cut short. Returns whether the source came to the end of its work.
+    async fn attempt(&mut self, store: &Arc<Store>, until_caught_up: bool, stop: &CancellationToken) -> Result<bool> {
+        let (live, halt) = (self.live.clone(), Halt::new(stop));
+        let listen = async {
+            live.gate.knocked().await;
+            halt.interrupt().await
+        };
+        let outcome = tokio::select! {
+            outcome = self.session(store, until_caught_up, &halt) => outcome,
+            never = listen => match never {},
+        };
+        live.source.connected.store(false, Ordering::Relaxed);
+        live.source.end_snapshot();
+        self.source.close().await;
+        outcome
+    }
+
+    async fn conclude(&mut self, store: &Arc<Store>, outcome: Result<bool>) -> Result<()> {
         let saved = store.load(Extent::WithoutTables).unwrap_or_default();
+        let snapshot_only = start::is_snapshot_only(&saved);
         match (&outcome, saved.pipeline) {
             (Ok(true), Some(record)) if snapshot_only => {
-                commit(&store, vec![Edit::Pipeline(PipelineRecord { finished: true, ..record })]).await?;
-                self.leave_server(&store).await?;
+                commit(store, vec![Edit::Pipeline(PipelineRecord { finished: true, ..record })]).await?;
+                self.leave_server(store).await?;
             }
-            _ if self.config.source.ephemeral => self.leave_server(&store).await?,
-            (_, Some(_)) if snapshot_only => {
+            _ if self.config.source.ephemeral => self.leave_server(store).await?,
+            _ if snapshot_only => {
                 tracing::warn!(
                     "the snapshot is unfinished, and any slot stays; run again to finish it, or run `tailrace teardown`"
                 );
@@ -136,29 +202,6 @@ impl Pipeline {
             _ => {}
         }
         outcome.map(drop)
-    }
-
-    /// Returns whether the source came to the end of its work.
-    async fn sessions(&mut self, store: &Arc<Store>, until_caught_up: bool, stop: &CancellationToken) -> Result<bool> {
-        let mut backoff = Backoff::default();
-        loop {
-            let began = Instant::now();
-            let outcome = self.session(store, until_caught_up, stop).await;
-            self.live.source.connected.store(false, Ordering::Relaxed);
-            self.source.close().await;
-            let error = match outcome {
-                Err(error) if error.kind == ErrorKind::Transient => error,
-                outcome => return outcome,
-            };
-            if began.elapsed() > RECOVERED {
-                backoff = Backoff::default();
-            }
-            let delay = backoff.next_delay();
-            tracing::warn!("{error}; starting again from the checkpoint in {:.1} s", delay.as_secs_f32());
-            if stop.run_until_cancelled(tokio::time::sleep(delay)).await.is_none() {
-                return Ok(false);
-            }
-        }
     }
 
     /// Removes what the pipeline has on the server, once it will never read from there again.

@@ -1,7 +1,7 @@
 //! One session: from the checkpoint until something ends it.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -9,13 +9,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::Pipeline;
 use super::commit::{self, Note, commit};
+use super::gate::Halt;
 use super::ledger::Ledger;
 use super::sink::SinkStage;
+use super::start::{self, epoch_after, first_record};
 use super::transform::TransformStage;
 use crate::checkpoint::{Checkpoint, Edit, PipelineRecord, Saved, SinkRecord, Watermark};
 use crate::error::{Error, ErrorKind, Result};
 use crate::queue;
-use crate::source::{Committed, Outlet, Reading, Relocation};
+use crate::source::{Committed, Landing, Links, Outlet, Reading, Relocation};
 use crate::store::{Extent, Store};
 
 /// Enough to keep the next stage busy.
@@ -34,12 +36,11 @@ struct Opened {
 
 impl Pipeline {
     /// Returns whether the source came to the end of its work, with all of it committed.
-    pub(super) async fn session(
-        &mut self,
-        store: &Arc<Store>,
-        until_caught_up: bool,
-        stop: &CancellationToken,
-    ) -> Result<bool> {
+    pub(super) async fn session(&mut self, store: &Arc<Store>, until_caught_up: bool, halt: &Halt) -> Result<bool> {
+        let stop = &halt.asked;
+        // A request is stored before it arrives here, so the session either loads it or hears of it.
+        self.live.arrivals.send_replace(Vec::new());
+        let arrivals = self.live.arrivals.subscribe();
         let Some(Opened { saved, record, checkpoint, transforms, sinks }) = self.open(store, stop).await? else {
             return Ok(false);
         };
@@ -65,7 +66,9 @@ impl Pipeline {
         stages.spawn(fan_out(input, outputs, notes, ending.clone()));
 
         let outlet = Outlet::new(first, &record, checkpoint);
-        let reading = Reading { saved, outlet, furthest, until_caught_up, committed, gauges: self.live.source.clone() };
+        let links = Links { committed, arrivals, gauges: self.live.source.clone() };
+        let until_caught_up = until_caught_up || start::is_snapshot_only(&saved);
+        let reading = Reading { saved, outlet, furthest, until_caught_up, links };
         let (mut outcomes, mut read, mut done) = (Vec::new(), Ok(()), false);
         // Dropping the source's outlet closes each queue in turn, and each sink then flushes.
         tokio::select! {
@@ -86,13 +89,17 @@ impl Pipeline {
                 outcomes.push(outcome);
             }
         };
-        if tokio::time::timeout(LAST_FLUSH, wind_down).await.is_err() {
-            outcomes.push(Err(Error::transient("a sink could not flush within 20 s")));
+        match halt.overdue.run_until_cancelled(tokio::time::timeout(LAST_FLUSH, wind_down)).await {
+            Some(Ok(())) => {}
+            Some(Err(_)) => outcomes.push(Err(Error::transient("a sink could not flush within 20 s"))),
+            None => outcomes.push(Err(Error::transient(
+                "a command can't wait for a sink's flush, so what is in flight is dropped",
+            ))),
         }
         stages.shutdown().await;
         outcomes.extend(committer.join_all().await);
         match gravest(outcomes) {
-            Err(error) if error.kind == ErrorKind::Transient && stop.is_cancelled() => {
+            Err(error) if error.kind == ErrorKind::Transient && halt.is_stop() => {
                 Err(Error::failure(format!("{error}. Nothing is lost: the next run sends its changes again")))
             }
             outcome => gravest(vec![read, outcome]).map(|()| done),
@@ -102,16 +109,13 @@ impl Pipeline {
     /// Opens the plugins before anything is made on the server, so that a refusal leaves nothing there.
     async fn open(&mut self, store: &Arc<Store>, stop: &CancellationToken) -> Result<Option<Opened>> {
         let mut saved = store.load(Extent::Whole)?;
-        let first = || PipelineRecord {
-            start: self.config.source.start.value.name().into(),
-            epoch: epoch_after(0),
-            session: 0,
-            finished: false,
-        };
-        let mut record = saved.pipeline.clone().unwrap_or_else(first);
+        let mut record = saved.pipeline.clone().unwrap_or_else(|| first_record(&self.config.source));
         record.session += 1;
 
         let opening = async {
+            if saved.pipeline.is_some() && self.inspected != Some(record.epoch) {
+                Error::all(self.inspect(&saved).await.faults)?;
+            }
             loop {
                 let (transforms, sinks) = self.open_plugins(&saved, record.epoch).await?;
                 // The plugins know the epoch, so they are opened again in a new one.
@@ -127,9 +131,18 @@ impl Pipeline {
         edits.push(Edit::Pipeline(record.clone()));
         if saved.checkpoint.is_some() {
             commit(store, edits).await?;
-        } else if !self.establish(store, &mut saved, edits, stop).await? {
-            return Ok(None);
+        } else {
+            let start = &self.config.source.start.value;
+            let complete = |Landing { checkpoint, edits: first, warnings }| {
+                warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+                edits.into_iter().chain(first).chain([Edit::Checkpoint(checkpoint)]).collect()
+            };
+            let edits = start::establish((&mut *self.source, store), (start, false), stop, complete).await?;
+            // From the past, the transforms must first be told which of today's columns the log's rows belong to.
+            let Some(edits) = edits.filter(|_| !start.is_in_the_past()) else { return Ok(None) };
+            edits.into_iter().for_each(|edit| saved.apply(edit));
         }
+        self.inspected = Some(record.epoch);
         Ok(saved.checkpoint.clone().map(|checkpoint| Opened { saved, record, checkpoint, transforms, sinks }))
     }
 
@@ -140,7 +153,7 @@ impl Pipeline {
         }
         for (plugin, live) in self.sinks.iter().zip(&self.live.sinks) {
             let name = &plugin.config.name;
-            if saved.checkpoint.is_some() && !saved.sinks.contains_key(name) {
+            if !saved.sinks.is_empty() && !saved.sinks.contains_key(name) {
                 tracing::warn!(
                     "the sink `{name}` is new, and starts here; to fill it, run `tailrace snapshot start --sink \
                      {name} TABLE…`"
@@ -176,37 +189,6 @@ impl Pipeline {
         edits.into_iter().for_each(|edit| saved.apply(edit));
         Ok(true)
     }
-
-    /// Gives an empty state its place in the log, and commits that with `edits`; or else undoes what it began.
-    async fn establish(
-        &mut self,
-        store: &Arc<Store>,
-        saved: &mut Saved,
-        mut edits: Vec<Edit>,
-        stop: &CancellationToken,
-    ) -> Result<bool> {
-        commit(store, vec![self.source.intent()]).await?;
-        saved.apply(self.source.intent());
-        let attempt = async {
-            let Some(first) = stop.run_until_cancelled(self.source.establish()).await.transpose()? else {
-                return Ok(false);
-            };
-            edits.extend(first);
-            commit(store, edits.clone()).await.map(|()| true)
-        };
-        let outcome = attempt.await;
-        if outcome == Ok(true) {
-            edits.into_iter().for_each(|edit| saved.apply(edit));
-        } else if let Err(error) = self.source.teardown(saved).await {
-            tracing::warn!("{error}; if this pipeline will not run again, clean up with `tailrace teardown`");
-        }
-        outcome
-    }
-}
-
-/// The clock keeps epochs rising also after a lost or restored state.
-fn epoch_after(last: u64) -> u64 {
-    (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64).max(last + 1)
 }
 
 /// Gives each parcel to every sink, and its edits to the committer first.

@@ -106,6 +106,9 @@ impl SinkStage {
 
     async fn take(&mut self, parcel: Parcel, committer: &Committer) -> Result<()> {
         for batch in parcel.batches {
+            if !batch.audience.includes(self.name()) {
+                continue;
+            }
             let is_new = |event: &Event| batch.place(event).is_none_or(|place| place > self.record.watermark.place);
             // Events are in order, so only a batch that begins with a repeat has any.
             let batch = if batch.events.first().is_none_or(is_new) { batch } else { Arc::new(batch.filtered(is_new)) };

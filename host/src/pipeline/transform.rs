@@ -12,14 +12,17 @@ use crate::checkpoint::Saved;
 use crate::error::Result;
 use crate::plugin::{Fault, Plugin, TransformInstance};
 use crate::queue;
+use crate::source::Survey;
 
 type Shapes = Vec<Arc<Shape>>;
 
-/// Takes every table through the chain, first as it was committed and then as it is now, so that a fault shows before
-/// any row moves. Returns what each transform was given.
-pub async fn rehearse(chain: &[Arc<Plugin>], saved: &Saved, current: &[Arc<Shape>]) -> Result<Vec<Shapes>> {
+/// Takes every table through the chain, first as it was committed, then as a move has left it, and last as it is now,
+/// so that a fault shows before any row moves. Returns what each transform was given.
+pub async fn rehearse(chain: &[Arc<Plugin>], saved: &Saved, survey: &Survey) -> Result<Vec<Shapes>> {
     let committed = |id| saved.tables.get(id).filter(|table| table.captured).map(|table| &table.shape);
-    let changed = current.iter().filter(|shape| committed(&shape.id) != Some(shape));
+    let is_moved = |id| survey.interim.iter().any(|shape| shape.id == id);
+    let current = survey.shapes.iter().filter(|shape| committed(&shape.id) != Some(shape) || is_moved(shape.id));
+    let changed = survey.interim.iter().chain(current);
     let mut shapes: Shapes = saved.tables.keys().filter_map(committed).chain(changed).cloned().collect();
     let mut inputs = Vec::new();
     for plugin in chain {

@@ -28,6 +28,7 @@ impl Compiler {
             let engine = Engine::new(wasmtime::Config::new().epoch_interruption(true))?;
             let mut linker = Linker::new(&engine);
             wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+            wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
             Imports::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             let ticking = engine.weak();
             std::thread::Builder::new().name("plugin-clock".into()).spawn(move || {

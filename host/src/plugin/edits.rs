@@ -117,7 +117,12 @@ impl Edits {
 
     pub fn replace(&mut self, batch: &Batch, rows: Vec<Row>) -> Result<()> {
         ensure!(rows.is_sorted_by_key(|row| row.origin), "the origins of its rows go down");
-        let mut output = Batch { epoch: batch.epoch, transactions: batch.transactions.clone(), ..Batch::default() };
+        let mut output = Batch {
+            epoch: batch.epoch,
+            audience: batch.audience.clone(),
+            transactions: batch.transactions.clone(),
+            ..Batch::default()
+        };
         for transaction in &mut output.transactions {
             transaction.id = transaction.id.copied(&batch.data, &mut output.data);
         }
@@ -223,6 +228,7 @@ impl Edits {
 
         Ok(Batch {
             epoch: input.epoch,
+            audience: input.audience,
             events,
             shapes,
             transactions: input.transactions,

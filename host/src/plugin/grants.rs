@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use wasmtime_wasi::cli::AsyncStdoutStream;
 use wasmtime_wasi::{FsPerms, WasiCtx};
 
+use super::http;
 use super::output::{Printed, Voice};
 use crate::config::{Allow, Config, NO_TILDE, PluginConfig};
 use crate::error::{Error, Result};
@@ -34,8 +35,10 @@ pub fn settle(
 
     // What is needed comes first, which is where a plugin with one folder looks for it.
     let is_allowed = |needed: &String| allow.dirs.iter().any(|dir| !bundled && is_within(needed, dir));
+    let is_granted = |place: &String| allow.http.iter().any(|grant| http::covers(grant, place));
     let whole = Allow {
         dirs: needs.dirs.into_iter().filter(|dir| !is_allowed(dir)).chain(allow.dirs.clone()).collect(),
+        http: needs.http.into_iter().filter(|place| !is_granted(place)).chain(allow.http.clone()).collect(),
         env: needs.env.into_iter().filter(|name| !allow.env.contains(name)).chain(allow.env.clone()).collect(),
         stdout: needs.stdout || allow.stdout,
     };

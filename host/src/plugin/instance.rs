@@ -5,7 +5,9 @@ use std::sync::Arc;
 use wasmtime::component::{Resource, ResourceTable};
 use wasmtime::{ResourceLimiter, Store, WasmBacktrace, bail, ensure};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
+use super::http::Sender;
 use super::output::Voice;
 use super::report::{Counters, Failure, Fault};
 use super::{Plugin, grants};
@@ -28,6 +30,8 @@ pub struct State {
     pub batches: Held,
     pub encodings: Held,
     wasi: WasiCtx,
+    http: WasiHttpCtx,
+    sender: Sender,
     memory: MemoryLimit,
 }
 
@@ -41,6 +45,12 @@ impl State {
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}
+
+impl WasiHttpView for State {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { ctx: &mut self.http, hooks: &mut self.sender, table: &mut self.table }
     }
 }
 
@@ -108,6 +118,8 @@ impl Instance {
         let voice = Voice::new(&config.name, &settings.secrets);
         let state = State {
             wasi: grants::wasi(granted, &plugin.folder, &voice).map_err(|error| error.within(&config))?,
+            http: WasiHttpCtx::new(),
+            sender: Sender::new(&granted.http),
             table: ResourceTable::new(),
             counters: plugin.counters.clone(),
             encoder: Encoder::default(),

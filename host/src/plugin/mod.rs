@@ -5,6 +5,7 @@ mod bindings;
 mod compile;
 mod edits;
 mod grants;
+mod http;
 mod instance;
 mod load;
 mod output;

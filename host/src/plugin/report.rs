@@ -137,6 +137,11 @@ impl HostDescription for State {
         Ok(())
     }
 
+    fn needs_http(&mut self, this: Resource<Description>, place: String) -> Result<()> {
+        self.table.get_mut(&this)?.needs.http.push(place);
+        Ok(())
+    }
+
     fn needs_env(&mut self, this: Resource<Description>, name: String) -> Result<()> {
         self.table.get_mut(&this)?.needs.env.push(name);
         Ok(())

@@ -1,18 +1,20 @@
 //! What every source offers, and the parts that they share.
 
+mod choice;
+mod gauges;
 mod mysql;
 mod outlet;
 mod postgres;
 mod roster;
 mod snapshot;
-mod tls;
 mod url;
 mod warn;
 
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+pub use choice::choose;
+pub use gauges::Gauges;
 #[cfg(any(test, feature = "fuzz"))]
 pub use mysql::fuzz::{binlog, ddl};
 pub use outlet::Outlet;
@@ -21,9 +23,9 @@ pub use postgres::fuzz::pgoutput;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use crate::change::{Place, Position, Shape};
-use crate::checkpoint::{Checkpoint, Edit, Saved, Watermark};
-use crate::config::Config;
+use crate::change::{Place, Position, Shape, Target};
+use crate::checkpoint::{Checkpoint, Edit, Request, Requested, Saved, Watermark};
+use crate::config::{Config, Start};
 use crate::error::{Error, Result};
 
 const WAYS_OUT: &str = "Nothing was skipped. To read every table again, run `tailrace offsets reset --to initial`; \
@@ -36,6 +38,8 @@ pub struct Survey {
     pub server: String,
     /// The tables to capture, as they are now.
     pub shapes: Vec<Arc<Shape>>,
+    /// The shapes that a move has put between the committed ones and those.
+    pub interim: Vec<Arc<Shape>>,
     pub faults: Vec<Error>,
     pub warnings: Vec<String>,
     /// Matching tables that can't be captured, and why. A run reports these as it meets them.
@@ -47,30 +51,6 @@ pub struct Survey {
 pub struct Committed {
     pub sequence: u64,
     pub position: Position,
-}
-
-/// What a source shows of itself while it runs.
-#[derive(Default)]
-pub struct Gauges {
-    pub connected: AtomicBool,
-    /// Where each stretch of the server's log begins and ends, in the units of [`Place::transaction`].
-    log: Mutex<Vec<(u64, u64)>>,
-    pub snapshot_rows: AtomicU64,
-    /// An estimate; 0 while no snapshot is being read.
-    pub snapshot_total: AtomicU64,
-}
-
-impl Gauges {
-    fn set_log(&self, stretches: impl Into<Vec<(u64, u64)>>) {
-        if let Ok(mut log) = self.log.lock() {
-            *log = stretches.into();
-        }
-    }
-
-    pub fn bytes_after(&self, point: u64) -> u64 {
-        let after = |&(start, end): &(u64, u64)| end.saturating_sub(start.max(point));
-        self.log.lock().map_or(0, |log| log.iter().map(after).sum())
-    }
 }
 
 /// The same point of the stream in another log, as after a failover.
@@ -90,22 +70,58 @@ pub struct Reading {
     pub furthest: Place,
     /// Return once every snapshot is done and all that was committed before the session has been sent.
     pub until_caught_up: bool,
+    pub links: Links,
+}
+
+/// The requests that were stored since a session began, with their numbers.
+pub type Arrivals = Vec<(u64, Request)>;
+
+/// What a reading source hears from the rest of the process, and shows to it.
+#[derive(Clone)]
+pub struct Links {
     pub committed: watch::Receiver<Committed>,
+    pub arrivals: watch::Receiver<Arrivals>,
     pub gauges: Arc<Gauges>,
+}
+
+/// Where a start or a move leads, and what else it changes in the state.
+pub struct Landing {
+    pub checkpoint: Checkpoint,
+    pub edits: Vec<Edit>,
+    pub warnings: Vec<String>,
+}
+
+/// A move within the log that the state is of.
+#[derive(Clone, Copy)]
+pub struct Jump<'a> {
+    /// `None` for the end of the log.
+    pub target: Option<&'a Target>,
+    pub may_go_back: bool,
 }
 
 /// Every call may be cancelled at any point.
 #[async_trait]
 pub trait Source: Send {
     /// Tests the server against the config and the saved state, and changes nothing.
-    async fn survey(&mut self, saved: &Saved) -> Result<Survey>;
+    /// `start` counts for a state without a checkpoint.
+    async fn survey(&mut self, saved: &Saved, start: &Start) -> Result<Survey>;
 
     /// After a survey, the record of what `establish` will make. It is committed first, so that nothing is ever made
     /// that the state does not know of.
     fn intent(&self) -> Edit;
 
-    /// Takes a place in the log for an empty state, and returns the first checkpoint, tables and jobs.
-    async fn establish(&mut self) -> Result<Vec<Edit>>;
+    /// After a survey, takes a new place in the log, with the tables read afresh. They go on from those that the sinks
+    /// know, if any. With `replace`, a snapshot begins with a `truncate`.
+    async fn establish(&mut self, saved: &Saved, start: &Start, replace: bool) -> Result<Landing>;
+
+    /// Refuses a move that can't be made, and changes nothing.
+    async fn check_jump(&mut self, saved: &Saved, jump: Jump<'_>) -> Result<()>;
+
+    /// Makes the same checks, and works the move out. `saved` has its earlier definitions.
+    async fn jump(&mut self, saved: &Saved, jump: Jump<'_>) -> Result<Landing>;
+
+    /// The captured tables that these globs name, unless a snapshot can't read them with this filter.
+    async fn review(&mut self, globs: &[String], filter: Option<&str>) -> Result<Vec<Requested>>;
 
     /// Called before each session. A source that can go on from a log other than the checkpoint's says
     /// here where that checkpoint and these watermarks lie in it.
@@ -132,6 +148,30 @@ pub fn for_config(config: &Config) -> Result<Box<dyn Source>> {
             Err(config.source.url.at.fault("`url` must begin with postgres://, postgresql://, mysql:// or mariadb://"))
         }
     }
+}
+
+/// For the jobs that go on in another log, where their high marks and cuts mean nothing. `now` is in the old one.
+fn jobs_in_another_log(saved: &Saved, now: u64) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for (&id, job) in &saved.jobs {
+        let (mut job, mut table) = (job.clone(), saved.tables.get(&id).cloned());
+        job.log_changed(now);
+        // The stream has passed a cut, or else the table is read again.
+        table.iter_mut().for_each(|table| table.detail["cut"] = serde_json::Value::Null);
+        edits.extend([Edit::Job(id, Some(job)), Edit::Table(id, table)]);
+    }
+    edits
+}
+
+/// What a reset does to the jobs: its own snapshot takes their place, and otherwise they go on.
+fn jobs_after_reset(saved: &Saved, start: &Start) -> Vec<Edit> {
+    let mut edits = jobs_in_another_log(saved, saved.checkpoint.as_ref().map_or(0, |old| old.place.transaction));
+    edits.extend(saved.jobs.keys().filter(|_| start.takes_snapshot()).map(|&id| Edit::Job(id, None)));
+    edits
+}
+
+fn behind(position: &Position) -> Error {
+    Error::setup(format!("the pipeline is past that already, at {position}; `skip-to` only goes forward"))
 }
 
 /// What the state says of its source.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::change::{Batch, Cell, Event, EventId, Image, Op, Place, Position, Reshape, Shape, Transaction};
-use crate::checkpoint::{Checkpoint, Edit, Mark, Parcel, PipelineRecord, Within};
+use crate::change::{Audience, Batch, Cell, Event, EventId, Image, Op, Place, Position, Reshape, Shape, Transaction};
+use crate::checkpoint::{Checkpoint, Edit, Mark, Parcel, PipelineRecord, Receipt, Within};
 use crate::queue;
 
 struct Current {
@@ -29,6 +29,10 @@ pub struct Outlet {
     current: Option<Current>,
     current_id: Vec<u8>,
     sealed: Vec<Arc<Batch>>,
+    /// Whom the open batch is for.
+    audience: Audience,
+    /// Goes with the next parcel.
+    pub receipt: Option<Receipt>,
     /// See [`Within::uncaptured_rows`].
     pub uncaptured_rows: u64,
     /// The statement that is being followed, for its `schema` events.
@@ -51,6 +55,8 @@ impl Outlet {
             current: None,
             current_id: Vec::new(),
             sealed: Vec::new(),
+            audience: Audience::All,
+            receipt: None,
             statement: None,
             uncaptured_rows: 0,
             batch: Batch::default(),
@@ -92,7 +98,7 @@ impl Outlet {
     pub fn begin(&mut self, order: u64, id: &[u8], time: i64, position: Position) {
         id.clone_into(&mut self.current_id);
         let transaction = Transaction { order, id: Cell::NULL, time: Some(time), position, ends: false };
-        self.place = Place { transaction: order, count: 0 };
+        self.place = Place::before(order);
         self.current = Some(Current { transaction, index: None, changes: 0, preludes: 0 });
     }
 
@@ -124,7 +130,18 @@ impl Outlet {
         if let Some(index) = self.current.take().and_then(|current| current.index) {
             self.batch.transactions[index as usize].ends = true;
         }
-        (self.position, self.place) = (position, Place { transaction: order, count: 0 });
+        (self.position, self.place) = (position, Place::before(order));
+    }
+
+    /// Says whom the next change is for, before its images are written. False if it is for no sink.
+    #[inline]
+    pub fn address(&mut self, audience: Option<Audience>) -> bool {
+        let Some(audience) = audience else { return false };
+        if audience != self.audience {
+            self.seal();
+            self.audience = audience;
+        }
+        true
     }
 
     /// The current change, with images that are in the open batch.
@@ -156,9 +173,14 @@ impl Outlet {
     }
 
     /// Makes a table known to the sinks even if it turns out to have no rows.
-    pub fn announce(&mut self, shape: &Arc<Shape>) {
-        let batch = Batch { transactions: vec![self.here()], ..Self::lone(Op::Schema, shape) };
+    pub fn announce(&mut self, shape: &Arc<Shape>, audience: Audience) {
+        let batch = Batch { audience, transactions: vec![self.here()], ..Self::lone(Op::Schema, shape) };
         self.append(batch);
+    }
+
+    /// A `truncate` that is not in the log.
+    pub fn empty(&mut self, shape: &Arc<Shape>, audience: Audience) {
+        self.unlogged(Batch { audience, ..Self::lone(Op::Truncate, shape) });
     }
 
     /// Events that are not in the log, such as a snapshot's rows. They get their ids here, in the order of delivery.
@@ -187,7 +209,8 @@ impl Outlet {
         let checkpoint = Checkpoint { position, place, within };
         let between_transactions = self.current.is_none() && self.place == place;
         let mark = Mark { sequence: self.sequence, checkpoint, between_transactions, urgent };
-        if !self.queue.send(Parcel { batches: std::mem::take(&mut self.sealed), mark, edits }).await {
+        let (batches, receipt) = (std::mem::take(&mut self.sealed), self.receipt.take().map(Arc::new));
+        if !self.queue.send(Parcel { batches, mark, edits, receipt }).await {
             // A later stage has failed. Its error ends the session, and this call with it.
             std::future::pending().await
         }
@@ -215,10 +238,13 @@ impl Outlet {
 
     fn seal(&mut self) {
         if self.batch.events.is_empty() {
+            // These can only be the images of changes that were not sent.
+            self.batch.cells.clear();
+            self.batch.data.clear();
             return;
         }
-        let next = self.batch.successor();
-        self.sealed.push(Arc::new(Batch { epoch: self.epoch, ..std::mem::replace(&mut self.batch, next) }));
+        let (next, audience) = (self.batch.successor(), self.audience.clone());
+        self.sealed.push(Arc::new(Batch { epoch: self.epoch, audience, ..std::mem::replace(&mut self.batch, next) }));
         if let Some(current) = &mut self.current {
             current.index = None;
         }

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::Outlet;
 use crate::change::{Op, Reshape, Shape, TableId};
-use crate::checkpoint::{Edit, Job, Saved, TableRecord};
+use crate::checkpoint::{Edit, Job, Request, Saved, TableRecord};
 use crate::error::{Error, Result};
 
 /// A [`TableRecord`] with its source's detail parsed.
@@ -41,6 +41,8 @@ pub struct Roster<D> {
     tables: FxHashMap<TableId, Table<D>>,
     names: FxHashMap<Name, TableId>,
     jobs: BTreeMap<TableId, Job>,
+    requests: BTreeMap<u64, Request>,
+    taken_requests: Vec<u64>,
     warnings: Vec<String>,
     changed_tables: BTreeSet<TableId>,
     changed_jobs: BTreeSet<TableId>,
@@ -58,6 +60,8 @@ impl<D: Serialize + DeserializeOwned> Roster<D> {
             names: saved.tables.iter().map(name).collect(),
             tables: saved.tables.into_iter().map(parse).collect::<Result<_>>()?,
             jobs: saved.jobs,
+            requests: saved.requests,
+            taken_requests: Vec::new(),
             warnings: saved.warnings,
             changed_tables: BTreeSet::new(),
             changed_jobs: BTreeSet::new(),
@@ -75,6 +79,27 @@ impl<D: Serialize + DeserializeOwned> Roster<D> {
 
     pub fn jobs(&self) -> &BTreeMap<TableId, Job> {
         &self.jobs
+    }
+
+    pub fn requests(&self) -> &BTreeMap<u64, Request> {
+        &self.requests
+    }
+
+    /// For one that is stored already.
+    pub fn queue_request(&mut self, number: u64, request: Request) {
+        self.requests.insert(number, request);
+    }
+
+    /// It leaves the store under the same mark as its jobs enter it.
+    pub fn take_request(&mut self) -> Option<Request> {
+        let (number, request) = self.requests.pop_first()?;
+        self.taken_requests.push(number);
+        Some(request)
+    }
+
+    /// Whether a snapshot is under way or queued.
+    pub fn has_work(&self) -> bool {
+        !self.jobs.is_empty() || !self.requests.is_empty()
     }
 
     pub fn has_reads_left(&self) -> bool {
@@ -178,7 +203,8 @@ impl<D: Serialize + DeserializeOwned> Roster<D> {
             .map(|id| Edit::Table(id, self.tables.get(&id).map(Table::record)));
         let jobs = take(&mut self.changed_jobs).into_iter().map(|id| Edit::Job(id, self.jobs.get(&id).cloned()));
         let warnings = take(&mut self.changed_warnings).then(|| Edit::Warnings(self.warnings.clone()));
-        tables.chain(jobs).chain(warnings).collect()
+        let requests = take(&mut self.taken_requests).into_iter().map(|number| Edit::Request(number, None));
+        tables.chain(jobs).chain(requests).chain(warnings).collect()
     }
 
     pub fn holder(&self, schema: &str, name: &str) -> Option<TableId> {

@@ -2,26 +2,28 @@
 //!
 //! The file has one table, `state`, from text keys to JSON. docs/architecture.md lists the keys.
 
-use std::fs::OpenOptions;
+mod keys;
+
+use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use redb::{Builder, Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition, TableError};
-use serde::Serialize;
 
+use self::keys::{BULK, EARLIER, Write};
 use crate::checkpoint::{Edit, Saved};
 use crate::error::{Error, Result};
 
 /// Raise this, and migrate in [`Store::open`], whenever an older release would misread the file.
 const FORMAT: u32 = 1;
 const STATE: TableDefinition<&str, &[u8]> = TableDefinition::new("state");
-/// Begins the keys that sort last, so that a summary can stop before the bulk of the file.
-const BULK: char = '~';
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
-    Whole,
     WithoutTables,
+    /// All that a session needs.
+    Whole,
+    WithEarlier,
 }
 
 pub struct Store {
@@ -33,10 +35,8 @@ impl Store {
     /// Opens or creates the file, and locks it. `None` if another process holds it.
     pub fn open(path: &Path) -> Result<Option<Self>> {
         let folder = path.parent().unwrap_or(Path::new("."));
-        // It holds key values, so it is private.
         std::fs::create_dir_all(folder)
-            .and_then(|()| OpenOptions::new().append(true).create(true).mode(0o600).open(path))
-            .and_then(|_| std::fs::File::open(folder)?.sync_all())
+            .and_then(|()| create(path, folder))
             .map_err(|cause| Error::failure(format!("can't open the state file {}: {cause}", path.display())))?;
         match builder().create(path) {
             Ok(database) => {
@@ -80,10 +80,15 @@ impl Store {
             let mut table = transaction.open_table(STATE)?;
             table.insert("format", FORMAT.to_string().as_bytes())?;
             for edit in edits {
-                match entry(edit) {
-                    (key, Some(json)) => table.insert(key.as_str(), json.as_slice())?,
-                    (key, None) => table.remove(key.as_str())?,
-                };
+                match keys::write(edit) {
+                    Write::Put(key, json) => drop(table.insert(key.as_str(), json.as_slice())?),
+                    Write::Add(key, json) if table.get(key.as_str())?.is_none() => {
+                        table.insert(key.as_str(), json.as_slice())?;
+                    }
+                    Write::Add(..) => {}
+                    Write::Remove(key) => drop(table.remove(key.as_str())?),
+                    Write::RemoveAll(keys) => table.retain_in(keys.start.as_str()..keys.end.as_str(), |_, _| false)?,
+                }
             }
             drop(table);
             Ok(transaction.commit()?)
@@ -98,6 +103,25 @@ impl Store {
     }
 }
 
+/// A new file gets its name only once it is whole, since a crash while redb sets it up leaves one that is unreadable.
+fn create(path: &Path, folder: &Path) -> std::io::Result<()> {
+    let is_absent = || std::fs::symlink_metadata(path).is_err();
+    // It holds key values, so it is private.
+    let open = |path| OpenOptions::new().append(true).create(true).mode(0o600).open(path);
+    let (folder, draft) = (File::open(folder)?, path.with_added_extension("new"));
+    if is_absent() {
+        // Not every file system locks folders. The lock only keeps two first runs from sharing a draft.
+        folder.lock().ok();
+        if is_absent() {
+            std::fs::remove_file(&draft).ok();
+            open(&*draft)?;
+            builder().create(&draft).map_err(std::io::Error::other)?;
+            std::fs::rename(&draft, path)?;
+        }
+    }
+    open(path).and_then(|_| folder.sync_all())
+}
+
 fn is_missing(cause: &std::io::Error) -> bool {
     cause.kind() == std::io::ErrorKind::NotFound
 }
@@ -106,22 +130,6 @@ fn builder() -> Builder {
     let mut builder = Builder::new();
     builder.set_cache_size(4 << 20).set_check_integrity_on_open(true);
     builder
-}
-
-fn entry(edit: &Edit) -> (String, Option<Vec<u8>>) {
-    fn json(record: Option<&impl Serialize>) -> Option<Vec<u8>> {
-        record.map(|record| serde_json::to_vec(record).expect("records are plain data"))
-    }
-    match edit {
-        Edit::Pipeline(record) => ("pipeline".into(), json(Some(record))),
-        Edit::Source(record) => ("source".into(), json(Some(record))),
-        Edit::Checkpoint(record) => ("checkpoint".into(), json(Some(record))),
-        Edit::Warnings(record) => ("warnings".into(), json(Some(record))),
-        Edit::Table(id, record) => (format!("~table/{id}"), json(record.as_ref())),
-        Edit::Definition(name, record) => (format!("~definition/{name}"), json(record.as_ref())),
-        Edit::Job(id, record) => (format!("job/{id}"), json(record.as_ref())),
-        Edit::Sink(name, record) => (format!("sink/{name}"), json(record.as_ref())),
-    }
 }
 
 fn read(database: &impl ReadableDatabase, path: &Path, extent: Extent) -> Result<Saved> {
@@ -151,25 +159,13 @@ fn read(database: &impl ReadableDatabase, path: &Path, extent: Extent) -> Result
         if extent == Extent::WithoutTables && key.starts_with(BULK) {
             break;
         }
-        take(&mut saved, key, json.value()).map_err(|_| damaged(path, format!("its record `{key}` is unreadable")))?;
+        if extent != Extent::WithEarlier && key.starts_with(EARLIER) {
+            continue;
+        }
+        keys::read(&mut saved, key, json.value())
+            .ok_or_else(|| damaged(path, format!("its record `{key}` is unreadable")))?;
     }
     Ok(saved)
-}
-
-fn take(saved: &mut Saved, key: &str, json: &[u8]) -> serde_json::Result<()> {
-    use serde_json::{from_slice, from_str};
-    match key.split_once('/').unwrap_or((key, "")) {
-        ("pipeline", _) => saved.pipeline = from_slice(json)?,
-        ("source", _) => saved.source = from_slice(json)?,
-        ("checkpoint", _) => saved.checkpoint = from_slice(json)?,
-        ("warnings", _) => saved.warnings = from_slice(json)?,
-        ("~table", id) => drop(saved.tables.insert(from_str(id)?, from_slice(json)?)),
-        ("~definition", name) => drop(saved.definitions.insert(name.into(), from_slice(json)?)),
-        ("job", id) => drop(saved.jobs.insert(from_str(id)?, from_slice(json)?)),
-        ("sink", name) => drop(saved.sinks.insert(name.into(), from_slice(json)?)),
-        _ => {}
-    }
-    Ok(())
 }
 
 fn failed(path: &Path, cause: impl Into<redb::Error>) -> Error {

@@ -21,6 +21,8 @@ pub struct Choice {
     names: HashMap<Identity, String>,
     /// Every column under every name that the host vouched for at the start.
     vouched: HashSet<(Identity, String)>,
+    /// Each column's name in the source at the start.
+    today: HashMap<Identity, String>,
     /// The columns of each table's latest shape, and the masked ones among them.
     latest: HashMap<TableId, (Vec<ColumnId>, Masked)>,
 }
@@ -35,6 +37,7 @@ impl Choice {
             covered: HashSet::new(),
             names: HashMap::new(),
             vouched: columns.iter().cloned().collect(),
+            today: columns.iter().cloned().collect(),
             latest: HashMap::new(),
         };
         for (identity, name) in columns {
@@ -70,7 +73,7 @@ impl Choice {
             }
             match self.names.get(&identity) {
                 Some(old) if interim => name.clone_from(old),
-                Some(old) if self.covers(old) && !self.covers(&name) => {
+                Some(old) if self.covers(old) && !self.covers(&name) && !self.is_earlier_name(identity, &name) => {
                     let remedy = match self.lists(old) {
                         true => {
                             format!("in `columns`, put the new name in place of the old, or add the glob `{name}*`")
@@ -105,6 +108,11 @@ impl Choice {
             ))),
             None => Ok(()),
         }
+    }
+
+    /// After a move back in the log, a column that is listed today takes its old name again, and stays masked.
+    fn is_earlier_name(&self, identity: Identity, name: &str) -> bool {
+        self.vouched.contains(&(identity, name.into())) && self.today.get(&identity).is_some_and(|now| self.lists(now))
     }
 
     fn lists(&self, name: &str) -> bool {

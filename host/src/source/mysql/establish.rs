@@ -1,4 +1,4 @@
-//! A first place in the log, with the schema as of that place, and without a lock.
+//! A new place in the log, with the schema as of that place, and without a lock.
 //!
 //! The catalog is read between two points of the log, and then the log between them is read. A table that no statement
 //! there names is as the catalog gave it. The others are read again, up to a later point.
@@ -7,17 +7,19 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::Access;
-use super::binlog::{From, Point, Step};
+use super::binlog::{From, Step};
 use super::catalog::Found;
 
-use super::gtid::GtidSet;
+use super::locate::Spot;
 use super::record::{Record, Tracked};
 use super::schema::{Entry, Name, Schema};
 
-use crate::checkpoint::{Checkpoint, Edit, Job, Mode};
+use crate::change::Place;
+use crate::checkpoint::{Edit, Job, Mode, Saved};
 use crate::config::{SourceConfig, Start};
 use crate::error::Result;
 use crate::source::roster::Table;
+use crate::source::{Landing, jobs_after_reset};
 
 /// A table that changes in each of these rounds is left for the stream to take up.
 const ROUNDS: usize = 10;
@@ -26,13 +28,54 @@ const ROUNDS: usize = 10;
 const XA_DENIED: u16 = 1401;
 
 impl Access {
-    pub(super) async fn establish(&self, config: &SourceConfig) -> Result<Vec<Edit>> {
-        if !config.ephemeral {
+    pub(super) async fn establish(
+        &self,
+        config: &SourceConfig,
+        saved: &Saved,
+        start: &Start,
+        replace: bool,
+    ) -> Result<Landing> {
+        let given = self.locate_start(start, saved).await?;
+        if !config.ephemeral && given.is_none() {
             self.outwait_prepared().await?;
         }
-        let (mut point, mut gtids) = self.exact_head().await?;
-        let with_snapshot = config.start.value != Start::Latest;
-        let mut listing = self.catalog.tables(with_snapshot).await?;
+        let (schema, spot) = self.schema_at(config, saved, given.as_ref()).await?;
+        let listing = if start.takes_snapshot() { self.catalog.tables(true).await? } else { Vec::new() };
+        let mut record =
+            Record { selection: config.tables.to_string(), history_from: spot.point.clone(), ..Record::default() };
+        let mut edits = jobs_after_reset(saved, start);
+        edits.push(Edit::Forget(Place::default()..Place::LAST));
+        for (name, definition) in schema.selected(&config.tables) {
+            let (id, table) =
+                (definition.id, Table { shape: definition.shape(name), captured: true, detail: Tracked::default() });
+            let rows = listing.binary_search_by(|each| each.name.cmp(name)).map_or(0, |at| listing[at].estimated_rows);
+            let job = || Job::new(name.to_string(), Mode::Initial, rows, replace);
+            edits.extend(saved.tables.is_empty().then(|| Edit::Table(id, Some(table.record()))));
+            edits.extend(start.takes_snapshot().then(|| Edit::Job(id, Some(job()))));
+        }
+        record.arrivals =
+            (!saved.tables.is_empty()).then(|| schema.selected(&config.tables).map(|(_, table)| table.id).collect());
+        self.land(saved, &spot, &schema, record, edits).await
+    }
+
+    /// The schema at a spot, or else at the end of the log, by the server alone. Only ids come from the state.
+    pub(super) async fn schema_at(
+        &self,
+        config: &SourceConfig,
+        saved: &Saved,
+        spot: Option<&Spot>,
+    ) -> Result<(Schema, Spot)> {
+        let (mut schema, head) = self.schema_now(config).await?;
+        schema.number_tables(saved.tables.values().map(|table| &*table.shape));
+        match spot {
+            Some(spot) => Ok((self.unwind(&schema, (&spot.point, &head.point), &config.tables).await?, spot.clone())),
+            None => Ok((schema, head)),
+        }
+    }
+
+    async fn schema_now(&self, config: &SourceConfig) -> Result<(Schema, Spot)> {
+        let Spot { mut point, mut gtids, .. } = self.exact_head().await?;
+        let mut listing = self.catalog.tables(false).await?;
         listing.retain(|each| !each.name.is_system() || each.name.is_in(&config.tables));
 
         let mut schema = Schema::new(self.catalog.server.folds_case());
@@ -55,42 +98,20 @@ impl Access {
             schema.set(name, Some(Entry::Unknown("it was being changed when the pipeline began".into())));
         }
 
-        schema.number_tables();
-
-        let stamp = self.stamp(&point).await?;
-        let record = Record {
-            identity: self.catalog.server.identity().into(),
-            stamp,
-            selection: config.tables.to_string(),
-            ..Record::default()
-        };
-        let position = point.position(gtids.map(|set| set.to_string().into()));
-        let mut edits = vec![Edit::Checkpoint(Checkpoint::between(position, point.order()))];
-        for name in schema.names().filter(|name| schema.selects(&config.tables, name)) {
-            let Some(definition) = schema.definition(name) else { continue };
-            let id = definition.id;
-            let table = Table { shape: definition.shape(name), captured: true, detail: Tracked::default() };
-            let rows = listing.binary_search_by(|each| each.name.cmp(name)).map_or(0, |at| listing[at].estimated_rows);
-            edits.push(Edit::Table(id, Some(table.record())));
-            edits.extend(
-                with_snapshot.then(|| Edit::Job(id, Some(Job::new(name.to_string(), Mode::Initial, rows, false)))),
-            );
-        }
-        edits.extend(schema.take_edits().into_iter().chain([record.edit()]));
-        Ok(edits)
+        Ok((schema, Spot::new(point, gtids)))
     }
 
     /// The end of the log, and the GTIDs of exactly the transactions before it.
-    pub(super) async fn exact_head(&self) -> Result<(Point, Option<GtidSet>)> {
+    pub(super) async fn exact_head(&self) -> Result<Spot> {
         let (catalog, server) = (&*self.catalog, &self.catalog.server);
         if !server.has_gtids() {
-            return Ok((catalog.head().await?, None));
+            return Ok(Spot::new(catalog.head().await?, None));
         }
         // A transaction is logged before it counts as executed, so the log may hold a few more.
         let (mut set, head) = (catalog.executed().await?, catalog.head().await?);
         let is_quiet = server.dialect.mariadb || server.is_quiet(&mut { catalog }).await?;
         if is_quiet && catalog.executed().await? == set {
-            return Ok((head, Some(set)));
+            return Ok(Spot::new(head, Some(set)));
         }
         let (mut scan, mut end) =
             (self.scan(From::After { set: &set, mariadb: server.dialect.mariadb }).await?, head.clone());
@@ -102,7 +123,7 @@ impl Access {
                 break;
             }
         }
-        Ok((end, Some(set)))
+        Ok(Spot::new(end, Some(set)))
     }
 
     /// The rows of a prepared transaction lie before our place, in a binlog that may be purged before it commits.

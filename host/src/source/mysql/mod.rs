@@ -15,10 +15,14 @@ mod ddl;
 mod establish;
 mod gtid;
 mod identify;
+mod jump;
+mod locate;
 mod lookout;
+mod past;
 mod preflight;
 mod record;
 mod resume;
+mod review;
 mod schema;
 mod snapshot;
 mod sql;
@@ -39,9 +43,9 @@ use self::connection::{Connector, Refusal, Wire};
 use self::lookout::Lookout;
 use self::record::Record;
 use self::stream::Reader;
-use super::{Reading, Relocation, Source, Survey};
-use crate::checkpoint::{Edit, Saved, Watermark};
-use crate::config::{Config, SourceConfig};
+use super::{Jump, Landing, Reading, Relocation, Source, Survey};
+use crate::checkpoint::{Edit, Requested, Saved, Watermark};
+use crate::config::{Config, SourceConfig, Start};
 use crate::error::{Error, Result};
 
 pub struct Mysql {
@@ -135,16 +139,28 @@ impl Mysql {
 
 #[async_trait]
 impl Source for Mysql {
-    async fn survey(&mut self, saved: &Saved) -> Result<Survey> {
-        self.access().await?.survey(&self.config, saved, self.has_transforms).await
+    async fn survey(&mut self, saved: &Saved, start: &Start) -> Result<Survey> {
+        self.access().await?.survey(&self.config, (saved, start), self.has_transforms).await
     }
 
     fn intent(&self) -> Edit {
         Record::default().edit()
     }
 
-    async fn establish(&mut self) -> Result<Vec<Edit>> {
-        self.access().await?.establish(&self.config).await
+    async fn establish(&mut self, saved: &Saved, start: &Start, replace: bool) -> Result<Landing> {
+        self.access().await?.establish(&self.config, saved, start, replace).await
+    }
+
+    async fn check_jump(&mut self, saved: &Saved, jump: Jump<'_>) -> Result<()> {
+        self.access().await?.find_jump(saved, jump).await.map(drop)
+    }
+
+    async fn jump(&mut self, saved: &Saved, jump: Jump<'_>) -> Result<Landing> {
+        self.access().await?.jump(&self.config, saved, jump).await
+    }
+
+    async fn review(&mut self, globs: &[String], filter: Option<&str>) -> Result<Vec<Requested>> {
+        self.access().await?.review(&self.config.tables, globs, filter).await
     }
 
     async fn relocate(&mut self, saved: &Saved, watermarks: &[Watermark]) -> Result<Option<Relocation>> {
@@ -170,7 +186,7 @@ impl Source for Mysql {
                 .await?
                 .ok_or_else(|| Error::transient("the server has changed"))?,
         };
-        let lookout = Lookout::start(access.catalog.clone(), reading.gauges.clone()).await?;
+        let lookout = Lookout::start(access.catalog.clone(), reading.links.gauges.clone()).await?;
         // The reader notices nothing while a sink holds it up.
         let failure = lookout.failure();
         let reader = Reader::new(&self.config, access, lookout, reading)?;

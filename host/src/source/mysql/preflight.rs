@@ -11,14 +11,19 @@ use super::value::constant;
 use super::{Access, resume};
 
 use crate::checkpoint::Saved;
-use crate::config::SourceConfig;
+use crate::config::{SourceConfig, Start};
 use crate::error::{Error, Result};
 use crate::source::{Survey, stored_record};
 
 const LEAST_RETENTION: f64 = 86_400.0;
 
 impl Access {
-    pub(super) async fn survey(&self, config: &SourceConfig, saved: &Saved, has_transforms: bool) -> Result<Survey> {
+    pub(super) async fn survey(
+        &self,
+        config: &SourceConfig,
+        (saved, beginning): (&Saved, &Start),
+        has_transforms: bool,
+    ) -> Result<Survey> {
         stored_record::<Record>(saved)?;
         let server = &self.catalog.server;
         let version = server.variable("version").split('-').next().unwrap_or_default();
@@ -39,6 +44,8 @@ impl Access {
         let mut start = None;
         if survey.faults.is_empty() && saved.checkpoint.is_some() {
             start = self.check_position(saved).await.map_err(|fault| survey.faults.push(fault)).ok();
+        } else if survey.faults.is_empty() {
+            survey.faults.extend(self.locate_start(beginning, saved).await.err());
         }
 
         let tables = self.check_tables(config, saved, &account, &mut survey).await?;
@@ -46,6 +53,7 @@ impl Access {
             self.check_table(name, definition, config, &mut survey).await?;
         }
         survey.shapes = self.identify(&tables, saved, start.filter(|_| has_transforms)).await?;
+        survey.interim = self.moved_shapes(saved, &config.tables)?;
         head.iter().for_each(|head| check_filters(head, &mut survey));
         Ok(survey)
     }

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::binlog::Point;
 use super::schema::Name;
 
+use crate::change::TableId;
 use crate::checkpoint::Edit;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -21,6 +23,10 @@ pub struct Record {
     pub repeats_until: u64,
     /// Temporary tables with their sessions. They are logged only where statements are, and hide tables of their name.
     pub temporary: BTreeSet<(u32, Name)>,
+    /// The earlier definitions reach back to here, or to the oldest binlog.
+    pub history_from: Point,
+    /// Set from a move until the sinks know the schema at its place. These tables then come without a snapshot.
+    pub arrivals: Option<BTreeSet<TableId>>,
 }
 
 impl Record {

@@ -10,9 +10,9 @@ use super::connection::Refusal;
 use super::gtid::{Gtid, GtidSet};
 use super::record::Record;
 use crate::change::Place;
-use crate::checkpoint::{Checkpoint, Edit, Saved, TableRecord, Watermark};
+use crate::checkpoint::{Checkpoint, Edit, Saved, Watermark};
 use crate::error::{Error, Result};
-use crate::source::{Relocation, WAYS_OUT, stored_record};
+use crate::source::{Relocation, WAYS_OUT, jobs_in_another_log, stored_record};
 
 /// How long a replica that has taken over may need to apply what was delivered from its source.
 const CATCH_UP: Duration = Duration::from_secs(10);
@@ -145,6 +145,7 @@ impl Access {
         record.stamp = self.stamp(&start).await?;
         (record.identity, record.repeats_until) = (server.identity().into(), head.order());
         record.temporary.clear();
+        record.history_from = start.clone();
         let mut warnings =
             vec![format!("{situation}; its GTIDs show that nothing is missing, so the stream goes on from {start}")];
         if sought.iter().any(|each| each.repeats) {
@@ -156,16 +157,8 @@ impl Access {
 
         let mut places = sought.into_iter().filter_map(|each| each.found);
         let place = places.next().unwrap_or_default();
-        let mut edits = vec![record.edit()];
-        for (&id, job) in &saved.jobs {
-            let mut job = job.clone();
-            job.log_changed(checkpoint.place.transaction);
-            edits.push(Edit::Job(id, Some(job)));
-            // A cut is a point of the old log. The stream has passed it, or else the table is read again.
-            let uncut =
-                saved.tables.get(&id).cloned().map(|table| TableRecord { detail: serde_json::json!({}), ..table });
-            edits.push(Edit::Table(id, uncut));
-        }
+        let mut edits = vec![record.edit(), Edit::Forget(Place::default()..Place::LAST)];
+        edits.extend(jobs_in_another_log(saved, checkpoint.place.transaction));
         let (position, within) = (start.position(own.gtid), checkpoint.within.clone().filter(|_| place.count > 0));
         Ok((
             Relocation { checkpoint: Checkpoint { position, place, within }, places: places.collect(), edits },
@@ -243,6 +236,12 @@ impl Sought {
         self.within.iter().for_each(|(gtid, _)| all.add(gtid));
         all
     }
+}
+
+/// Where the first transaction begins that is not in the set, or else `head`.
+pub(super) async fn first_outside(access: &Access, set: &GtidSet, head: &Point) -> Result<Point> {
+    let sought = Sought { passed: set.clone(), within: None, count: 0, found: None, repeats: false };
+    Ok(access.seek(set, &mut [sought], head).await?)
 }
 
 async fn first_stamp(dump: &mut Dump, point: &Point) -> Result<u32> {

@@ -1,5 +1,6 @@
 //! Making a pipeline's publication and slot, and removing them.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::catalog::{Catalog, Entry};
@@ -9,23 +10,47 @@ use crate::change::Lsn;
 use crate::checkpoint::{Checkpoint, Edit, Job, Mode, Saved};
 use crate::config::Start;
 use crate::error::{Error, Result};
-use crate::source::{Source, stored_record};
+use crate::source::{Landing, Source, jobs_after_reset, stored_record};
 
 impl Postgres {
-    pub(super) async fn begin(&mut self) -> Result<Vec<Edit>> {
+    pub(super) async fn begin(&mut self, saved: &Saved, start: &Start, replace: bool) -> Result<Landing> {
+        let (catalog, is_reset) = (self.catalog().await?, saved.pipeline.is_some());
+        let given = self.find_start(&catalog, start).await?;
         // The publication comes first: the server reads it as it was at each point of the log.
-        let (catalog, with_snapshot) = (self.catalog().await?, self.config.start.value != Start::Latest);
-        let entries = self.first_tables(&catalog, with_snapshot).await?;
-        let lsn = self.first_position(&catalog).await?;
-        let checkpoint = Checkpoint::between(lsn.into(), lsn.0);
-        let mut edits = vec![self.intent(), Edit::Checkpoint(checkpoint)];
-        for entry in &entries {
-            let table = Table::from(entry);
-            let job = Job::new(table.shape.to_string(), Mode::Initial, entry.estimated_rows, false);
-            edits.push(Edit::Table(table.shape.id, Some(table.record())));
-            edits.extend(with_snapshot.then_some(Edit::Job(table.shape.id, Some(job))));
+        let entries = self.first_tables(&catalog, start.takes_snapshot()).await?;
+        let lsn = match given {
+            Some(lsn) => lsn,
+            None if self.record.adopts_slot && !is_reset => self.adopt_slot(&catalog).await?,
+            None => self.make_slot(&catalog).await?,
+        };
+        let mut edits = jobs_after_reset(saved, start);
+        let mut next = Saved { tables: saved.tables.clone(), jobs: saved.jobs.clone(), ..Saved::default() };
+        edits.iter().cloned().for_each(|edit| next.apply(edit));
+        if stored_record::<Record>(saved)?.is_some_and(|stored| stored.server != self.record.server) {
+            // Another server's oids mean other tables.
+            edits = saved.tables.keys().flat_map(|&id| [Edit::Table(id, None), Edit::Job(id, None)]).collect();
+            edits.extend(jobs_by_name(&next, &entries));
+            next.tables.clear();
         }
-        Ok(edits)
+        let names: HashSet<String> = next.tables.values().map(|table| table.shape.to_string()).collect();
+        for entry in &entries {
+            let (now, id) = (Table::from(entry).record(), entry.listed.oid.into());
+            let table = match next.tables.remove(&id) {
+                // The sinks know this shape. The census tells them how the table has changed since.
+                Some(mut known) if known.captured => {
+                    known.detail["membership"] = entry.membership.into();
+                    known
+                }
+                None if !names.contains(&entry.listed.full_name()) => now,
+                // The census takes it up, once it has dealt with what the sinks hold under its name.
+                _ => continue,
+            };
+            let job = Job::new(entry.listed.full_name(), Mode::Initial, entry.estimated_rows, replace);
+            edits.push(Edit::Table(id, Some(table)));
+            edits.extend(start.takes_snapshot().then_some(Edit::Job(id, Some(job))));
+        }
+        edits.push(self.intent());
+        Ok(Landing { checkpoint: Checkpoint::between(lsn.into(), lsn.0), edits, warnings: Vec::new() })
     }
 
     /// Publishes the tables, and returns those that can be captured.
@@ -47,22 +72,28 @@ impl Postgres {
         }
     }
 
-    async fn first_position(&mut self, catalog: &Catalog) -> Result<Lsn> {
-        let name = self.record.slot.clone();
-        if self.record.adopts_slot {
-            return match catalog.released_slot(&name).await?.map(|slot| (slot.reader, slot.confirmed)) {
-                Some((None, Some(confirmed))) => Ok(confirmed),
-                _ => Err(Error::setup(format!("the slot {name} is in use; stop its reader, and run again"))),
-            };
+    async fn adopt_slot(&self, catalog: &Catalog) -> Result<Lsn> {
+        let name = &self.record.slot;
+        match catalog.released_slot(name).await?.map(|slot| (slot.reader, slot.confirmed)) {
+            Some((None, Some(confirmed))) => Ok(confirmed),
+            _ => Err(Error::setup(format!("the slot {name} is in use; stop its reader, and run again"))),
         }
+    }
+
+    /// A reset replaces even a sound slot. That frees its log at once, and gets past log that the server can't decode.
+    async fn make_slot(&mut self, catalog: &Catalog) -> Result<Lsn> {
+        let name = self.record.slot.clone();
         catalog.drop_slot(&name, true).await?;
         let (view, mut wire) = (catalog.view().await?, self.replication().await?);
+        let hint = if view.is_standbys() { ", and for `SELECT pg_log_standby_snapshot();` on the primary" } else { "" };
         let lifetime = if self.config.ephemeral { "TEMPORARY" } else { "" };
         let command =
             format!("CREATE_REPLICATION_SLOT {} {lifetime} LOGICAL pgoutput NOEXPORT_SNAPSHOT", sql::identifier(&name));
         let reminder = async {
             tokio::time::sleep(Duration::from_secs(3)).await;
-            tracing::info!("creating the slot {name}, which waits for the transactions that are open on the server");
+            tracing::info!(
+                "creating the slot {name}, which waits for the transactions that are open on the server{hint}"
+            );
             std::future::pending().await
         };
         let fields = tokio::select! { fields = wire.query_text(&command) => fields?, never = reminder => never };
@@ -99,4 +130,14 @@ impl Postgres {
         }
         Ok(dropped)
     }
+}
+
+/// Unfinished snapshots begin again on another server's tables of the same names.
+fn jobs_by_name(saved: &Saved, entries: &[Entry]) -> Vec<Edit> {
+    let moved = |job: &Job| {
+        let (entry, mut job) = (entries.iter().find(|entry| entry.listed.full_name() == job.table)?, job.clone());
+        job.start_over();
+        Some(Edit::Job(entry.listed.oid.into(), Some(job)))
+    };
+    saved.jobs.values().filter(|job| !job.is_cancelled).filter_map(moved).collect()
 }

@@ -12,7 +12,9 @@ mod connection;
 mod cursor;
 mod establish;
 mod fitness;
+mod jump;
 mod preflight;
+mod review;
 mod snapshot;
 mod sql;
 mod stream;
@@ -30,10 +32,10 @@ use self::catalog::Catalog;
 use self::census::Watcher;
 use self::connection::{Connector, POOLER, Refusal, Wire};
 use self::stream::{Feedback, Reader};
-use super::{Reading, Source, Survey, WAYS_OUT, stored_record};
+use super::{Jump, Landing, Reading, Source, Survey, WAYS_OUT, stored_record};
 
-use crate::checkpoint::{Edit, Saved};
-use crate::config::{Config, SourceConfig};
+use crate::checkpoint::{Checkpoint, Edit, Requested, Saved};
+use crate::config::{Config, SourceConfig, Start};
 use crate::error::{Error, ErrorKind, Result};
 
 /// What the pipeline has on which server.
@@ -101,12 +103,8 @@ impl Postgres {
         Ok(wire)
     }
 
-    /// Fails unless the server can go on from the saved position.
-    async fn verify(&self, catalog: &Catalog, saved: &Saved) -> Result<()> {
-        let (Some(stored), Some(checkpoint)) = (stored_record::<Record>(saved)?, &saved.checkpoint) else {
-            return Ok(());
-        };
-        let (lsn, Record { slot, publication, .. }) = (checkpoint.position.lsn(), &stored);
+    fn check_names(&self, stored: &Record) -> Result<()> {
+        let Record { slot, publication, .. } = stored;
         if (slot, publication) != (&self.record.slot, &self.record.publication) {
             return Err(Error::setup(format!(
                 "this state was made with the slot {slot} and the publication {publication}, and can't go on with \
@@ -114,11 +112,21 @@ impl Postgres {
                  teardown`"
             )));
         }
-        if catalog.manages_publication && !stored.manages_publication {
+        if self.record.manages_publication && !stored.manages_publication {
             return Err(Error::setup(format!(
                 "the publication {publication} is not tailrace's to alter; restore `source.publication`"
             )));
         }
+        Ok(())
+    }
+
+    /// Fails unless the server can go on from the saved position.
+    async fn verify(&self, catalog: &Catalog, saved: &Saved) -> Result<()> {
+        let (Some(stored), Some(checkpoint)) = (stored_record::<Record>(saved)?, &saved.checkpoint) else {
+            return Ok(());
+        };
+        let (lsn, Record { slot, publication, .. }) = (checkpoint.position.lsn(), &stored);
+        self.check_names(&stored)?;
         let fault = match catalog.slot(slot).await? {
             _ if stored.server != self.record.server => {
                 "`source.url` leads to another server or database than the one that this state was made with".into()
@@ -144,7 +152,7 @@ impl Postgres {
     async fn stream(&mut self, reading: Reading) -> Result<()> {
         let (catalog, mut wire) = (self.catalog().await?, self.replication().await?);
         self.verify(&catalog, &reading.saved).await?;
-        let lsn = reading.committed.borrow().position.lsn();
+        let lsn = reading.links.committed.borrow().position.lsn();
         // The replication commands have no backslash escapes.
         let publication = sql::identifier(&self.record.publication).replace('\'', "''");
         let slot = sql::identifier(&self.record.slot);
@@ -162,8 +170,8 @@ impl Postgres {
         self.verify(&catalog, &reading.saved).await?;
 
         let process = catalog.slot(&self.record.slot).await?.and_then(|slot| slot.reader);
-        let feedback = self.feedback.insert(Feedback::start(wire, reading.committed.clone()));
-        let watcher = Watcher::start(catalog.clone(), reading.gauges.clone());
+        let feedback = self.feedback.insert(Feedback::start(wire, reading.links.committed.clone()));
+        let watcher = Watcher::start(catalog.clone(), reading.links.gauges.clone());
         // The reader notices nothing while a sink holds it up, and a server that is shutting down waits for it.
         let failure = watcher.failure();
         let reader = Reader::new(&self.config, &self.connector, catalog, watcher, reading).await?;
@@ -177,16 +185,29 @@ impl Postgres {
 
 #[async_trait]
 impl Source for Postgres {
-    async fn survey(&mut self, saved: &Saved) -> Result<Survey> {
-        self.preflight(saved).await
+    async fn survey(&mut self, saved: &Saved, start: &Start) -> Result<Survey> {
+        self.preflight(saved, start).await
     }
 
     fn intent(&self) -> Edit {
         Edit::Source(serde_json::to_value(&self.record).expect("a record is plain data"))
     }
 
-    async fn establish(&mut self) -> Result<Vec<Edit>> {
-        self.begin().await
+    async fn establish(&mut self, saved: &Saved, start: &Start, replace: bool) -> Result<Landing> {
+        self.begin(saved, start, replace).await
+    }
+
+    async fn check_jump(&mut self, saved: &Saved, jump: Jump<'_>) -> Result<()> {
+        self.find_jump(saved, jump).await.map(drop)
+    }
+
+    async fn jump(&mut self, saved: &Saved, jump: Jump<'_>) -> Result<Landing> {
+        let lsn = self.find_jump(saved, jump).await?;
+        Ok(Landing { checkpoint: Checkpoint::between(lsn.into(), lsn.0), edits: Vec::new(), warnings: Vec::new() })
+    }
+
+    async fn review(&mut self, globs: &[String], filter: Option<&str>) -> Result<Vec<Requested>> {
+        self.review_request(globs, filter).await
     }
 
     async fn read(&mut self, reading: Reading) -> Result<()> {

@@ -9,11 +9,12 @@ use super::{Postgres, Record};
 use crate::checkpoint::Saved;
 use crate::config::Start;
 use crate::error::{Error, Result};
-use crate::source::Survey;
+use crate::source::{Survey, stored_record};
 
 const SERVER: &str = "SELECT split_part(current_setting('server_version'), ' ', 1) AS version,
     quote_ident(current_database()) AS database, quote_ident(current_user) AS user,
     current_setting('wal_level') AS wal_level, pg_is_in_recovery() AS standby,
+    current_setting('hot_standby_feedback')::bool AS feeds_back,
     has_database_privilege(current_database(), 'CREATE') AS may_create,
     current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots) AS free_slots,
     current_setting('max_slot_wal_keep_size') = '-1' AS unlimited_slots";
@@ -25,13 +26,14 @@ struct Server {
     user: String,
     wal_level: String,
     standby: bool,
+    feeds_back: bool,
     may_create: bool,
     free_slots: i64,
     unlimited_slots: bool,
 }
 
 impl Postgres {
-    pub(super) async fn preflight(&mut self, saved: &Saved) -> Result<Survey> {
+    pub(super) async fn preflight(&mut self, saved: &Saved, start: &Start) -> Result<Survey> {
         let catalog = self.catalog().await?;
         if catalog.version < 140_000 {
             return Err(Error::setup(format!(
@@ -45,9 +47,16 @@ impl Postgres {
             ..Survey::default()
         };
 
-        if server.standby {
-            // Its views don't list the transactions that are running, which a snapshot must know.
-            return Err(Error::setup(format!("{place} is a standby; point `source.url` at the primary")));
+        if server.standby && catalog.version < 160_000 {
+            return Err(Error::setup(format!(
+                "{place} is a standby, which can be a source only from PostgreSQL 16; point `source.url` at the primary"
+            )));
+        }
+        if server.standby && !server.feeds_back {
+            survey.warnings.push(
+                "the primary's vacuum will invalidate a slot on this standby; run `ALTER SYSTEM SET hot_standby_feedback \
+                 = on; SELECT pg_reload_conf();` here".into(),
+            );
         }
         if catalog.charset.is_single_byte() && !catalog.publication_name.is_ascii() {
             // The replication connection converts no text.
@@ -76,7 +85,9 @@ impl Postgres {
 
         let publication = catalog.publication().await?;
         if saved.checkpoint.is_none() {
-            survey.faults.extend(self.first_slot_fault(&catalog, saved, &server, publication.is_some()).await?);
+            let fault = self.first_slot_fault(&catalog, saved, &server, publication.is_some()).await?;
+            let fault = if fault.is_some() { fault } else { self.find_start(&catalog, start).await.err() };
+            survey.faults.extend(fault);
             survey.faults.extend(publication_fault(&catalog, publication.as_ref()));
         } else if self.spare.is_some()
             && let Err(fault) = self.verify(&catalog, saved).await
@@ -93,7 +104,7 @@ impl Postgres {
             ));
         }
         survey_names(&catalog, saved, &mut survey).await?;
-        self.survey_tables(&catalog, saved, publication, &server, &mut survey).await?;
+        self.survey_tables(&catalog, (saved, start), publication, &server, &mut survey).await?;
         Ok(survey)
     }
 
@@ -105,10 +116,16 @@ impl Postgres {
         published: bool,
     ) -> Result<Option<Error>> {
         let name = &self.record.slot;
-        let begun = crate::source::stored_record::<Record>(saved)?.is_some_and(|stored| {
-            (&stored.server, &stored.slot, stored.adopts_slot) == (&self.record.server, name, false)
-        });
-        Ok(Some(Error::setup(match (catalog.slot(name).await?, self.record.adopts_slot) {
+        let stored = stored_record::<Record>(saved)?.filter(|stored| stored.server == self.record.server);
+        let is_reset = saved.pipeline.is_some();
+        if let Some(fault) = stored.as_ref().filter(|_| is_reset).and_then(|stored| self.check_names(stored).err()) {
+            return Ok(Some(fault));
+        }
+        let begun = stored.is_some_and(|stored| stored.slot == *name && (is_reset || !stored.adopts_slot));
+        // A reset makes its slot anew, also one that was adopted.
+        let adopts = self.record.adopts_slot && !is_reset;
+        let may_replace = begun || is_reset && self.record.adopts_slot;
+        Ok(Some(Error::setup(match (catalog.slot(name).await?, adopts) {
             (None, true) => {
                 format!("there is no slot {name} to adopt; leave out `source.slot`, and tailrace makes its own")
             }
@@ -122,7 +139,11 @@ impl Postgres {
             (Some(slot), false) if !slot.suits => {
                 format!("another database has a slot {name}; give this pipeline another `name`")
             }
-            (Some(_), false) if !begun => format!(
+            (Some(_), false) if is_reset && !may_replace => format!(
+                "this server has a slot {name} that this state did not make. If no other pipeline uses it, run `SELECT \
+                 pg_drop_replication_slot('{name}');`"
+            ),
+            (Some(_), false) if !may_replace => format!(
                 "the slot {name} exists, but this pipeline has no state. If it is another pipeline's, give this one \
                  another `name`. If the state was lost, go on from the slot with `source.slot = \"{name}\"`, or \
                  start afresh with `tailrace teardown`"
@@ -137,12 +158,12 @@ impl Postgres {
     async fn survey_tables(
         &self,
         catalog: &Catalog,
-        saved: &Saved,
+        (saved, start): (&Saved, &Start),
         publication: Option<Publication>,
         server: &Server,
         survey: &mut Survey,
     ) -> Result<()> {
-        let first_run = saved.checkpoint.is_none();
+        let (first_run, is_unplaced) = (saved.pipeline.is_none(), saved.checkpoint.is_none());
         let missing = publication.is_none() && !catalog.manages_publication;
         let may_not_create = publication.is_none() && !server.may_create;
         let (entries, publication) = (catalog.selected().await?, publication.unwrap_or_default());
@@ -150,11 +171,7 @@ impl Postgres {
         for entry in &entries {
             let id = entry.listed.oid.into();
             let captured = saved.tables.get(&id).is_some_and(|table| table.captured);
-            let is_read = if first_run {
-                self.config.start.value != Start::Latest
-            } else {
-                !captured || saved.jobs.contains_key(&id)
-            };
+            let is_read = if is_unplaced { start.takes_snapshot() } else { !captured || saved.jobs.contains_key(&id) };
             // A transform's config may name a table that is left out for now.
             survey.shapes.push(Table::from(entry).shape);
             match fitness::obstacle(entry, catalog, &publication) {
@@ -189,7 +206,11 @@ impl Postgres {
         let (name, creation) = (&catalog.publication_name, catalog.creation(&publishable).await?);
         let setting = if self.config.ephemeral { "--publication" } else { "source.publication" };
         let fault = match not_owned {
-            _ if !first_run => return Ok(()),
+            _ if server.standby && catalog.manages_publication => format!(
+                "a standby can't keep a publication up to date. Run this on the primary, unless it is there, and set \
+                 `{setting}` to {name}:\n{creation}"
+            ),
+            _ if !is_unplaced => return Ok(()),
             _ if missing => format!("there is no publication {name}; the tables' owner can make it with:\n{creation}"),
             Some(fault) => format!("{fault}. Have the owner run this, and set `{setting}` to {name}:\n{creation}"),
             None if may_not_create => format!(

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{Entry, Leaf, Oid, View};
+use super::catalog::{Entry, Leaf, Oid};
 use super::codec::Codec;
-use super::snapshot::Plan;
+use super::snapshot::{Cut, Plan};
 use crate::change::{Column, Kind, Shape};
 use crate::source::roster;
 
@@ -25,8 +25,8 @@ pub struct Tracked {
     pub leaves: Option<Vec<Leaf>>,
     /// How a snapshot reads it. `None` from a change of shape in the log until the catalog has been consulted.
     pub plan: Option<Plan>,
-    /// For a keyless table, the view that its snapshot read. The stream drops the transactions that it saw.
-    pub cut: Option<View>,
+    /// For a keyless table, the transactions that its snapshot saw, which the stream drops.
+    pub cut: Option<Cut>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

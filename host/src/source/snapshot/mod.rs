@@ -2,30 +2,33 @@
 //!
 //! A source adds how to read one part of a table, and how to know that all which the stream has passed is visible.
 
+mod pace;
+mod queue;
 mod read;
 mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
+
 use std::time::Duration;
 
 pub use read::{Outcome, Part, Rows, Scan, Task};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::watch;
+
 use tokio::time::Instant;
 
+use self::pace::Pace;
+use self::queue::Queue;
 use super::roster::{Roster, Table};
-use super::{Committed, Gauges, Outlet};
+use super::{Links, Outlet};
 use crate::change::TableId;
 use crate::checkpoint::{Job, Mode};
 use crate::config::SnapshotConfig;
 
-const INITIAL_TURN: Duration = Duration::from_secs(2);
-const INCREMENTAL_TURN: Duration = Duration::from_millis(250);
 /// The pause after a turn in which nothing could be read.
 const PAUSE: Duration = Duration::from_millis(50);
+/// How often to look at what gives no signal: a commit, a queued request, or rows on their way to the sinks.
+const GLANCE: Duration = Duration::from_millis(5);
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A source's stream, held between two transactions.
@@ -46,13 +49,16 @@ pub trait Stream: Send {
 
 pub struct Turns<S: Scan> {
     config: SnapshotConfig,
-    committed: watch::Receiver<Committed>,
-    gauges: Arc<Gauges>,
+    links: Links,
+    queue: Queue,
+    pace: Pace,
     idle: Vec<S::Connection>,
     /// The mark that stores each new job. Its reads wait for that, so that a restart knows that rows may have gone out.
     stored_by: BTreeMap<TableId, u64>,
-    /// Tables that were locked or had changed, and when to try them again.
-    put_off: BTreeMap<TableId, Instant>,
+    /// Tables that could not be read, when to try them again, and whether it is the stream that they wait for.
+    put_off: BTreeMap<TableId, (Instant, bool)>,
+    /// Tables in which searching by the filter is slow.
+    swept: BTreeSet<TableId>,
     announced: BTreeSet<TableId>,
     /// The stream runs until this time, or until it reaches this point.
     stream_until: (Instant, u64),
@@ -63,11 +69,13 @@ pub struct Turns<S: Scan> {
 }
 
 impl<S: Scan> Turns<S> {
-    pub fn new(config: SnapshotConfig, committed: watch::Receiver<Committed>, gauges: Arc<Gauges>) -> Self {
+    pub fn new(config: SnapshotConfig, links: Links, stream: &impl Stream) -> Self {
         Self {
             config,
-            committed,
-            gauges,
+            links,
+            queue: Queue::new(stream.roster()),
+            pace: Pace::default(),
+            swept: BTreeSet::new(),
             idle: Vec::new(),
             stored_by: BTreeMap::new(),
             put_off: BTreeMap::new(),
@@ -81,13 +89,31 @@ impl<S: Scan> Turns<S> {
     pub fn job_added(&mut self, table: TableId, mark: u64) {
         self.held_since = Some(Instant::now());
         self.announced.remove(&table);
+        self.swept.remove(&table);
         self.stored_by.insert(table, mark);
     }
 
-    /// When the next turn is due, for a stream that has come to `now`.
+    /// When to attend to snapshots again, for a stream that has come to `now`. A turn is due once that time has come.
     pub fn next(&self, stream: &impl Stream, now: u64) -> Option<Instant> {
-        let (time, point) = self.stream_until;
-        stream.roster().has_reads_left().then(|| if now >= point { Instant::now() } else { time })
+        let ((time, point), roster) = (self.stream_until, stream.roster());
+        match roster.has_reads_left() {
+            true if self.pace.is_in_transit() => Some(Instant::now() + GLANCE),
+            true => Some(if now >= point { Instant::now() } else { time }),
+            false => roster.requests().first_key_value().map(|_| Instant::now() + 4 * GLANCE),
+        }
+    }
+
+    pub fn is_due(&self, stream: &impl Stream, now: u64) -> bool {
+        self.blocks(stream) || self.next(stream, now).is_some_and(|time| time <= Instant::now())
+    }
+
+    /// Whether the next turn follows at once. Even a blocking job lets the stream take up a table's new shape.
+    pub fn blocks(&self, stream: &impl Stream) -> bool {
+        let is_readable = |id: &TableId| {
+            self.put_off.get(id).is_none_or(|&(until, needs_stream)| !needs_stream || until <= Instant::now())
+                && stream.roster().captured(*id).is_some_and(|table| stream.scan(table).is_some())
+        };
+        stream.roster().jobs().iter().any(|(id, job)| is_blocking(job) && is_readable(id))
     }
 
     /// After a turn that read something, the stream gets as long, or until it is at the log's `head`.
@@ -96,7 +122,10 @@ impl<S: Scan> Turns<S> {
     }
 
     /// After a turn in which nothing could be read.
-    pub fn pause(&mut self, began: Instant, stream: &impl Stream) {
+    pub async fn pause(&mut self, began: Instant, stream: &mut impl Stream) {
+        if self.blocks(stream) {
+            tokio::time::sleep(4 * GLANCE).await;
+        }
         self.stream_until = (Instant::now() + PAUSE.max(began.elapsed()), u64::MAX);
         if self.held_since.take_if(|since| since.elapsed() > PATIENCE).is_some()
             && let Some(job) = stream.roster().jobs().values().find(|job| job.has_reads_left())
@@ -114,27 +143,34 @@ impl<S: Scan> Turns<S> {
             for connection in std::mem::take(&mut self.idle) {
                 S::hang_up(connection).await;
             }
-            self.gauges.snapshot_total.store(0, Ordering::Relaxed);
+            self.links.gauges.end_snapshot();
         }
         let (roster, _) = stream.parts();
         let is_over = |job: &Job| !job.has_reads_left() && job.high() <= passed;
         let over: Vec<TableId> = roster.jobs().iter().filter(|(_, job)| is_over(job)).map(|(&id, _)| id).collect();
+        let is_awaited = over.iter().any(|id| roster.jobs()[id].is_requested)
+            && roster.jobs().values().all(|job| !job.is_requested || is_over(job));
         for &id in &over {
             let job = &roster.jobs()[&id];
-            tracing::info!(rows = job.rows_read, "read the snapshot of {}", job.table);
+            if !job.is_cancelled {
+                tracing::info!(rows = job.rows_read, "read the snapshot of {}", job.table);
+            }
             roster.set_job(id, None);
             if let Some(table) = roster.table_mut(id) {
                 T::set_cut(&mut table.detail, None);
             }
         }
         if !over.is_empty() {
-            let was_last = roster.jobs().is_empty();
-            stream.send(was_last).await;
+            stream.send(is_awaited || stream.roster().jobs().is_empty()).await;
         }
     }
 
-    fn turn_length(stream: &impl Stream) -> Duration {
-        let initial = stream.roster().jobs().values().any(|job| job.mode == Mode::Initial);
-        if initial { INITIAL_TURN } else { INCREMENTAL_TURN }
+    /// The mode of the jobs whose turn it is.
+    fn mode(stream: &impl Stream) -> Option<Mode> {
+        stream.roster().jobs().values().filter(|job| job.has_reads_left()).map(|job| job.mode).min()
     }
+}
+
+fn is_blocking(job: &Job) -> bool {
+    job.mode == Mode::Blocking && job.has_reads_left()
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-use crate::change::{Batch, Event, EventId, Image, Op, Shape, TableId};
+use crate::change::{Audience, Batch, Event, EventId, Image, Op, Shape, TableId};
 use crate::checkpoint::{Key, Range};
 use crate::error::{Error, Result};
 
@@ -43,6 +43,10 @@ pub enum Outcome<Cut> {
     Locked,
     /// A stored key is no longer a value of its type, as after an enum label is renamed.
     KeyInvalid,
+    /// Searching by the filter took too long.
+    Slow,
+    /// The filter made the read fail, with this code. The server's message may quote a row.
+    Refused(String),
 }
 
 pub(super) enum Report {
@@ -57,7 +61,13 @@ pub struct Task {
     pub part: Part,
     /// The most rows for a range, and for a batch.
     pub most_rows: u64,
+    /// What the rows must satisfy, as SQL.
+    pub filter: Option<Arc<str>>,
+    /// The range ends after so many rows that pass the filter, if the server finds them within [`Self::SEARCH_MS`].
+    /// Otherwise all rows count, so that a filter without an index never holds the stream for long.
+    pub is_searching: bool,
     pub rows: Rows,
+    pub(super) audience: Audience,
     pub(super) reports: mpsc::Sender<Report>,
 }
 
@@ -72,6 +82,13 @@ pub struct Rows {
 }
 
 impl Task {
+    pub const SEARCH_MS: u32 = 250;
+
+    /// The line breaks end any comment.
+    pub fn filtered(&self, condition: String) -> String {
+        self.filter.as_ref().map_or(condition.clone(), |filter| format!("{condition} AND (\n{filter}\n)"))
+    }
+
     /// The range that is to be read, if it can be cut short.
     pub fn divisible(&self) -> Option<&Range> {
         match &self.part {
@@ -106,7 +123,11 @@ impl Task {
     pub async fn send_rows(&mut self) {
         if !self.rows.batch.events.is_empty() {
             let next = self.rows.batch.successor();
-            let batch = Batch { shapes: vec![self.shape.clone()], ..std::mem::replace(&mut self.rows.batch, next) };
+            let batch = Batch {
+                shapes: vec![self.shape.clone()],
+                audience: self.audience.clone(),
+                ..std::mem::replace(&mut self.rows.batch, next)
+            };
             self.reports.send(Report::Rows(batch)).await.ok();
         }
     }

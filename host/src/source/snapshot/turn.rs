@@ -1,6 +1,5 @@
 //! One turn: the stream is held while workers read, and their rows go out in the order that they arrive here.
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
@@ -8,12 +7,13 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::read::Report;
-use super::{Outcome, PAUSE, Part, Rows, Scan, Stream, Task, Turns};
-use crate::change::{Batch, Op, TableId};
-use crate::checkpoint::{Job, Key};
+use super::{Outcome, PAUSE, Pace, Part, Rows, Scan, Stream, Task, Turns, is_blocking};
+use crate::change::{Batch, TableId};
+use crate::checkpoint::{Job, Key, Mode};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::warn;
 
+const LONG_TURN: Duration = Duration::from_secs(2);
 const KEYS_A_READ: usize = 200;
 /// Waiting for a lock holds the stream up, so a locked table is left alone for a while.
 const LOCKED_PAUSE: Duration = Duration::from_secs(2);
@@ -51,17 +51,20 @@ impl<S: Scan> Turns<S> {
         stream: &mut impl Stream<Scan = S>,
         is_ready: impl Fn(TableId) -> bool,
     ) -> Result<bool> {
-        let deadline = Instant::now() + Self::turn_length(stream);
+        let (mode, began) = (Self::mode(stream), Instant::now());
+        let is_paced = mode == Some(Mode::Incremental);
+        let deadline = began + if is_paced { Pace::TURN } else { LONG_TURN };
+        self.pace.begin_turn(is_paced, began.into_std());
         let left: u64 =
             stream.roster().jobs().values().map(|job| job.rows_expected.saturating_sub(job.rows_read)).sum();
-        let total = self.gauges.snapshot_rows.load(Ordering::Relaxed) + left.max(1);
-        self.gauges.snapshot_total.store(total, Ordering::Relaxed);
+        self.links.gauges.expect_rows(left);
 
         let (sender, mut reports) = mpsc::channel(self.config.workers);
         let (mut workers, mut busy, mut has_read) = (JoinSet::new(), Busy::new(), false);
         loop {
             while busy.len() < self.config.workers
                 && Instant::now() < deadline
+                && self.pace.has_room()
                 && let Some((scan, task)) = self.next_task(stream, &busy, &is_ready, &sender)
             {
                 busy.push((task.shape.id, task.part.clone()));
@@ -69,6 +72,10 @@ impl<S: Scan> Turns<S> {
                 workers.spawn(work(scan, task, connection));
             }
             if busy.is_empty() {
+                if has_read && is_paced {
+                    stream.parts().1.receipt = Some(self.pace.end_turn());
+                    stream.send(false).await;
+                }
                 return Ok(has_read);
             }
             let joined = tokio::select! {
@@ -113,10 +120,10 @@ impl<S: Scan> Turns<S> {
         is_ready: impl Fn(TableId) -> bool,
         reports: &mpsc::Sender<Report>,
     ) -> Option<(S, Task)> {
-        let (now, committed) = (Instant::now(), self.committed.borrow().sequence);
+        let (now, committed) = (Instant::now(), self.links.committed.borrow().sequence);
         let task = |(&id, job): (&TableId, &Job)| {
             let is_waiting = self.stored_by.get(&id).is_some_and(|&mark| mark > committed)
-                || self.put_off.get(&id).is_some_and(|&until| until > now)
+                || self.put_off.get(&id).is_some_and(|&(until, _)| until > now)
                 || !is_ready(id);
             let table = stream.roster().captured(id).filter(|_| !is_waiting)?;
             let own = || busy.iter().filter(|(table, _)| *table == id).map(|(_, part)| part);
@@ -125,15 +132,37 @@ impl<S: Scan> Turns<S> {
                 true => job.ranges().iter().cloned().map(Part::Range).find(|part| own().all(|taken| taken != part))?,
                 false => Part::Keys(keys),
             };
-            // A slow rate gets small ranges, so that the stream still has its turns.
-            let paced = self.config.max_rate.map_or(u64::MAX, |rate| (rate / 4 / self.config.workers as u64).max(1));
-            let (shape, most_rows) = (table.shape.clone(), self.config.chunk_rows.min(paced));
-            Some((
-                stream.scan(table)?,
-                Task { shape, part, most_rows, rows: Rows::default(), reports: reports.clone() },
-            ))
+            let filter = job.filter().filter(|_| matches!(part, Part::Range(_))).cloned();
+            let task = Task {
+                shape: table.shape.clone(),
+                part,
+                most_rows: self.most_rows(job, table.shape.key.is_empty() || self.swept.contains(&id)),
+                is_searching: filter.is_some() && !self.swept.contains(&id),
+                filter,
+                rows: Rows::default(),
+                audience: job.audience(),
+                reports: reports.clone(),
+            };
+            Some((stream.scan(table)?, task))
         };
-        stream.roster().jobs().iter().filter(|(_, job)| job.has_reads_left()).find_map(task)
+        let roster = stream.roster();
+        let only_blocking = roster.jobs().values().any(is_blocking);
+        let open =
+            roster.jobs().iter().filter(|(_, job)| if only_blocking { is_blocking(job) } else { job.has_reads_left() });
+        // A keyless table's changes are held back until it is read, so one that the sinks have goes first.
+        let is_urgent = |(id, job): &(&TableId, &Job)| {
+            job.is_requested && roster.captured(**id).is_some_and(|table| table.shape.key.is_empty())
+        };
+        open.clone().filter(is_urgent).chain(open).find_map(task)
+    }
+
+    /// `is_unpaced` says that the rows of a range are not what its read takes time for.
+    fn most_rows(&self, job: &Job, is_unpaced: bool) -> u64 {
+        let workers = self.config.workers as u64;
+        // A slow rate gets small ranges, so that the stream still has its turns.
+        let by_rate = self.config.max_rate.map_or(u64::MAX, |rate| (rate / 4 / workers).max(1));
+        let by_pace = if is_unpaced { u64::MAX } else { self.pace.range_rows(workers, job.rows_read) };
+        self.config.chunk_rows.min(by_rate).min(by_pace)
     }
 
     async fn take_report(&mut self, stream: &mut impl Stream, busy: &mut Busy, report: Report) {
@@ -148,10 +177,10 @@ impl<S: Scan> Turns<S> {
         let Some(shape) = roster.captured(read.0).map(|table| table.shape.clone()) else { return };
         let Some(job) = roster.job_mut(read.0) else { return };
         if self.announced.insert(read.0) {
-            outlet.announce(&shape);
+            outlet.announce(&shape, job.audience());
         }
         if job.begin_read(shape.key.is_empty()) {
-            outlet.table_event(Op::Truncate, &shape, None);
+            outlet.empty(&shape, job.audience());
         }
         if let (Part::Range(range), Some(key), Some(taken)) =
             (&read.1, split, busy.iter_mut().find(|taken| **taken == read))
@@ -167,7 +196,8 @@ impl<S: Scan> Turns<S> {
             let earliest = Instant::now().checked_sub(PAUSE).unwrap_or(self.paced_until);
             self.paced_until = self.paced_until.max(earliest) + Duration::from_secs_f64(rows as f64 / rate as f64);
         }
-        self.gauges.snapshot_rows.fetch_add(rows, Ordering::Relaxed);
+        self.links.gauges.count_rows(rows);
+        self.pace.count_rows(rows);
         stream.parts().1.unlogged(batch);
         stream.send(false).await;
     }
@@ -179,10 +209,21 @@ impl<S: Scan> Turns<S> {
             match (&outcome, stream.parts().0.job_mut(id)) {
                 (Outcome::Changed, _) => stream.found_changed(id),
                 (Outcome::KeyInvalid, Some(job)) => job.start_over(),
+                (Outcome::Slow, _) => {
+                    self.swept.insert(id);
+                    return false;
+                }
+                (Outcome::Refused(code), Some(job)) => {
+                    tracing::warn!(
+                        "the snapshot of {} is cancelled: its --where failed on the server, with the error {code}",
+                        job.table
+                    );
+                    job.cancel();
+                }
                 _ => {}
             }
             let pause = if matches!(outcome, Outcome::Locked) { LOCKED_PAUSE } else { 4 * PAUSE };
-            self.put_off.insert(id, Instant::now() + pause);
+            self.put_off.insert(id, (Instant::now() + pause, matches!(outcome, Outcome::Changed)));
             return false;
         };
         let (roster, _) = stream.parts();

@@ -48,6 +48,10 @@ impl Point {
         (self.number << OFFSET_BITS).saturating_add(self.offset)
     }
 
+    pub fn is_in_first_file(&self) -> bool {
+        self.number <= 1
+    }
+
     /// Whether the two files are of one series.
     pub fn is_beside(&self, other: &Self) -> bool {
         self.file.rsplit_once('.').map(|(stem, _)| stem) == other.file.rsplit_once('.').map(|(stem, _)| stem)

@@ -70,12 +70,17 @@ impl Catalog {
         self.value(&format!("SELECT @@GLOBAL.{variable}")).await?.parse()
     }
 
-    /// The transactions from before this binlog, which is the oldest.
-    pub async fn before(&self, oldest: &Point) -> Result<GtidSet> {
-        match self.server.dialect.mariadb {
-            true => self.value(&format!("SELECT BINLOG_GTID_POS({}, 4)", sql::text(&oldest.file))).await?.parse(),
-            false => self.purged().await,
+    /// The transactions from before this binlog.
+    pub async fn before(&self, file: &Point) -> Result<GtidSet> {
+        if self.server.dialect.mariadb {
+            return self.value(&format!("SELECT BINLOG_GTID_POS({}, 4)", sql::text(&file.file))).await?.parse();
         }
+        // This statement takes only a plain string.
+        let name = file.file.replace('\\', "\\\\").replace('\'', "''");
+        let events = self.query(&format!("SHOW BINLOG EVENTS IN '{name}' LIMIT 2")).await?;
+        let previous = events.iter().filter(|event| event.iter().any(|field| field == "Previous_gtids"));
+        let previous = previous.filter_map(|event| event.last()).fold(String::new(), |all, set| all + set);
+        format!("{previous},{}", self.purged().await?).parse()
     }
 
     /// Fails for a replica that keeps what it replicates out of its own log.

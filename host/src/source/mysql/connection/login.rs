@@ -16,7 +16,7 @@ use super::url::{Address, SslMode};
 use super::wire::Stream;
 use super::{KEEPALIVE, Refusal, Wire, trusted};
 use crate::error::Error;
-use crate::source::tls::{self, Demands};
+use crate::tls::{self, Demands};
 
 const LARGEST_PACKET: u32 = 1 << 30;
 const UTF8MB4: u8 = 45;

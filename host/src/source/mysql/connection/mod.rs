@@ -20,7 +20,7 @@ pub use wire::{Packet, Wire, checked, is_end};
 use self::url::{Address, SslMode};
 use crate::config::SourceConfig;
 use crate::error::{Error, Result};
-use crate::source::tls;
+use crate::tls;
 
 pub const SILENCE: Duration = Duration::from_secs(15);
 /// What the RSA key of a server can encrypt.

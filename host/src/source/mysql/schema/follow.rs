@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Definition, Entry, Name, Role, Schema, fold, same_name};
+use super::{Basis, Definition, Entry, Name, Role, Schema, fold, same_name};
 use crate::change::TableId;
 use crate::source::mysql::ddl::{Body, Clause, Dialect, Existing, Parsed, Statement};
 
@@ -56,14 +56,17 @@ impl Schema {
         name.clone().folded(self.folds_case)
     }
 
+    pub fn fold_database(&self, name: &str) -> String {
+        if self.folds_case { fold(name) } else { name.into() }
+    }
+
     /// Never fails: a table whose statement can't be followed becomes [`Entry::Unknown`].
     pub fn follow(&mut self, statement: &Statement, setting: Setting) -> Vec<Effect> {
-        let database = |name: &String| if self.folds_case { fold(name) } else { name.clone() };
         let or_default =
             |charset: &Option<String>| Some(charset.clone().unwrap_or_else(|| setting.server_charset.into()));
         match statement {
             Statement::CreateDatabase { name, charset, existing } => {
-                let name = database(name);
+                let name = self.fold_database(name);
                 if *existing == Existing::Keep && self.databases.contains_key(&name) {
                     return Vec::new();
                 }
@@ -71,11 +74,11 @@ impl Schema {
                 self.drop_tables_of(&name)
             }
             Statement::SetDatabaseCharset { name, charset } => {
-                self.set_database(&database(name), or_default(charset));
+                self.set_database(&self.fold_database(name), or_default(charset));
                 Vec::new()
             }
             Statement::DropDatabase(name) => {
-                let name = database(name);
+                let name = self.fold_database(name);
                 self.set_database(&name, None);
                 self.drop_tables_of(&name)
             }
@@ -169,10 +172,14 @@ impl Schema {
         let to = all.iter().rev().find_map(target).unwrap_or_else(|| from.clone());
         let old = self.definition(&from).cloned();
         let new = self.known(&from).and_then(|old| {
-            clauses
-                .as_ref()
-                .map_err(Clone::clone)
-                .and_then(|clauses| old.altered(clauses, dialect, self.charset_of(&from)))
+            let clauses = clauses.as_ref().map_err(Clone::clone);
+            let altered = || clauses.and_then(|clauses| old.altered(clauses, dialect, self.charset_of(&from)));
+            // The metadata of its next rows says what has become of it.
+            match old.basis {
+                Basis::Statements => altered(),
+                Basis::Metadata => altered().or_else(|_| Ok(old.stand_in())),
+                Basis::Later => Ok(old.stand_in()),
+            }
         });
         // MariaDB logs `ALTER TABLE IF EXISTS` also where there is none.
         if self.tables.get(&from).is_some_and(|entry| *entry != Entry::Other) {

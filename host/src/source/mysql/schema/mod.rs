@@ -2,29 +2,30 @@
 //!
 //! It begins as the catalog at a known position, and then follows the log's statements alone, so a row is read with
 //! the definition of its own time however far the catalog has moved on. Each change is stored under the mark that
-//! passes its statement. What is stored is thus always the schema at the checkpoint, in one record for each table.
+//! passes its statement. What is stored is thus always the schema at the checkpoint, with what each change replaced.
 
 mod alter;
 mod follow;
 mod form;
+mod lineage;
 mod name;
+mod records;
 mod rewrites;
 mod table;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use follow::{Effect, Move, Setting};
 pub use form::{Base, Form};
+pub use lineage::Lineage;
 pub use name::{Name, fold};
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
-pub use table::{Column, Definition, Fallback, Index, IndexKind, Part, Role, looks_like, same_name};
 
-use crate::change::TableId;
-use crate::checkpoint::Edit;
+pub use table::{Basis, Column, Definition, Fallback, Index, IndexKind, Part, Role, looks_like, same_name};
+
+use crate::change::{Shape, TableId};
 use crate::config::Selection;
-use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,8 +42,9 @@ pub struct Schema {
     /// Each database's default character set.
     databases: BTreeMap<String, String>,
     tables: BTreeMap<Name, Entry>,
-    changed_databases: BTreeSet<String>,
-    changed_tables: BTreeSet<Name>,
+    /// What each was before the changes that are not stored yet.
+    changed_databases: BTreeMap<String, Option<String>>,
+    changed_tables: BTreeMap<Name, Option<Entry>>,
     /// The server has `lower_case_table_names` set.
     folds_case: bool,
 }
@@ -50,26 +52,6 @@ pub struct Schema {
 impl Schema {
     pub fn new(folds_case: bool) -> Self {
         Self { folds_case, ..Self::default() }
-    }
-
-    /// A record's key is a JSON array of a database's name, and a table's if it is one.
-    pub fn load(records: &BTreeMap<String, Arc<RawValue>>, folds_case: bool) -> Result<Self> {
-        let mut schema = Self::new(folds_case);
-        for (key, record) in records {
-            let mut take = || {
-                let mut path = serde_json::from_str::<Vec<String>>(key)?.into_iter();
-                match (path.next().unwrap_or_default(), path.next()) {
-                    (database, None) => _ = schema.databases.insert(database, serde_json::from_str(record.get())?),
-                    (database, Some(table)) => {
-                        schema.tables.insert(Name { database, table }, serde_json::from_str(record.get())?);
-                    }
-                }
-                Ok::<_, serde_json::Error>(())
-            };
-            take()
-                .map_err(|cause| Error::failure(format!("the state file's record of {key} is unreadable: {cause}")))?;
-        }
-        Ok(schema)
     }
 
     pub fn entry(&self, name: &Name) -> Option<&Entry> {
@@ -84,10 +66,32 @@ impl Schema {
         self.tables.iter().filter(|(_, entry)| **entry != Entry::Other).map(|(name, _)| name)
     }
 
+    /// The known tables that the config asks for.
+    pub fn selected(&self, selection: &Selection) -> impl Iterator<Item = (&Name, &Arc<Definition>)> {
+        self.names()
+            .filter(|name| self.selects(selection, name))
+            .filter_map(|name| Some((name, self.definition(name)?)))
+    }
+
+    /// Called before a table's entry changes.
+    fn touch(&mut self, name: &Name) {
+        self.changed_tables.entry(name.clone()).or_insert_with(|| self.tables.get(name).cloned());
+    }
+
+    fn edit(&mut self, name: &Name) -> Option<&mut Definition> {
+        self.definition(name)?;
+        self.touch(name);
+        if let Some(Entry::Table(definition)) = self.tables.get_mut(name) {
+            Some(Arc::make_mut(definition))
+        } else {
+            None
+        }
+    }
+
     /// Returns what was there.
     pub fn set(&mut self, name: &Name, entry: Option<Entry>) -> Option<Entry> {
         if self.tables.get(name) != entry.as_ref() {
-            self.changed_tables.insert(name.clone());
+            self.touch(name);
         }
         match entry {
             Some(entry) => self.tables.insert(name.clone(), entry),
@@ -98,11 +102,8 @@ impl Schema {
     /// Those that outlive their table are still not to be captured.
     fn mark_work_tables(&mut self, table: &Name) {
         for name in self.work_tables(table).cloned().collect::<Vec<_>>() {
-            if let Some(Entry::Table(definition)) = self.tables.get_mut(&name)
-                && !definition.was_work
-            {
-                Arc::make_mut(definition).was_work = true;
-                self.changed_tables.insert(name);
+            if let Some(definition) = self.edit(&name) {
+                definition.was_work = true;
             }
         }
     }
@@ -115,25 +116,22 @@ impl Schema {
     /// The table has made way for its copies.
     fn bequeath(&mut self, name: &Name, table: &Definition) {
         for copy in self.work_tables(name).filter(|work| work.is_copy_of(name)).cloned().collect::<Vec<_>>() {
-            if let Some(Entry::Table(definition)) = self.tables.get_mut(&copy) {
-                Arc::make_mut(definition).inherit(table);
-                self.changed_tables.insert(copy);
+            if let Some(definition) = self.edit(&copy) {
+                definition.inherit(table);
             }
         }
     }
 
     /// No copy is to become this table any more. Returns whether one was.
     pub fn disinherit(&mut self, table: TableId) -> bool {
-        let mut has_heirs = false;
-        for (name, entry) in &mut self.tables {
-            if let Entry::Table(copy) = entry
-                && copy.legacy.as_ref().is_some_and(|legacy| legacy.id == table)
-            {
-                (Arc::make_mut(copy).legacy, has_heirs) = (None, true);
-                self.changed_tables.insert(name.clone());
-            }
+        let is_heir = |name: &&Name| {
+            self.definition(name).and_then(|copy| copy.legacy.as_ref()).is_some_and(|legacy| legacy.id == table)
+        };
+        let heirs: Vec<Name> = self.names().filter(is_heir).cloned().collect();
+        for name in &heirs {
+            self.edit(name).into_iter().for_each(|copy| copy.legacy = None);
         }
-        has_heirs
+        !heirs.is_empty()
     }
 
     /// The table that this is a work table of.
@@ -147,17 +145,38 @@ impl Schema {
         !self.tables.contains_key(table) && self.work_tables(table).any(|name| name.is_copy_of(table))
     }
 
-    /// Gives the tables of a first reading their ids, in the order of their names.
-    pub fn number_tables(&mut self) {
-        for (entry, id) in self.tables.values_mut().zip(1..) {
-            if let Entry::Table(definition) = entry {
-                Arc::make_mut(definition).id = id;
-            }
+    /// Gives the tables of a reading of the catalog their ids: those that the sinks know under their names, and
+    /// otherwise new ones, in the order of their names.
+    pub fn number_tables<'a>(&mut self, known: impl Iterator<Item = &'a Shape>) {
+        let known: BTreeMap<Name, &Shape> = known.map(|shape| (Name::of(shape), shape)).collect();
+        let last = known.values().map(|shape| shape.id).filter(|&id| id <= u32::MAX.into()).max().unwrap_or(0);
+        for ((name, entry), id) in self.tables.iter_mut().zip(last + 1..) {
+            let Entry::Table(definition) = entry else { continue };
+            let definition = Arc::make_mut(definition);
+            let Some(Shape { id, columns, .. }) = known.get(name) else {
+                definition.id = id;
+                continue;
+            };
+            let own = |column: &Column| columns.iter().find(|own| same_name(&own.name, &column.name)).map(|own| own.id);
+            definition.take_ids(*id, columns.iter().map(|column| column.id).max().unwrap_or(0), own);
         }
     }
 
+    /// Takes a table's definition from another account of the same point, which has this order.
+    pub fn settle(&mut self, name: &Name, other: &Self, order: u64) {
+        let Some(mut definition) = other.definition(name).map(|table| Definition::clone(table)) else { return };
+        match self.definition(name) {
+            Some(known) => definition.succeed(known),
+            None if self.names().filter_map(|name| self.definition(name)).any(|own| own.id == definition.id) => {
+                definition.id = name.new_id(order);
+            }
+            None => {}
+        }
+        self.set(name, Some(Entry::Table(definition.into())));
+    }
+
     pub fn set_database(&mut self, name: &str, charset: Option<String>) {
-        self.changed_databases.insert(name.into());
+        self.changed_databases.entry(name.into()).or_insert_with(|| self.databases.get(name).cloned());
         match charset {
             Some(charset) => self.databases.insert(name.into(), charset),
             None => self.databases.remove(name),
@@ -168,22 +187,5 @@ impl Schema {
     pub fn selects(&self, selection: &Selection, name: &Name) -> bool {
         let is_work = || self.original(name).is_some() || self.definition(name).is_some_and(|table| table.was_work);
         name.is_in(selection) && (!is_work() || selection.names(&name.to_string()))
-    }
-
-    pub fn has_edits(&self) -> bool {
-        !self.changed_databases.is_empty() || !self.changed_tables.is_empty()
-    }
-
-    pub fn take_edits(&mut self) -> Vec<Edit> {
-        fn edit(path: &[&str], record: Option<&impl Serialize>) -> Edit {
-            let record = record.map(|record| to_raw_value(record).expect("a definition is plain data").into());
-            Edit::Definition(serde_json::json!(path).to_string(), record)
-        }
-        let databases = std::mem::take(&mut self.changed_databases).into_iter();
-        let tables = std::mem::take(&mut self.changed_tables).into_iter();
-        databases
-            .map(|name| edit(&[&name], self.databases.get(&name)))
-            .chain(tables.map(|name| edit(&[&name.database, &name.table], self.tables.get(&name))))
-            .collect()
     }
 }

@@ -39,6 +39,21 @@ pub struct Definition {
     pub legacy: Option<Legacy>,
     /// The highest id that a column has had.
     pub last_column: ColumnId,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub basis: Basis,
+}
+
+/// What a definition rests on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    /// Its `CREATE` or the catalog, and each statement since.
+    #[default]
+    Statements,
+    /// The full metadata of its rows, which lacks defaults and indexes.
+    Metadata,
+    /// It is that of a later time, and only holds the table's place. No row is read by it.
+    Later,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -286,6 +301,17 @@ impl Definition {
             if column.has_form_of(known) {
                 (column.form, column.doubtful) = (known.form.clone(), known.doubtful.clone());
             }
+        }
+    }
+
+    /// Takes another table's id, and for each column the one that `own` gives, or else one above `last_column`.
+    pub(super) fn take_ids(&mut self, id: TableId, last_column: ColumnId, own: impl Fn(&Column) -> Option<ColumnId>) {
+        (self.id, self.last_column) = (id, last_column);
+        for column in &mut self.columns {
+            column.id = own(column).unwrap_or_else(|| {
+                self.last_column += 1;
+                self.last_column
+            });
         }
     }
 

@@ -26,7 +26,7 @@ const LOOKS: usize = 25;
 
 impl Log {
     /// Called between two transactions.
-    pub async fn attend_snapshots(&mut self, turns: &mut Turns<TableScan>) -> Result<()> {
+    pub async fn attend_snapshots(&mut self, turns: &mut Turns<TableScan>, has_caught_up: bool) -> Result<()> {
         if !self.new_jobs.is_empty() {
             std::mem::take(&mut self.new_jobs)
                 .into_iter()
@@ -34,13 +34,17 @@ impl Log {
             // Their reads wait for this mark to be committed.
             self.send(true).await;
         }
-        if turns.next(self, self.point.order()).is_some_and(|time| time <= Instant::now()) {
+        turns.start_request(self, has_caught_up).await;
+        let mut is_due = turns.is_due(self, self.point.order());
+        while is_due {
             let began = Instant::now();
             match self.await_visibility().await? && turns.take(self, |_| true).await? {
                 true => turns.give_way(began, self.access.catalog.head().await?.order()),
-                false => turns.pause(began, self),
+                false => turns.pause(began, self).await,
             }
-            self.must_lock = false;
+            is_due = turns.blocks(self);
+            // Nothing has become surer while the stream is held.
+            self.must_lock &= is_due;
         }
         turns.end_jobs(self, self.point.order()).await;
         Ok(())

@@ -22,8 +22,8 @@ impl Plan {
         self.key.iter().map(|&at| &self.definition.columns[at])
     }
 
-    /// Gives the key that ends a range's first `rows` rows, if there are that many, for [`Self::bound`].
-    pub fn split(&self, range: &Range, rows: u64) -> String {
+    /// Gives the key that ends the first `rows` rows under a condition, if there are that many, for [`Self::bound`].
+    pub fn split(&self, condition: &str, rows: u64) -> String {
         let exact = |column: &Column| match (identifier(&column.name), &column.form.base) {
             (name, Base::Char | Base::Varchar | Base::Text(_)) => format!("HEX({name})"),
             (name, Base::Float | Base::Double) => format!("{name} * 1e0"),
@@ -37,7 +37,7 @@ impl Plan {
             "SELECT {} FROM {} WHERE {} ORDER BY {} LIMIT 1 OFFSET {}",
             sql::list(self.key().map(exact).chain(collations)),
             self.name.quoted(),
-            self.within(range),
+            condition,
             sql::list(self.key().map(|column| identifier(&column.name))),
             rows - 1
         )

@@ -4,7 +4,7 @@ use super::plan::Plan;
 use super::row;
 use crate::change::Batch;
 use crate::checkpoint::{Key, Range};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::source::mysql::Access;
 
 use crate::source::mysql::connection::{Refusal, Wire, checked, is_end};
@@ -15,6 +15,9 @@ use crate::source::snapshot::{Outcome, Part, Scan, Task};
 
 /// A literal does not fit its column's character set or type.
 const BAD_LITERAL: [u16; 5] = [1267, 1270, 1300, 1525, 3988];
+
+/// A statement has met its time limit. A sort that does so is "aborted".
+const TIMED_OUT: [u16; 3] = [1028, 1969, 3024];
 
 pub struct TableScan {
     pub(in crate::source::mysql) access: Access,
@@ -112,15 +115,43 @@ impl TableScan {
         if !self.is_current(wire).await? {
             return Ok(Outcome::Changed);
         }
-        let mut last = None;
-        if let Some(range) = task.divisible() {
-            let row = wire.query(&self.plan.split(range, task.most_rows)).await?.pop();
-            last = row.and_then(|row| self.plan.bound(&row)).filter(|key| Some(key) != range.after.as_ref());
+        match self.copy(task, wire, &codecs).await {
+            Err(refusal) if TIMED_OUT.contains(&refusal.code) && task.is_searching => return Ok(Outcome::Slow),
+            // A filter can come to fail, by a row's values or by a dropped column. That must not stop the stream.
+            Err(Refusal { code, error })
+                if task.filter.is_some() && code != 0 && error.kind != ErrorKind::Transient =>
+            {
+                return Ok(Outcome::Refused(code.to_string()));
+            }
+            outcome => outcome?,
         }
+        let head = self.head(wire).await?;
+        Ok(Outcome::Read {
+            head,
+            cut: if is_exact { Cut::at(seen) } else { Cut { saw_before: seen, unsure_before: head } },
+        })
+    }
+
+    /// The key at which to cut the range short.
+    async fn split(&self, task: &Task, wire: &mut Wire) -> Result<Option<Key>, Refusal> {
+        let Some(range) = task.divisible() else { return Ok(None) };
+        let (within, limit) = (self.plan.within(range), Task::SEARCH_MS);
+        let query = self.plan.split(&if task.is_searching { task.filtered(within) } else { within }, task.most_rows);
+        let query = match (task.is_searching, self.access.catalog.server.dialect.mariadb) {
+            (false, _) => query,
+            (true, true) => format!("SET STATEMENT max_statement_time = {} FOR {query}", f64::from(limit) / 1000.0),
+            (true, false) => query.replacen("SELECT", &format!("SELECT /*+ MAX_EXECUTION_TIME({limit}) */"), 1),
+        };
+        let last = wire.query(&query).await?.pop().and_then(|row| self.plan.bound(&row));
+        Ok(last.filter(|key| Some(key) != range.after.as_ref()))
+    }
+
+    async fn copy(&self, task: &mut Task, wire: &mut Wire, codecs: &[Codec]) -> Result<(), Refusal> {
+        let (last, is_keyless) = (self.split(task, wire).await?, task.shape.key.is_empty());
         task.begin(last).await;
 
         let condition = match &task.part {
-            Part::Range(range) => self.plan.within(range),
+            Part::Range(range) => task.filtered(self.plan.within(range)),
             Part::Keys(keys) => self.plan.among(keys),
         };
         let types = wire.start_rows(&self.plan.select(&condition, self.locking && !is_keyless)).await?;
@@ -131,17 +162,12 @@ impl TableScan {
             };
             let packet = checked(wire.bytes(packet))?;
             if is_end(packet) {
-                break;
+                return Ok(());
             }
-            task.rows.lossy |= row::read(packet, &types, &codecs, &mut task.rows.batch)?;
+            task.rows.lossy |= row::read(packet, &types, codecs, &mut task.rows.batch)?;
             if task.end_row()? {
                 task.send_rows().await;
             }
         }
-        let head = self.head(wire).await?;
-        Ok(Outcome::Read {
-            head,
-            cut: if is_exact { Cut::at(seen) } else { Cut { saw_before: seen, unsure_before: head } },
-        })
     }
 }

@@ -16,7 +16,7 @@ use crate::change::TableId;
 use crate::error::{Error, Result};
 use crate::source::WAYS_OUT;
 use crate::source::mysql::catalog::Found;
-use crate::source::mysql::schema::{Definition, Entry, Name};
+use crate::source::mysql::schema::{Basis, Definition, Entry, Name};
 
 /// Between two readings, so that a run of statements costs few of them.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -101,6 +101,7 @@ impl Log {
         for (name, found) in std::mem::take(&mut self.audit.readings) {
             self.settle(name, found)?;
         }
+        self.date_changes();
         self.roster.set_warnings(self.audit.left_out.values().cloned().collect());
         if self.audit.given_up_by == self.outlet.next_sequence() {
             self.send(true).await;
@@ -179,7 +180,9 @@ impl Log {
         let Some(tracked) = tracked.filter(|tracked| self.roster.captured(tracked.id).is_some()) else {
             return self.admit(name, true);
         };
-        if !tracked.agrees_with(&definition) {
+        if tracked.basis != Basis::Statements {
+            self.reshape(definition.shape(name));
+        } else if !tracked.agrees_with(&definition) {
             // Rows since the change were read by the old definition, which matters unless it gives the same values.
             let is_stale = !tracked.reads_like(&definition);
             tracing::warn!(

@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::source::mysql::binlog::{Layout, Mapped, TableMap};
 use crate::source::mysql::catalog::Catalog;
 use crate::source::mysql::charset::{self, Collations};
-use crate::source::mysql::schema::{Base, Column, Definition, Form, Index, IndexKind, Part, Role};
+use crate::source::mysql::schema::{Base, Basis, Column, Definition, Form, Index, IndexKind, Part, Role};
 
 /// In bytes. Every engine takes a key of this length without hashing it.
 const SHORT_KEY: u64 = 900;
@@ -91,6 +91,9 @@ fn fits(mapped: &Mapped, form: &Form, collations: &Collations) -> bool {
 /// The definition that full metadata gives, with what it does not tell taken from the tracked one.
 pub async fn described(columns: &[Mapped], tracked: &Definition, catalog: &Catalog) -> Result<Option<Definition>> {
     let mut definition = Definition { columns: Vec::new(), ..tracked.clone() };
+    if tracked.basis == Basis::Later {
+        (definition.basis, definition.indexes) = (Basis::Metadata, Vec::new());
+    }
     for mapped in columns {
         let Some(name) = &mapped.name else { return Ok(None) };
         let mut column = match tracked.position(name).map(|at| &tracked.columns[at]) {

@@ -48,5 +48,6 @@ impl Log {
     pub(super) fn redefine(&mut self, name: &Name, definition: Arc<Definition>) {
         self.reshape(definition.shape(name));
         self.schema.set(name, Some(Entry::Table(definition)));
+        self.date_changes();
     }
 }

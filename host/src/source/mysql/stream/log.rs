@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::audit::Audit;
 use crate::change::{Place, Position, TableId};
-use crate::checkpoint::Saved;
+use crate::checkpoint::{Edit, Saved};
 use crate::config::Selection;
 use crate::error::Result;
 use crate::source::mysql::binlog::{Group, Point};
@@ -28,6 +28,8 @@ pub struct Log {
 
     pub record: Record,
     record_changed: bool,
+    /// Changes to the schema, each with its place.
+    schema_edits: Vec<Edit>,
     /// The end of the last whole transaction, or of the log that held none.
     pub point: Point,
 
@@ -65,6 +67,7 @@ impl Log {
 
             record,
             record_changed: false,
+            schema_edits: Vec::new(),
             point: point.clone(),
             gtid_text,
             gtids,
@@ -91,12 +94,25 @@ impl Log {
     }
 
     pub fn has_edits(&self) -> bool {
-        self.record_changed || self.roster.has_edits() || self.schema.has_edits()
+        self.record_changed || self.roster.has_edits() || self.schema.has_edits() || !self.schema_edits.is_empty()
+    }
+
+    /// Called after each change to the schema, before the stream moves on.
+    pub fn date_changes(&mut self) {
+        self.schema_edits.extend(self.schema.take_edits(Some(self.outlet.place())));
+    }
+
+    /// No move can go back before the oldest binlog.
+    pub async fn compact_history(&mut self) -> Result<()> {
+        let oldest = self.access.oldest().await?.order().min(self.point.order());
+        self.schema_edits.push(Edit::Forget(Place::default()..Place::before(oldest)));
+        Ok(())
     }
 
     pub async fn send(&mut self, urgent: bool) {
         let mut edits = self.roster.take_edits();
-        edits.extend(self.schema.take_edits());
+        self.date_changes();
+        edits.append(&mut self.schema_edits);
         edits.extend(std::mem::take(&mut self.record_changed).then(|| self.record.edit()));
         self.outlet.send(edits, urgent).await;
         self.sent_at = Instant::now();

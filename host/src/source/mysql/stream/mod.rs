@@ -9,6 +9,7 @@ mod labels;
 mod log;
 mod moves;
 mod prepared;
+mod realign;
 mod rows;
 mod statement;
 mod tables;
@@ -19,7 +20,7 @@ use std::time::Duration;
 
 pub use log::Log;
 
-pub use statement::read_statement;
+pub use statement::{Read, read_statement};
 pub use tables::cascade_warning;
 use tokio::time::Instant;
 
@@ -29,6 +30,7 @@ use self::writes::Writes;
 use super::binlog::{Dump, Ending, Framer, Group, Item, Point, Step};
 use super::connection::{Refusal, SILENCE, Wire, silent};
 use super::gtid::GtidSet;
+use super::locate::Spot;
 use super::lookout::{Lookout, Sighting};
 use super::schema::Name;
 use super::snapshot::TableScan;
@@ -64,14 +66,14 @@ pub struct Reader {
 
 impl Reader {
     pub(super) fn new(config: &SourceConfig, access: Access, lookout: Lookout, reading: Reading) -> Result<Self> {
-        let Reading { saved, outlet, furthest, until_caught_up, committed, gauges } = reading;
-        let log = Log::new(config.tables.clone(), access, saved, outlet, furthest, committed.clone())?;
-        gauges.connected.store(true, Ordering::Relaxed);
+        let Reading { saved, outlet, furthest, until_caught_up, links } = reading;
+        let log = Log::new(config.tables.clone(), access, saved, outlet, furthest, links.committed.clone())?;
+        links.gauges.connected.store(true, Ordering::Relaxed);
         Ok(Self {
             prepared: Prepared::new(log.point.clone()),
+            turns: Turns::new(config.snapshot, links, &log),
             log,
             routes: Routes::default(),
-            turns: Turns::new(config.snapshot, committed, gauges),
             sighting: Some(lookout.first.clone()),
             lookout,
             first_gtids: None,
@@ -95,9 +97,10 @@ impl Reader {
 
     async fn read(&mut self, dump: &mut Dump) -> Result<()> {
         if self.log.gtids.is_none() && self.log.access.catalog.server.has_gtids() {
-            let (point, set) = self.log.access.exact_head().await?;
-            self.first_gtids = set.map(|set| (point, set));
+            let Spot { point, gtids, .. } = self.log.access.exact_head().await?;
+            self.first_gtids = gtids.map(|set| (point, set));
         }
+        self.log.realign().await;
         // Tables that the config has gained are taken up before any of their changes.
         self.attend().await?;
         let (mut silent_since, mut stuck_at) = (None, None);
@@ -123,6 +126,7 @@ impl Reader {
                     self.log.access.check_unreset(&self.log.point, self.log.record.stamp).await?;
                 }
                 self.log.access.check_file(point, self.log.gtids.as_ref()).await?;
+                self.log.compact_history().await?;
                 let record = self.log.record_mut();
                 record.stamp = stamp;
                 record.temporary.retain(|_| !after_restart);
@@ -214,9 +218,10 @@ impl Reader {
         if self.log.attend_audit().await? {
             self.routes.clear();
         }
-        self.log.attend_snapshots(&mut self.turns).await?;
+        let is_at_head = self.lookout.head().is_some_and(|head| head.order() <= self.log.point.order());
+        self.log.attend_snapshots(&mut self.turns, is_at_head && self.log.audit.is_idle()).await?;
         let has_caught_up = self.lookout.first.head.order() <= self.log.point.order() && self.log.audit.is_idle();
-        let done = self.until_caught_up && has_caught_up && self.log.roster.jobs().is_empty();
+        let done = self.until_caught_up && has_caught_up && !self.log.roster.has_work();
         if done {
             self.log.send(true).await;
         }
@@ -246,7 +251,12 @@ impl Reader {
             .map(|time| time.filter(|_| log.is_past_sinks()));
         let deadline = *silent_since.get_or_insert_with(Instant::now) + SILENCE;
         let wake_at = work.into_iter().chain([send_at]).flatten().fold(deadline, Instant::min);
-        match tokio::time::timeout_at(wake_at, dump.fill()).await {
+        let filled = tokio::select! {
+        biased;
+        filled = tokio::time::timeout_at(wake_at, dump.fill()) => filled,
+        () = self.turns.requested(), if log.is_past_sinks() => return Ok(false),
+        };
+        match filled {
             Ok(filled) => Ok(filled.map(|()| true)?),
             Err(_) if Instant::now() < deadline => Ok(false),
             Err(_) => Err(silent()),
@@ -286,7 +296,8 @@ impl Place<'_> {
     fn unknowable(self, table: &Name, what: impl std::fmt::Display) -> Error {
         Error::failure(format!(
             "can't follow {table} at {}: {what}. Nothing was skipped. To read the definitions and the tables afresh, \
-             run `tailrace offsets reset --to initial`; to go on without this table, add it to `exclude`",
+             run `tailrace offsets reset --to initial`; to go on from now without the changes so far, `tailrace \
+             offsets skip-to latest`; to go on without this table, add it to `exclude`",
             self.start
         ))
     }

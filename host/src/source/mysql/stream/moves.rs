@@ -97,7 +97,7 @@ impl Log {
 
     /// A column that is dropped and added again in one statement would keep its values downstream, unless the sinks
     /// are first told of a shape without it.
-    fn clear_reused_names(&mut self, old: &Shape, new: &Shape) {
+    pub(super) fn clear_reused_names(&mut self, old: &Shape, new: &Shape) {
         let is_reused = |id, name: &str| {
             new.column(id).is_none()
                 && !old.key.contains(&id)

@@ -9,7 +9,7 @@ use super::{Place, Reader, fit};
 use crate::change::{Cell, Image};
 use crate::error::Result;
 use crate::source::mysql::binlog::{Rows, RowsKind, TableMap};
-use crate::source::mysql::schema::Entry;
+use crate::source::mysql::schema::{Basis, Definition, Entry};
 use crate::source::mysql::snapshot::{Plan, TableScan};
 use crate::source::warn;
 
@@ -54,14 +54,14 @@ impl Reader {
                     Some(Some(decoder)) => decoder,
                     _ => route.insert(None).insert(Box::pin(self.decoder(map, place)).await?),
                 };
-                let at_row = rows.clone();
+                let (at_row, is_sent) = (rows.clone(), self.log.address(&decoder.shape));
                 let change = decoder.decode(&mut rows, &mut self.log.outlet.batch).map_err(unreadable)?;
-                let Some((column, label)) = decoder.doubted.take() else { break (decoder, change) };
+                let Some((column, label)) = decoder.doubted.take() else { break (decoder, change.filter(|_| is_sent)) };
                 Box::pin(self.log.settle_label(&map.name, column, label)).await?;
                 self.routes.clear();
                 (rows, route) = (at_row, None);
             };
-            let Some(change) = change.filter(|_| self.log.delivers(&decoder.shape)) else { continue };
+            let Some(change) = change else { continue };
             if change
                 .after
                 .is_some_and(|Image(start)| self.log.outlet.batch.cells[start as usize..].contains(&Cell::ABSENT))
@@ -96,12 +96,25 @@ impl Reader {
         let catalog = log.access.catalog.clone();
         let unknown = || place.unknowable(name, "its definition is not known");
         let mut definition = log.schema.definition(name).cloned().ok_or_else(unknown)?;
+        if definition.basis == Basis::Later && map.columns.iter().flatten().any(|column| column.name.is_none()) {
+            let what = "it was altered or dropped after these rows, and the log has neither its CREATE nor, as under \
+                binlog_row_metadata = FULL, its columns. Today's definition is never used for older rows";
+            return Err(place.unknowable(name, what));
+        }
         let columns = fit::visible(map, &definition).map_err(|fault| place.unknowable(name, fault))?;
 
         let described =
             fit::described(columns, &definition, &catalog).await.map_err(|fault| place.skippable(name, fault))?;
         if let Some(described) = described.filter(|described| *described != *definition) {
-            let has_changed = !described.agrees_with(&definition);
+            let has_changed = !described.agrees_with(&definition) && definition.basis == Basis::Statements;
+            let lacks = |one: &Definition, other: &Definition| {
+                other.columns.iter().any(|column| one.column(column.id).is_none())
+            };
+            if let Some(table) = log.captured(name).filter(|_| {
+                definition.basis == Basis::Later && lacks(&described, &definition) && lacks(&definition, &described)
+            }) {
+                warn::unlogged_changes(&table.shape, "a column may have been renamed since these rows");
+            }
             definition = described.into();
             log.redefine(name, definition.clone());
             self.routes.clear();

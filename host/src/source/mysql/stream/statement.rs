@@ -1,5 +1,7 @@
 //! What becomes of each logged statement.
 
+use std::collections::BTreeSet;
+
 use super::writes::mentions;
 use super::{Place, Reader};
 use crate::error::{Error, Result};
@@ -7,7 +9,7 @@ use crate::source::mysql::binlog::{Logged, Point};
 use crate::source::mysql::catalog::Catalog;
 use crate::source::mysql::charset::Charset;
 use crate::source::mysql::ddl::{self, Body, Clause, Dialect, Existing, Parsed, Statement};
-use crate::source::mysql::schema::{Name, Setting};
+use crate::source::mysql::schema::{Name, Schema, Setting};
 
 pub struct Read {
     pub statement: Statement,
@@ -49,7 +51,11 @@ pub async fn read_statement(catalog: &Catalog, logged: &Logged<'_>) -> Result<Op
     {
         *body = Err("the server has logged it without its character set".into());
     }
-    let (thread, server_collation, has_failed) = (query.thread, session.server_collation, query.error != 0);
+    let (thread, server_collation, mut has_failed) = (query.thread, session.server_collation, query.error != 0);
+    // MariaDB's `CREATE OR REPLACE` got as far as the drop.
+    if let (Statement::Create { name, temporary: false, .. }, true) = (&statement, has_failed) {
+        (statement, has_failed) = (Statement::Drop { names: vec![name.clone()], temporary: false }, false);
+    }
     Ok((!session.is_tentative).then_some(Read { statement, text, dialect, thread, server_collation, has_failed }))
 }
 
@@ -71,7 +77,11 @@ impl Reader {
         let catalog = self.log.access.catalog.clone();
         let unreadable = |fault: Error| fault.within(format!("can't read the statement at {}", place.start));
         let Some(mut read) = read_statement(&catalog, logged).await.map_err(unreadable)? else { return Ok(()) };
-        self.set_aside_temporary(&mut read);
+        let mut temporary = self.log.record.temporary.clone();
+        read.set_aside_temporary(&self.log.schema, &mut temporary);
+        if temporary != self.log.record.temporary {
+            self.log.record_mut().temporary = temporary;
+        }
         self.interpret(&mut read, place).await?;
         self.writes.refuse(&self.log, &read, place).await?;
 
@@ -85,6 +95,7 @@ impl Reader {
             self.log.apply(effect, place)?;
         }
         self.log.outlet.pass_statement();
+        self.log.date_changes();
         Ok(())
     }
 
@@ -101,10 +112,7 @@ impl Reader {
                     read.statement = Statement::Truncate(name);
                 }
             }
-            // MariaDB's `CREATE OR REPLACE` got as far as the drop.
-            Statement::Create { name, temporary: false, .. } if read.has_failed => {
-                read.statement = Statement::Drop { names: vec![name.clone()], temporary: false };
-            }
+
             // The audit finds out which of them are gone.
             Statement::Drop { names, .. } if read.has_failed => {
                 names.drain(..).for_each(|name| log.audit.reopen(log.schema.fold(&name)));
@@ -125,11 +133,16 @@ impl Reader {
         }
         Ok(())
     }
+}
 
-    /// Takes a session's temporary tables out of its statement.
-    fn set_aside_temporary(&mut self, Read { statement, thread, .. }: &mut Read) {
-        let log = &mut self.log;
-        let (schema, mut own) = (&log.schema, log.record.temporary.clone());
+impl Read {
+    pub fn may_hide_a_change_to(&self, name: &Name) -> bool {
+        matches!(self.statement, Statement::Unreadable(_)) && mentions(&self.text.to_lowercase(), name)
+    }
+
+    /// Takes a session's temporary tables out of its statement, and keeps `own` up to date with them.
+    pub fn set_aside_temporary(&mut self, schema: &Schema, own: &mut BTreeSet<(u32, Name)>) {
+        let Self { statement, thread, .. } = self;
         let key = |name: &Name| (*thread, schema.fold(name));
         match statement {
             Statement::Create { name, temporary: true, .. } => drop(own.insert(key(name))),
@@ -147,9 +160,6 @@ impl Reader {
                 *statement = Statement::Harmless;
             }
             _ => {}
-        }
-        if own != log.record.temporary {
-            log.record_mut().temporary = own;
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Log, Place};
-use crate::change::{Op, Shape, TableId};
+use crate::change::{Audience, Op, Shape, TableId};
 use crate::checkpoint::{Job, Mode};
 use crate::error::Result;
 use crate::source::mysql::record::Tracked;
@@ -116,7 +116,7 @@ impl Log {
             }
             Effect::Truncated(name) => {
                 if let Some(shape) = self.captured(&name).map(|table| table.shape.clone())
-                    && self.delivers(&shape)
+                    && self.address(&shape)
                 {
                     self.outlet.row(Op::Truncate, &shape, None, None);
                 }
@@ -136,21 +136,28 @@ impl Log {
         }
     }
 
-    /// Whether the current change to this table is sent. Replayed over a keyless table's snapshot, it would count
-    /// twice.
+    /// Whether any sink gets the current change to this table. It is called before the change's images are written.
     #[inline]
-    pub fn delivers(&mut self, shape: &Shape) -> bool {
-        let Some(job) = self.roster.jobs().get(&shape.id).filter(|_| shape.key.is_empty()) else { return true };
+    pub fn address(&mut self, shape: &Shape) -> bool {
+        let audience = self.audience(shape);
+        self.outlet.address(audience)
+    }
+
+    /// Replayed over a keyless table's snapshot, a change would count twice.
+    #[inline]
+    fn audience(&mut self, shape: &Shape) -> Option<Audience> {
+        let Some(job) = self.roster.jobs().get(&shape.id).filter(|_| shape.key.is_empty()) else {
+            return Some(Audience::All);
+        };
         let cut = self.roster.captured(shape.id).and_then(|table| table.detail.cut).unwrap_or_default();
-        let order = self.outlet.place().transaction;
+        let (order, bystanders) = (self.outlet.place().transaction, job.bystanders());
         if job.has_reads_left() || order < cut.saw_before {
-            return false;
+            return bystanders;
         }
-        if order < cut.unsure_before
-            && let Some(job) = self.roster.job_mut(shape.id)
-        {
-            job.start_over();
+        if order >= cut.unsure_before {
+            return Some(Audience::All);
         }
-        order >= cut.unsure_before
+        self.roster.job_mut(shape.id)?.start_over();
+        bystanders
     }
 }

@@ -10,20 +10,32 @@ use crate::change::Lsn;
 use crate::error::{Error, Result};
 
 /// SQL for a point that every visible commit lies before. On an idle server, the stream may never reach it.
-pub const HEAD: &str = "pg_catalog.pg_current_wal_insert_lsn()";
+pub const HEAD: &str = "CASE WHEN pg_catalog.pg_is_in_recovery()
+    THEN greatest(pg_catalog.pg_last_wal_receive_lsn(), pg_catalog.pg_last_wal_replay_lsn())
+    ELSE pg_catalog.pg_current_wal_insert_lsn() END";
+/// SQL for the point that a standby has replayed. It is null on a primary.
+pub const REPLAYED: &str = "CASE WHEN pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_last_wal_replay_lsn() END";
 /// SQL for the point that the server can stream up to.
-const FLUSHED: &str = "pg_current_wal_flush_lsn()";
+const FLUSHED: &str = "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END";
 /// On a slow disk, a flush can take longer than the WAL writer's rounds.
-const IS_FLUSHING: &str = "pg_current_wal_lsn() > pg_current_wal_flush_lsn()";
+const IS_FLUSHING: &str =
+    "CASE WHEN pg_is_in_recovery() THEN false ELSE pg_current_wal_lsn() > pg_current_wal_flush_lsn() END";
 
 /// A `pg_snapshot`: the transactions that had ended at one moment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct View {
     next: u64,
     running: Vec<u64>,
+    /// A standby lists no running transactions. This tells two of its views apart.
+    #[serde(skip)]
+    replayed: Option<Lsn>,
 }
 
 impl View {
+    pub fn is_standbys(&self) -> bool {
+        self.replayed.is_some()
+    }
+
     /// The log's ids are the low 32 bits, and wrap around.
     pub fn sees(&self, xid: u32) -> bool {
         (xid.wrapping_sub(self.next as u32) as i32) < 0 && !self.running.iter().any(|&running| running as u32 == xid)
@@ -36,7 +48,7 @@ impl FromStr for View {
     fn from_str(text: &str) -> Result<Self> {
         let numbers = text.split([':', ',']).filter(|part| !part.is_empty()).map(str::parse);
         match numbers.collect::<Result<Vec<u64>, _>>().as_deref() {
-            Ok([_, next, running @ ..]) => Ok(Self { next: *next, running: running.into() }),
+            Ok([_, next, running @ ..]) => Ok(Self { next: *next, running: running.into(), replayed: None }),
             _ => Err(Error::failure(format!("PostgreSQL gave `{text}` for a snapshot"))),
         }
     }
@@ -47,7 +59,16 @@ pub struct Settled(View, Lsn);
 
 impl Catalog {
     pub async fn view(&self) -> Result<View> {
-        self.value::<String>("pg_current_snapshot()::text").await?.parse()
+        let (view, replayed): (String, _) =
+            self.value(&format!("json_build_array(pg_current_snapshot()::text, {REPLAYED})")).await?;
+        Ok(View { replayed, ..view.parse()? })
+    }
+
+    /// The oldest transaction that is running, and the next that will begin. A standby tells no more of them.
+    pub async fn horizon(&self) -> Result<(u64, u64)> {
+        let query = "SELECT json_build_array(oldest::text::int8, oldest::text::int8 + age(oldest::xid))
+            FROM pg_snapshot_xmin(pg_current_snapshot()) oldest";
+        self.value(query).await
     }
 
     pub async fn flushed(&self) -> Result<Lsn> {

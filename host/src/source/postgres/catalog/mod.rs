@@ -7,7 +7,7 @@ mod slot;
 mod types;
 
 pub use entry::{Entry, Identity, Leaf, signature};
-pub use head::{HEAD, View};
+pub use head::{HEAD, REPLAYED, View};
 pub use publication::Publication;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

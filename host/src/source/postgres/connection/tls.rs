@@ -9,7 +9,7 @@ use x509_cert::der::Decode;
 
 use super::url::{Address, Roots, SslMode};
 use crate::error::{Error, Result};
-use crate::source::tls::{self, Demands};
+use crate::tls::{self, Demands};
 
 pub fn client_config(address: &Address) -> Result<ClientConfig> {
     let home = std::env::var_os("HOME").map(PathBuf::from).unwrap_or_default();

@@ -133,6 +133,13 @@ impl Wire {
         self.finish().await
     }
 
+    /// Has the server read one statement without running it. It refuses several.
+    pub async fn parse(&mut self, sql: &str) -> Result<()> {
+        let messages = |out: &mut _| frontend::parse("", sql, [], out).map(|()| frontend::sync(out));
+        self.outbox.send(messages).await?;
+        self.finish().await.map(drop)
+    }
+
     /// Like `query`, for one row of plain text. Null is empty.
     pub async fn query_text(&mut self, sql: &str) -> Result<Vec<String>> {
         let values = self.query(sql).await?.into_iter().flatten();

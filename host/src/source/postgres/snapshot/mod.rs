@@ -1,19 +1,18 @@
 //! PostgreSQL's side of snapshots: what a turn waits for, and how far the stream must come for a job to end.
 
 mod copy;
+mod cut;
 mod plan;
 mod visibility;
 mod worker;
 
-use std::sync::Arc;
-
+pub use cut::Cut;
 pub use plan::Plan;
-use tokio::sync::watch;
 use tokio::time::Instant;
 
 use self::visibility::Visibility;
 use self::worker::TableScan;
-use super::catalog::View;
+
 use super::stream::Log;
 use super::tracked::{Table, Tracked};
 use crate::change::{Lsn, TableId};
@@ -21,7 +20,7 @@ use crate::config::SnapshotConfig;
 use crate::error::Result;
 use crate::source::roster::Roster;
 use crate::source::snapshot::{Stream, Turns};
-use crate::source::{Committed, Gauges, Outlet};
+use crate::source::{Links, Outlet};
 
 pub struct Snapshots {
     turns: Turns<TableScan>,
@@ -31,8 +30,8 @@ pub struct Snapshots {
 }
 
 impl Snapshots {
-    pub fn new(config: SnapshotConfig, committed: watch::Receiver<Committed>, gauges: Arc<Gauges>) -> Self {
-        Self { turns: Turns::new(config, committed, gauges), visibility: Visibility::default(), settled: None }
+    pub fn new(config: SnapshotConfig, links: Links, log: &Log) -> Self {
+        Self { turns: Turns::new(config, links, log), visibility: Visibility::default(), settled: None }
     }
 
     /// The stream has passed a transaction.
@@ -51,9 +50,17 @@ impl Snapshots {
         self.turns.next(log, log.position.0)
     }
 
+    pub async fn requested(&self) {
+        self.turns.requested().await;
+    }
+
     /// Called between two transactions.
-    pub async fn attend(&mut self, log: &mut Log) -> Result<()> {
-        if self.next_turn(log).is_some_and(|time| time <= Instant::now()) {
+    pub async fn attend(&mut self, log: &mut Log, has_caught_up: bool) -> Result<()> {
+        for table in self.turns.start_request(log, has_caught_up).await {
+            self.visibility.forget(table);
+        }
+        let mut is_due = self.turns.is_due(log, log.position.0);
+        while is_due {
             let began = Instant::now();
             if self.visibility.refresh(log).await?
                 && self.turns.take(log, |id| !self.visibility.has_writers(id)).await?
@@ -61,9 +68,11 @@ impl Snapshots {
                 self.settled = None;
                 self.turns.give_way(began, log.catalog.flushed().await?.0);
             } else {
-                self.turns.pause(began, log);
+                self.turns.pause(began, log).await;
             }
-        } else if self.visibility.is_overdue() {
+            is_due = self.turns.blocks(log);
+        }
+        if self.visibility.is_overdue() {
             self.visibility.refresh(log).await?;
         }
 
@@ -110,7 +119,7 @@ impl Stream for Log {
         self.watcher.request();
     }
 
-    fn set_cut(detail: &mut Tracked, cut: Option<View>) {
+    fn set_cut(detail: &mut Tracked, cut: Option<Cut>) {
         detail.cut = cut;
     }
 }

@@ -60,15 +60,14 @@ impl Plan {
         matches!(row, [Some(found)] if found == self.signature.as_bytes())
     }
 
-    /// Gives the key that ends a range's first `rows` rows, if there are that many.
-    pub fn split(&self, range: &Range, rows: u64) -> String {
+    /// Gives the key that ends the first `rows` rows under a condition, if there are that many.
+    pub fn split(&self, condition: &str, rows: u64) -> String {
         let key = list(self.key.iter().map(|(name, _)| name.clone()));
-        format!(
-            "SELECT {key} FROM {} WHERE {} ORDER BY {key} OFFSET {} LIMIT 1",
-            self.from,
-            self.within(range),
-            rows - 1
-        )
+        format!("SELECT {key} FROM {} WHERE {condition} ORDER BY {key} OFFSET {} LIMIT 1", self.from, rows - 1)
+    }
+
+    pub fn trial(&self, condition: &str) -> String {
+        format!("SELECT FROM {} WHERE {condition} LIMIT 0", self.from)
     }
 
     pub fn within(&self, range: &Range) -> String {

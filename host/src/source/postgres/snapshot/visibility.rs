@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::change::TableId;
+use crate::checkpoint::Mode;
 use crate::error::Result;
 use crate::source::postgres::catalog::Oid;
 use crate::source::postgres::stream::Log;
@@ -19,6 +20,8 @@ pub struct Visibility {
     /// For each job, the transactions that were writing to its table when it was first looked at, and still may be.
     /// That covers those that the stream passed before the job: they hold their locks until they are visible.
     writers: BTreeMap<TableId, Vec<u32>>,
+    /// On a standby, for each table that may be newly published, the transaction before which all must have ended.
+    horizons: BTreeMap<TableId, u64>,
 }
 
 impl Visibility {
@@ -35,7 +38,7 @@ impl Visibility {
     }
 
     pub fn has_writers(&self, table: TableId) -> bool {
-        self.writers.get(&table).is_none_or(|writers| !writers.is_empty())
+        self.writers.get(&table).is_none_or(|writers| !writers.is_empty()) || self.horizons.contains_key(&table)
     }
 
     /// Returns whether all that the stream has passed is visible.
@@ -45,12 +48,23 @@ impl Visibility {
             let leaves = log.roster.captured(id).into_iter().flat_map(|table| table.detail.leaves.iter().flatten());
             roots.extend(leaves.map(|leaf| leaf.oid).chain([id as Oid]).map(|oid| (oid, id)));
         }
-        if !roots.is_empty() {
+        if !roots.is_empty() && log.catalog.view().await?.is_standbys() {
+            // A new slot has outwaited all earlier transactions, and a request is only for a table that has no other job.
+            let is_new =
+                |id: &&TableId| !log.roster.jobs()[id].is_requested && log.roster.jobs()[id].mode != Mode::Initial;
+            let (_, next) = log.catalog.horizon().await?;
+            self.horizons.extend(roots.values().filter(is_new).map(|&id| (id, next)));
+            self.writers.extend(roots.values().map(|&id| (id, Vec::new())));
+        } else if !roots.is_empty() {
             let writers = log.catalog.writers(&roots.keys().copied().collect::<Vec<_>>()).await?;
             self.writers.extend(roots.values().map(|&id| (id, Vec::new())));
             for (oid, xid) in writers {
                 self.writers.entry(roots[&oid]).or_default().push(xid);
             }
+        }
+        if !self.horizons.is_empty() {
+            let (oldest, _) = log.catalog.horizon().await?;
+            self.horizons.retain(|_, next| oldest < *next);
         }
         for _ in 0..10 {
             let view = log.catalog.view().await?;

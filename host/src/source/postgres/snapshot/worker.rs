@@ -1,16 +1,20 @@
 //! Reading one part of a table with `COPY`.
 
-use super::Plan;
 use super::copy::CopyReader;
+use super::cut::Replay;
+use super::{Cut, Plan};
 use crate::change::Lsn;
 use crate::checkpoint::{Key, Range};
-use crate::error::{Error, Result};
-use crate::source::postgres::catalog::{HEAD, View};
+use crate::error::{Error, ErrorKind, Result};
+use crate::source::postgres::catalog::{HEAD, REPLAYED};
 use crate::source::postgres::charset::Charset;
 use crate::source::postgres::codec::Codec;
 use crate::source::postgres::connection::{Connector, Refusal, Wire};
 use crate::source::postgres::fitness;
 use crate::source::snapshot::{Outcome, Part, Scan, Task};
+
+/// How often a standby is asked for a view at a moment when it replays nothing.
+const TRIES: usize = 50;
 
 pub struct TableScan {
     pub connector: Connector,
@@ -21,13 +25,13 @@ pub struct TableScan {
 
 impl Scan for TableScan {
     type Connection = Wire;
-    type Cut = View;
+    type Cut = Cut;
 
     async fn connect(&self) -> Result<Wire> {
         self.connector.wire(false).await
     }
 
-    async fn read(&self, task: &mut Task, wire: &mut Wire) -> Result<Outcome<View>> {
+    async fn read(&self, task: &mut Task, wire: &mut Wire) -> Result<Outcome<Cut>> {
         let outcome = match self.try_read(task, wire).await {
             Ok(read @ Outcome::Read { .. }) => return Ok(read),
             Ok(outcome) => outcome,
@@ -51,22 +55,66 @@ impl Scan for TableScan {
 }
 
 impl TableScan {
-    async fn try_read(&self, task: &mut Task, wire: &mut Wire) -> Result<Outcome<View>, Refusal> {
-        if !wire.query(&self.plan.begin()).await?.last().is_some_and(|row| self.plan.is_current(row)) {
+    async fn try_read(&self, task: &mut Task, wire: &mut Wire) -> Result<Outcome<Cut>, Refusal> {
+        let (is_current, replay) = self.open(wire, task.shape.key.is_empty()).await?;
+        if !is_current {
             return Ok(Outcome::Changed);
         }
-        let last = match task.divisible() {
-            Some(range) => wire.query(&self.charset.as_stored(&self.plan.split(range, task.most_rows))).await?.pop(),
-            None => None,
-        };
-        let literal = |value: Option<Vec<u8>>| self.charset.literal(&value.unwrap_or_default());
-        task.begin(last.map(|row| row.into_iter().map(literal).collect::<Key>())).await;
-        self.copy(task, wire).await
+        match self.split(task, wire).await {
+            Err(refusal) if refusal.code == Refusal::CANCELLED && task.is_searching => Ok(Outcome::Slow),
+            Err(refusal) => blame_filter(task, refusal),
+            Ok(last) => {
+                task.begin(last).await;
+                self.copy(task, wire, replay).await.or_else(|refusal| blame_filter(task, refusal))
+            }
+        }
     }
 
-    async fn copy(&self, task: &mut Task, wire: &mut Wire) -> Result<Outcome<View>, Refusal> {
+    /// Begins the transaction. Returns whether the table is as planned, and where a standby's view of a keyless one is.
+    async fn open(&self, wire: &mut Wire, is_keyless: bool) -> Result<(bool, Option<Replay>), Refusal> {
+        let begin = match is_keyless {
+            true => format!(
+                "BEGIN; SELECT {REPLAYED}; COMMIT; {}; SELECT {REPLAYED}, pg_catalog.pg_last_wal_receive_lsn()",
+                self.plan.begin()
+            ),
+            false => self.plan.begin(),
+        };
+        let mut tries = 0;
+        loop {
+            let mut rows = wire.query(&begin).await?;
+            let after = rows.pop_if(|_| is_keyless).unwrap_or_default();
+            let lsn = |row: &[Option<Vec<u8>>], at: usize| str::from_utf8(row.get(at)?.as_ref()?).ok()?.parse().ok();
+            let before: Option<Lsn> = rows.first().filter(|_| is_keyless).and_then(|row| lsn(row, 0));
+            let is_current = rows.last().is_some_and(|row| self.plan.is_current(row));
+            tries += 1;
+            match (before, lsn(&after, 0)) {
+                (None, _) => return Ok((is_current, None)),
+                (Some(before), Some(now)) if before == now || tries >= TRIES => {
+                    return Ok((is_current, Some(Replay::around(before, now, lsn(&after, 1)))));
+                }
+                _ => wire.query("ROLLBACK").await.map(drop)?,
+            }
+        }
+    }
+
+    /// The key at which to cut the range short.
+    async fn split(&self, task: &Task, wire: &mut Wire) -> Result<Option<Key>, Refusal> {
+        let Some(within) = task.divisible().map(|range| self.plan.within(range)) else { return Ok(None) };
+        let query = match task.is_searching {
+            true => format!(
+                "SET LOCAL statement_timeout = {}; {}; SET LOCAL statement_timeout = 0",
+                Task::SEARCH_MS,
+                self.plan.split(&task.filtered(within), task.most_rows)
+            ),
+            false => self.plan.split(&within, task.most_rows),
+        };
+        let literal = |value: Option<Vec<u8>>| self.charset.literal(&value.unwrap_or_default());
+        Ok(wire.query(&self.charset.as_stored(&query)).await?.pop().map(|row| row.into_iter().map(literal).collect()))
+    }
+
+    async fn copy(&self, task: &mut Task, wire: &mut Wire, replay: Option<Replay>) -> Result<Outcome<Cut>, Refusal> {
         let copy = self.plan.copy(&match &task.part {
-            Part::Range(range) => self.plan.within(range),
+            Part::Range(range) => task.filtered(self.plan.within(range)),
             Part::Keys(keys) => self.plan.among(keys),
         });
         let copy = self.charset.as_stored(&copy);
@@ -81,7 +129,11 @@ impl TableScan {
             match wire.inbox.next() {
                 Some((b'd', line)) => reader.read(line, &task.shape, &mut task.rows)?,
                 Some((b'c', _)) => break,
-                Some((b'E', body)) => return Err(Wire::refusal(body)),
+                Some((b'E', body)) => {
+                    let refusal = Wire::refusal(body);
+                    wire.finish().await.ok();
+                    return Err(refusal);
+                }
                 Some(_) => continue,
                 None => {
                     if !(flowing && wire.inbox.fill_in_bulk().await?) {
@@ -97,7 +149,16 @@ impl TableScan {
         }
         let ending = wire.finish().await?.concat();
         let text = |at: usize| String::from_utf8_lossy(ending.get(at).and_then(Option::as_deref).unwrap_or_default());
-        let Lsn(head) = text(0).parse().map_err(Error::failure)?;
-        Ok(Outcome::Read { head, cut: text(1).parse()? })
+        let head: Lsn = text(0).parse().map_err(Error::failure)?;
+        let Lsn(head) = replay.map_or(head, |replay| head.max(replay.end()));
+        Ok(Outcome::Read { head, cut: Cut { view: text(1).parse()?, replay } })
+    }
+}
+
+/// A filter can come to fail, by a row's values or by a dropped column. That must not stop the stream.
+fn blame_filter(task: &Task, refusal: Refusal) -> Result<Outcome<Cut>, Refusal> {
+    match task.filter.is_some() && !refusal.code.is_empty() && refusal.error.kind != ErrorKind::Transient {
+        true => Ok(Outcome::Refused(refusal.code)),
+        false => Err(refusal),
     }
 }

@@ -29,7 +29,9 @@ impl Lookahead {
     /// Waits until queries see a transaction. False if they can't until the stream has gone on.
     pub async fn wait_for(&mut self, xid: u32, catalog: &Catalog) -> Result<bool> {
         // Transaction ids wrap around, so an old view says nothing.
-        if self.view.as_ref().is_some_and(|(view, taken)| view.sees(xid) && taken.elapsed().as_secs() < 60) {
+        // Nor does a standby's of a transaction that ended after it.
+        let is_fresh = |(view, taken): &&(View, Instant)| taken.elapsed().as_secs() < 60 && !view.is_standbys();
+        if self.view.as_ref().filter(is_fresh).is_some_and(|(view, _)| view.sees(xid)) {
             return Ok(true);
         }
         self.entries.clear();

@@ -103,8 +103,8 @@ impl Reader {
         watcher: Watcher,
         reading: Reading,
     ) -> Result<Self> {
-        let Reading { saved, outlet, furthest, until_caught_up, committed, gauges } = reading;
-        let position = committed.borrow().position.lsn();
+        let Reading { saved, outlet, furthest, until_caught_up, links } = reading;
+        let position = links.committed.borrow().position.lsn();
         let charset = catalog.charset.clone();
         let mut log = Log {
             catalog,
@@ -118,15 +118,16 @@ impl Reader {
         };
         log.reach(position);
         reconcile::retire_deselected(&mut log).await?;
-        gauges.connected.store(true, Ordering::Relaxed);
+        links.gauges.connected.store(true, Ordering::Relaxed);
         Ok(Self {
+            snapshots: Snapshots::new(config.snapshot, links, &log),
             log,
             relations: FxHashMap::default(),
             decoders: FxHashMap::default(),
             strangers: FxHashSet::default(),
             logged_types: FxHashMap::default(),
             reconciler: Reconciler::default(),
-            snapshots: Snapshots::new(config.snapshot, committed, gauges),
+
             reselector: Reselector::new(connector.clone(), charset),
             reselects_updates: config.reselect,
             xid: 0,
@@ -221,8 +222,8 @@ impl Reader {
         if self.reconciler.attend(&mut self.log, &mut self.snapshots).await? {
             self.drop_stale_decoders();
         }
-        self.snapshots.attend(&mut self.log).await?;
-        let done = self.until_caught_up && self.reconciler.is_settled() && self.log.roster.jobs().is_empty();
+        self.snapshots.attend(&mut self.log, self.reconciler.is_settled() && !self.reconciler.is_waiting()).await?;
+        let done = self.until_caught_up && self.reconciler.is_settled() && !self.log.roster.has_work();
         if done {
             self.log.send(true).await;
         }
@@ -277,6 +278,7 @@ impl Reader {
                 return filled;
             }
             () = log.watcher.changed(), if is_free && !self.reconciler.is_waiting() => {}
+            () = self.snapshots.requested(), if is_free => {}
             () = tokio::time::sleep_until(wake_at) => {}
         }
         // A busy server can be silent for long, so ask it whether it still has our connection.

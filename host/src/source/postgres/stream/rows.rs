@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::decoder::OldRows;
-use crate::change::{Batch, Cell, Image, Lsn, Op, Position};
+use crate::change::{Audience, Batch, Cell, Image, Lsn, Op, Position, TableId};
 use crate::error::{Error, Result};
 use crate::source::postgres::catalog::Oid;
 use crate::source::postgres::cursor::Cursor;
@@ -21,13 +21,27 @@ impl Reader {
         if !self.decoders.contains_key(&oid) {
             Box::pin(self.take_up_relation(oid)).await?;
         }
-        let Some(table) = self.log.roster.captured(oid.into()) else { return Ok(false) };
-        if !table.shape.key.is_empty() {
-            return Ok(true);
+        let audience = self.audience(oid.into());
+        Ok(self.log.outlet.address(audience))
+    }
+
+    /// The sinks that get the current change. Replayed over a keyless table's snapshot, it would count twice.
+    #[inline]
+    fn audience(&mut self, id: TableId) -> Option<Audience> {
+        let (roster, commit) = (&mut self.log.roster, Lsn(self.log.outlet.place().transaction));
+        let table = roster.captured(id)?;
+        let Some(job) = roster.jobs().get(&id).filter(|_| table.shape.key.is_empty()) else {
+            return Some(Audience::All);
+        };
+        let saw = table.detail.cut.as_ref().map_or(Some(false), |cut| cut.saw(self.xid, commit));
+        match if job.has_reads_left() { Some(true) } else { saw } {
+            Some(false) => Some(Audience::All),
+            Some(true) => job.bystanders(),
+            None => roster.job_mut(id).and_then(|job| {
+                job.start_over();
+                job.bystanders()
+            }),
         }
-        // Replaying a change over a keyless table's snapshot would count it twice.
-        let unread = self.log.roster.jobs().get(&oid.into()).is_some_and(|job| job.has_reads_left());
-        Ok(!unread && !table.detail.cut.as_ref().is_some_and(|view| view.sees(self.xid)))
     }
 
     #[inline]

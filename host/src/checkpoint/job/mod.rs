@@ -4,7 +4,15 @@
 //! the ranges cover the whole key space. docs/architecture.md has the argument; the rules for moved keys and for
 //! starting over are here. Points of the log are given as [`Place::transaction`](crate::change::Place).
 
+#[cfg(test)]
+mod model;
+
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
+
+use super::Manner;
+use crate::change::Audience;
 
 /// Past this many keys to read again, reading the whole table again takes their place.
 const MOST_LISTED: usize = 10_000;
@@ -22,6 +30,8 @@ pub struct Range {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
+    /// The stream waits while it has reads left.
+    Blocking,
     Initial,
     Incremental,
 }
@@ -40,6 +50,16 @@ pub struct Job {
     pub mode: Mode,
     pub rows_read: u64,
     pub rows_expected: u64,
+    /// It was asked for by a command. Other jobs are the pipeline's own.
+    #[serde(default)]
+    pub is_requested: bool,
+    /// It reads no more ranges and is not shown, but stays until the stream has passed the reads that it has made.
+    #[serde(default)]
+    pub is_cancelled: bool,
+    #[serde(default)]
+    filter: Option<Arc<str>>,
+    #[serde(default)]
+    sink: Option<Arc<str>>,
     ranges: Vec<Range>,
     listed: Vec<Listed>,
     /// The log's head after the last read of a range.
@@ -47,6 +67,8 @@ pub struct Job {
     /// The log's head after the last read of any kind.
     high: u64,
     truncate_first: bool,
+    #[serde(default)]
+    replaces: bool,
     /// No sink can have been sent a row. That is never known of a stored job: rows go out before they are committed.
     #[serde(skip)]
     untouched: bool,
@@ -60,13 +82,47 @@ impl Job {
             mode,
             rows_read: 0,
             rows_expected,
+            is_requested: false,
+            is_cancelled: false,
+            filter: None,
+            sink: None,
             ranges: vec![Range::default()],
             listed: Vec::new(),
             ranges_high: 0,
             high: 0,
             truncate_first: replace,
+            replaces: replace,
             untouched: true,
         }
+    }
+
+    pub fn requested(table: String, rows_expected: u64, manner: &Manner) -> Self {
+        let job = Self::new(table, manner.mode(), rows_expected, manner.replace);
+        Self { is_requested: true, filter: manner.filter.clone(), sink: manner.sink.clone(), untouched: false, ..job }
+    }
+
+    /// What the rows of its ranges must satisfy. Listed keys are read regardless.
+    pub fn filter(&self) -> Option<&Arc<str>> {
+        self.filter.as_ref()
+    }
+
+    pub fn audience(&self) -> Audience {
+        self.sink.clone().map_or(Audience::All, Audience::Only)
+    }
+
+    /// The sinks that it does not fill, if there are any.
+    pub fn bystanders(&self) -> Option<Audience> {
+        self.sink.clone().map(Audience::AllBut)
+    }
+
+    /// Whether the sinks were sent a `truncate`, or may have been, that the rows still to come would have made good.
+    pub fn leaves_a_gap(&self, keyless: bool) -> bool {
+        !self.ranges.is_empty() && (keyless || self.replaces)
+    }
+
+    pub fn cancel(&mut self) {
+        (self.is_cancelled, self.mode, self.truncate_first) = (true, Mode::Incremental, false);
+        self.ranges.clear();
     }
 
     pub fn ranges(&self) -> &[Range] {
@@ -148,109 +204,12 @@ impl Job {
 
     pub fn start_over(&mut self) {
         self.read_all_again();
-        self.truncate_first = true;
+        (self.truncate_first, self.replaces) = (!self.is_cancelled, true);
     }
 
+    /// Rows outside the filter are in doubt too, so that goes.
     fn read_all_again(&mut self) {
-        (self.ranges, self.listed, self.rows_read) = (vec![Range::default()], Vec::new(), 0);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeMap;
-
-    use super::*;
-
-    /// A row is a value that the log always carries, and a large one that an update omits.
-    type Rows = BTreeMap<u8, (u32, Option<u32>)>;
-
-    #[derive(Clone, Copy)]
-    enum Change {
-        Insert(u8, u32),
-        Update { from: u8, to: u8, value: u32 },
-        Delete(u8),
-    }
-
-    fn apply(rows: &mut Rows, change: Change) {
-        match change {
-            Change::Insert(key, value) => drop(rows.insert(key, (value, Some(value)))),
-            Change::Delete(key) => drop(rows.remove(&key)),
-            Change::Update { from, to, value } => {
-                let large = rows.remove(&from).and_then(|(_, large)| large);
-                rows.insert(to, (value, large));
-            }
-        }
-    }
-
-    fn key(number: u8) -> Key {
-        vec![format!("{number:02}")]
-    }
-
-    fn random_change(dice: &mut fastrand::Rng, source: &Rows) -> Change {
-        let (from, to, value) = (dice.u8(..12), dice.u8(..12), dice.u32(..));
-        match (source.contains_key(&from), dice.u8(..4)) {
-            (false, _) => Change::Insert(from, value),
-            (true, 0) => Change::Delete(from),
-            (true, _) => Change::Update { from, to: if source.contains_key(&to) { from } else { to }, value },
-        }
-    }
-
-    fn read(job: &mut Job, dice: &mut fastrand::Rng, source: &Rows, copy: &mut Rows, head: u64) {
-        job.begin_read(false);
-        let keys: Vec<Key> = job.unread_keys().cloned().collect();
-        let Some(mut range) = dice.choice(job.ranges()).cloned().filter(|_| keys.is_empty() || dice.bool()) else {
-            copy.extend(source.iter().filter(|(number, _)| keys.contains(&key(**number))));
-            return job.keys_read(&keys, head);
-        };
-        let holds = |range: &Range, number: u8| {
-            range.after < Some(key(number)) && range.through.as_ref().is_none_or(|last| key(number) <= *last)
-        };
-        if let Some(&number) = source.keys().filter(|&&number| holds(&range, number)).nth(1) {
-            range = job.split(&range, key(number));
-        }
-        copy.extend(source.iter().filter(|(number, _)| holds(&range, **number)));
-        job.range_read(&range, 0, head);
-    }
-
-    #[test]
-    fn any_interleaving_of_writes_reads_and_crashes_ends_equal_to_the_source() {
-        for seed in 0..3000 {
-            let mut dice = fastrand::Rng::with_seed(seed);
-            let mut source: Rows = (0..8).map(|number| (number, (0, Some(number.into())))).collect();
-            let (mut copy, mut log, mut streamed) = (Rows::new(), Vec::new(), 0);
-            let mut job = Job::new("t".into(), Mode::Initial, 0, false);
-            let mut committed = (job.clone(), copy.clone(), streamed);
-            while job.has_reads_left() || (streamed as u64) < job.high() {
-                match dice.u8(..20) {
-                    0..5 if log.len() < 60 => {
-                        log.push(random_change(&mut dice, &source));
-                        apply(&mut source, log[log.len() - 1]);
-                    }
-                    5..12 if streamed < log.len() => {
-                        if let Change::Update { from, to, .. } = log[streamed]
-                            && from != to
-                        {
-                            job.key_moved(&key(from), key(to), streamed as u64);
-                        }
-                        apply(&mut copy, log[streamed]);
-                        streamed += 1;
-                    }
-                    12..16 if job.has_reads_left() => read(&mut job, &mut dice, &source, &mut copy, log.len() as u64),
-                    16..19 => committed = (job.clone(), copy.clone(), streamed),
-                    19 => (job, copy, streamed) = committed.clone(),
-                    _ => {}
-                }
-            }
-            log[streamed..].iter().for_each(|&change| apply(&mut copy, change));
-            assert_eq!(copy, source, "seed {seed}");
-        }
-    }
-
-    #[test]
-    fn a_stored_keyless_job_truncates_before_it_reads() {
-        let mut job = Job::new("t".into(), Mode::Initial, 0, false);
-        let mut stored: Job = serde_json::from_str(&serde_json::to_string(&job).unwrap()).unwrap();
-        assert_eq!((job.begin_read(true), job.begin_read(true), stored.begin_read(true)), (false, true, true));
+        (self.listed, self.filter, self.rows_read) = (Vec::new(), None, 0);
+        self.ranges = if self.is_cancelled { Vec::new() } else { vec![Range::default()] };
     }
 }

@@ -1,0 +1,44 @@
+//! A snapshot that someone has asked for. It is stored at once, and becomes jobs when its turn in the queue comes.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Mode;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    /// By name, since the stream may not have met them yet.
+    pub tables: Vec<Requested>,
+    pub manner: Manner,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Requested {
+    pub schema: String,
+    pub name: String,
+    pub estimated_rows: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manner {
+    pub blocking: bool,
+    pub replace: bool,
+    /// One SQL expression, which the server has accepted.
+    pub filter: Option<Arc<str>>,
+    /// The only sink that gets the rows.
+    pub sink: Option<Arc<str>>,
+}
+
+impl Manner {
+    pub fn mode(&self) -> Mode {
+        if self.blocking { Mode::Blocking } else { Mode::Incremental }
+    }
+}
+
+impl fmt::Display for Requested {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.schema, self.name)
+    }
+}

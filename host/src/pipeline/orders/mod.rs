@@ -1,0 +1,89 @@
+//! The commands that change a pipeline's state. They run in whichever process holds it.
+//!
+//! An order is first checked beside the running session, so that a refusal disturbs nothing. One that rewrites what the
+//! session has in hand then ends it, and is one commit between that session and the next. So no work from before a move
+//! can be committed after it.
+
+mod moves;
+mod snapshots;
+
+use std::sync::Arc;
+
+pub use moves::Move;
+use serde::{Deserialize, Serialize};
+
+use super::Live;
+use crate::checkpoint::{Manner, Saved};
+use crate::config::Config;
+use crate::error::Result;
+use crate::source::{self, Source};
+use crate::store::{Extent, Store};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Order {
+    Move(Move),
+    Snapshot {
+        globs: Vec<String>,
+        manner: Manner,
+    },
+    /// With no globs, every snapshot.
+    Cancel {
+        globs: Vec<String>,
+    },
+}
+
+/// What the user is told.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Answer {
+    pub done: String,
+    pub warnings: Vec<String>,
+}
+
+/// Carries out one order, on connections of its own.
+pub struct Operator<'a> {
+    config: &'a Config,
+    source: Box<dyn Source>,
+}
+
+impl<'a> Operator<'a> {
+    pub fn new(config: &'a Config) -> Result<Self> {
+        Ok(Self { config, source: source::for_config(config)? })
+    }
+
+    /// Changes nothing.
+    pub async fn check(&mut self, order: &Order, saved: &Saved) -> Result<()> {
+        let outcome = match order {
+            Order::Move(order) => self.check_move(order, saved).await,
+            Order::Snapshot { globs, manner } => self.review(globs, manner, saved).await.map(drop),
+            Order::Cancel { globs } => snapshots::cancellation(globs, saved).map(drop),
+        };
+        self.source.close().await;
+        outcome
+    }
+
+    /// `live` is there if this process runs the pipeline.
+    pub async fn obey(mut self, order: &Order, store: &Arc<Store>, live: Option<&Live>) -> Result<Answer> {
+        let saved = store.load(Extent::Whole)?;
+        let needs_pause = match order {
+            Order::Move(_) => true,
+            Order::Snapshot { .. } => false,
+            Order::Cancel { globs } => !snapshots::cancellation(globs, &saved)?.0.is_empty(),
+        };
+        let _pause = match live.filter(|_| needs_pause) {
+            Some(live) => {
+                self.check(order, &saved).await?;
+                Some(live.gate.interrupt().await)
+            }
+            None => None,
+        };
+        let outcome = match order {
+            Order::Move(order) => self.make_move(order, store).await,
+            Order::Snapshot { globs, manner } => self.request(globs, manner, &saved, store, live).await,
+            Order::Cancel { globs } if needs_pause => snapshots::cancel(globs, store).await,
+            Order::Cancel { globs } => snapshots::cancellation(globs, &saved).map(|(_, answer)| answer),
+        };
+        self.source.close().await;
+        outcome
+    }
+}

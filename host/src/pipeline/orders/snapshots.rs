@@ -1,0 +1,101 @@
+//! Asking for snapshots, and cancelling them. Neither touches the position.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::{Answer, Operator, moves};
+use crate::checkpoint::{Edit, Manner, Request, Requested, Saved};
+use crate::error::{Error, Result, did_you_mean};
+use crate::pipeline::Live;
+use crate::pipeline::commit::commit;
+use crate::source::choose;
+use crate::store::{Extent, Store};
+
+const LONGEST_FILTER: usize = 64 << 10;
+
+impl Operator<'_> {
+    pub(super) async fn review(&mut self, globs: &[String], manner: &Manner, saved: &Saved) -> Result<Request> {
+        let sinks: Vec<&str> = self.config.sinks.iter().map(|sink| sink.name.as_str()).collect();
+        let fault = match (manner.sink.as_deref(), manner.filter.as_deref()) {
+            _ if saved.is_finished() => return Err(moves::finished()),
+            (Some(name), _) if !sinks.contains(&name) => {
+                format!("there is no sink `{name}`{} The sinks are {}", did_you_mean(name, &sinks), sinks.join(", "))
+            }
+            (_, Some(_)) if manner.replace => {
+                "--replace would empty the whole table, and --where read only a part of it; leave out one".into()
+            }
+            (_, Some(filter)) if filter.len() > LONGEST_FILTER => "--where is longer than the limit of 64 KiB".into(),
+            (_, filter) => {
+                return Ok(Request { tables: self.source.review(globs, filter).await?, manner: manner.clone() });
+            }
+        };
+        Err(Error::setup(fault))
+    }
+
+    pub(super) async fn request(
+        &mut self,
+        globs: &[String],
+        manner: &Manner,
+        saved: &Saved,
+        store: &Arc<Store>,
+        live: Option<&Live>,
+    ) -> Result<Answer> {
+        let request = self.review(globs, manner, saved).await?;
+        let tables: Vec<String> = request.tables.iter().map(Requested::to_string).collect();
+        // A session tells new requests by their numbers, so those rise also past requests that it has taken.
+        let given = live.and_then(|live| live.arrivals.borrow().last().map(|&(number, _)| number));
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        let number = saved.requests.keys().copied().chain(given).map(|last| last + 1).fold(now, u64::max);
+        commit(store, vec![Edit::Request(number, Some(request.clone()))]).await?;
+        let when = match live {
+            Some(live) => {
+                live.arrivals.send_modify(|arrivals| arrivals.push((number, request)));
+                "`tailrace status` shows its progress"
+            }
+            None => "it begins in the next run",
+        };
+        Ok(Answer { done: format!("requested a snapshot of {}; {when}", tables.join(", ")), warnings: Vec::new() })
+    }
+}
+
+pub(super) async fn cancel(globs: &[String], store: &Arc<Store>) -> Result<Answer> {
+    let (edits, answer) = cancellation(globs, &store.load(Extent::Whole)?)?;
+    commit(store, edits).await.map(|()| answer)
+}
+
+pub(super) fn cancellation(globs: &[String], saved: &Saved) -> Result<(Vec<Edit>, Answer)> {
+    let queued = saved.requests.values().flat_map(|request| &request.tables).map(Requested::to_string);
+    let known = saved.tables.values().map(|table| table.shape.to_string());
+    let names: Vec<String> = saved.jobs.values().map(|job| job.table.clone()).chain(queued).chain(known).collect();
+    let chosen = if globs.is_empty() { names } else { choose(globs, names, String::clone)? };
+    let chosen: HashSet<String> = chosen.into_iter().collect();
+
+    let (mut edits, mut tables, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+    for (&id, job) in saved.jobs.iter().filter(|(_, job)| !job.is_cancelled && chosen.contains(&job.table)) {
+        if job.leaves_a_gap(saved.tables.get(&id).is_some_and(|table| table.shape.key.is_empty())) {
+            let table = &job.table;
+            warnings.push(format!(
+                "the sinks' copy of {table} may now be incomplete; `tailrace snapshot start {table}` fills it again"
+            ));
+        }
+        let mut job = job.clone();
+        job.cancel();
+        tables.push(job.table.clone());
+        edits.push(Edit::Job(id, Some(job)));
+    }
+    for (&number, request) in &saved.requests {
+        let (gone, kept): (Vec<_>, Vec<_>) =
+            request.tables.iter().cloned().partition(|table| chosen.contains(&table.to_string()));
+        let rest = (!kept.is_empty()).then(|| Request { tables: kept, manner: request.manner.clone() });
+        edits.extend((!gone.is_empty()).then_some(Edit::Request(number, rest)));
+        tables.extend(gone.iter().map(Requested::to_string));
+    }
+    tables.sort();
+    tables.dedup();
+    let done = match tables.is_empty() {
+        true => "there was no snapshot to cancel".into(),
+        false => format!("cancelled the snapshot of {}", tables.join(", ")),
+    };
+    Ok((edits, Answer { done, warnings }))
+}
