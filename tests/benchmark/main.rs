@@ -2,8 +2,11 @@
 //! method.
 //!
 //! `cargo bench --bench benchmark -- [postgres|mysql] [ROWS] [--without-debezium]`
+//!
+//! With `--incremental`, it instead times the stream beside a snapshot on request.
 
 mod debezium;
+mod incremental;
 mod measure;
 mod mysql;
 mod postgres;
@@ -13,6 +16,7 @@ mod source;
 mod support;
 
 use std::fs::File;
+use std::num::NonZeroUsize;
 
 use self::debezium::Debezium;
 use self::measure::{Cost, measure};
@@ -21,19 +25,31 @@ use self::postgres::Postgres;
 use self::source::Source;
 use self::support::{OUTPUT, Pipeline};
 
+const USAGE: &str = "usage: [postgres|mysql] [--without-debezium|--incremental] [ROWS]";
+
 fn main() {
-    let (mut rows, mut on_mysql, mut with_debezium) = (1_000_000, false, true);
+    let (mut rows, mut on_mysql, mut with_debezium, mut is_incremental) = (None, false, true, false);
     for word in std::env::args().skip(1) {
         match word.as_str() {
             "postgres" | "mysql" => on_mysql = word == "mysql",
             "--without-debezium" => with_debezium = false,
+            "--incremental" => is_incremental = true,
             "--bench" => {} // from cargo
-            _ => rows = word.parse::<usize>().expect("usage: [postgres|mysql] [ROWS] [--without-debezium]"),
+            _ => rows = Some(word.parse::<NonZeroUsize>().expect(USAGE).get().next_multiple_of(10)),
         }
     }
-    let rows = rows.next_multiple_of(10);
-    let source: &dyn Source = if on_mysql { &Mysql::with_rows(rows) } else { &Postgres::with_rows(rows) };
+    let source_with = |rows| -> Box<dyn Source> {
+        if on_mysql { Box::new(Mysql::with_rows(rows)) } else { Box::new(Postgres::with_rows(rows)) }
+    };
+    if is_incremental {
+        incremental::compare(rows.unwrap_or(10_000_000), source_with);
+    } else {
+        let rows = rows.unwrap_or(1_000_000);
+        race(&*source_with(rows), rows, with_debezium);
+    }
+}
 
+fn race(source: &dyn Source, rows: usize, with_debezium: bool) {
     let mut pipeline = Pipeline::new(source.db());
     let mask = format!("[[transform]]\nplugin = 'mask'\nconfig.columns = ['{}.*.email']", source.db().schema());
     pipeline.transforms(&mask).command(&["check"]).succeeds();
