@@ -1,6 +1,7 @@
 //! The harness: throw-away servers, a driver for the binary, and a consumer that rebuilds tables from events.
 
 pub mod certificates;
+pub mod endpoint;
 mod installation;
 mod json;
 mod mysql;

@@ -74,6 +74,14 @@ impl Postgres {
         succeed(self.as_server_user("cp", data).arg("-R").arg(template.join(".")).arg("."));
     }
 
+    /// Makes an empty folder the data folder of a standby, for which the primary at `url` keeps a slot.
+    pub fn copy_primary(&self, data: &Path, url: &str) {
+        self.hand_over(data, 0o700);
+        let mut backup = self.as_server_user(self.prefix.join("bin/pg_basebackup"), data);
+        backup.args(["--write-recovery-conf", "--create-slot", "--slot=standby", "--checkpoint=fast", "--no-sync"]);
+        succeed(backup.arg(format!("--dbname={url}?sslmode=disable&gssencmode=disable")).arg("--pgdata").arg(data));
+    }
+
     pub fn serve(&self, data: &Path, port: u16, settings: &[String]) -> Command {
         let mut command = self.as_server_user(self.prefix.join("bin/postgres"), data);
         command.arg("-D").arg(data).arg(format!("-p{port}"));

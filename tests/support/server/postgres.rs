@@ -18,6 +18,20 @@ impl Server {
         server
     }
 
+    /// A new server that replays this one's log, and answers queries meanwhile.
+    pub fn standby(&self, settings: &[&str]) -> Self {
+        let mut standby = Self::without_data(self.kind, settings);
+        standby.postgres().copy_primary(standby.folder.path(), &self.url());
+        standby.recover();
+        standby
+    }
+
+    /// Waits until this standby shows all that `primary` has committed.
+    pub fn await_replay_of(&self, primary: &Self) {
+        let head = primary.sql("SELECT pg_current_wal_flush_lsn()");
+        wait_until("the standby has caught up", || self.holds(&format!("pg_last_wal_replay_lsn() >= '{head}'")));
+    }
+
     fn postgres(&self) -> &Postgres {
         let Programs::Postgres(programs) = &self.programs else { panic!("{} is not PostgreSQL", self.kind) };
         programs

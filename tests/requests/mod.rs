@@ -1,0 +1,13 @@
+//! `snapshot start` and `snapshot stop`, on both sources, stopped and running.
+
+mod blocking;
+mod cancelling;
+mod filters;
+mod incremental;
+mod interruptions;
+mod kit;
+mod one_sink;
+mod queue;
+mod read_only;
+mod standby;
+mod status;
