@@ -1,4 +1,4 @@
-//! What the tests in this folder have in common.
+//! What the tests on MySQL have in common, in this folder and others.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -18,14 +18,14 @@ pub const NO_GTIDS: &[&str] = &["gtid-mode=OFF"];
 pub const QUICK_AND_SLOW_SINKS: &str = "[[sink]]\nplugin = 'file'\nconfig = { path = 'out/changes.jsonl' }
     [[sink]]\nname = 'slow'\nplugin = 'file'\nconfig = { path = 'slow.jsonl' }\nflush = { interval = '1h' }";
 
-/// Runs a test on each kind, also after it has failed on one.
+/// Runs a test on each case, also after it has failed on one.
 #[track_caller]
-pub fn on(kinds: impl IntoIterator<Item = Kind>, test: impl Fn(Kind)) {
-    let fails = |kind: &Kind| {
-        println!("on {kind}");
-        catch_unwind(AssertUnwindSafe(|| test(*kind))).is_err()
+pub fn on<T: std::fmt::Debug + Copy>(cases: impl IntoIterator<Item = T>, test: impl Fn(T)) {
+    let fails = |case: &T| {
+        println!("on {case:?}");
+        catch_unwind(AssertUnwindSafe(|| test(*case))).is_err()
     };
-    let failed: Vec<_> = kinds.into_iter().filter(fails).collect();
+    let failed: Vec<_> = cases.into_iter().filter(fails).collect();
     assert!(failed.is_empty(), "it failed on {failed:?}");
 }
 

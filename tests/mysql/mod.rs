@@ -9,7 +9,7 @@ mod differential;
 mod events;
 mod failover;
 mod grants;
-mod kit;
+pub mod kit;
 mod lost_log;
 mod masks;
 mod migrations;

@@ -1,50 +1,22 @@
 //! What the tests in this folder have in common.
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde_json::{Value, json};
 
+pub use crate::mysql::kit::{FLAVOURS, FLAVOURS_AND_OLDEST, MYSQL, caught_up, on, own_shop};
 use crate::support::workload::create_items;
 use crate::support::{Kind, Outcome, Pipeline, Server};
 
-pub const MYSQL: Kind = Kind::Mysql(84);
-pub const FLAVOURS: [Kind; 2] = [MYSQL, Kind::Mariadb];
-pub const FLAVOURS_AND_OLDEST: [Kind; 3] = [MYSQL, Kind::Mariadb, Kind::Mysql(57)];
 /// One server for each source.
 pub const SOURCES: [Kind; 2] = [Kind::NEWEST, MYSQL];
 pub const SOURCES_AND_MARIADB: [Kind; 3] = [Kind::NEWEST, MYSQL, Kind::Mariadb];
-
-/// Runs a test on each case, also after it has failed on one.
-#[track_caller]
-pub fn on<T: std::fmt::Debug + Copy>(cases: impl IntoIterator<Item = T>, test: impl Fn(T)) {
-    let fails = |case: &T| {
-        println!("on {case:?}");
-        catch_unwind(AssertUnwindSafe(|| test(*case))).is_err()
-    };
-    let failed: Vec<_> = cases.into_iter().filter(fails).collect();
-    assert!(failed.is_empty(), "it failed on {failed:?}");
-}
 
 /// A database whose one table is `items`, with the ids 1 to `rows`. On MySQL the server is shared.
 pub fn shop(kind: Kind, rows: i64) -> Server {
     let db = if kind.is_mysql() { Server::shared(kind) } else { Server::with(kind, &[]) };
     create_items(&db, rows);
     db
-}
-
-/// As `shop`, for a test that removes a binlog or reads the log from its beginning.
-pub fn own_shop(kind: Kind, settings: &[&str], rows: i64) -> Server {
-    let db = Server::with(kind, settings);
-    create_items(&db, rows);
-    db
-}
-
-#[track_caller]
-pub fn caught_up(db: &Server) -> Pipeline {
-    let pipeline = Pipeline::new(db);
-    pipeline.catch_up();
-    pipeline
 }
 
 /// The end of the server's log, as a user would write it.

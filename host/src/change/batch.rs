@@ -300,6 +300,17 @@ impl Batch {
         format!("the {} of {}{id}", event.op.name(), self.shape(event))
     }
 
+    /// Says how to get past a change that a plugin can't take.
+    pub fn way_past(&self, event: &Event) -> String {
+        let position = &self.transaction(event).position;
+        match self.place(event) {
+            Some(_) => format!(
+                "To go on without every change up to the end of that transaction, run `tailrace offsets skip-to '{position}'`"
+            ),
+            None => format!("If it is from a snapshot, `tailrace snapshot stop {}` cancels that", self.shape(event)),
+        }
+    }
+
     /// A copy with only these events, and only their shapes.
     pub fn filtered(&self, keep: impl Fn(&Event) -> bool) -> Self {
         let mut copy = Self { events: Vec::new(), shapes: Vec::new(), ..self.clone() };

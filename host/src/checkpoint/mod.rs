@@ -127,6 +127,9 @@ pub struct SinkRecord {
     pub watermark: Watermark,
     /// The watermark that its last flush was given. The other one also moves while there is nothing to flush.
     pub flushed: Option<Watermark>,
+    /// The shapes at its watermark of the tables that have changed since the checkpoint.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ahead: Vec<Arc<Shape>>,
 }
 
 /// A deliberate move, as `offsets history` shows it.

@@ -1,7 +1,9 @@
 //! What is safe to commit. A plain state machine, with no I/O.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
+use crate::change::{Shape, TableId};
 use crate::checkpoint::{Edit, Mark, SinkRecord};
 
 /// A sink has made everything up to a mark durable. Only a sink's stage can make one.
@@ -23,21 +25,29 @@ pub struct Ledger {
     accounts: Vec<Account>,
     /// By mark, oldest first. Marks without edits are not kept, so a sink that buffers for long costs no memory.
     edits: VecDeque<(u64, Vec<Edit>)>,
+    /// The changes of shape among those.
+    shapes: VecDeque<(u64, TableId, Option<Arc<Shape>>)>,
     committed: u64,
 }
 
 impl Ledger {
     pub fn new(sinks: impl Iterator<Item = (String, SinkRecord)>) -> Self {
         let accounts = sinks.map(|(name, record)| Account { name, record, acknowledged: None, changed: false });
-        Self { accounts: accounts.collect(), edits: VecDeque::new(), committed: 0 }
+        Self { accounts: accounts.collect(), edits: VecDeque::new(), shapes: VecDeque::new(), committed: 0 }
     }
 
     pub fn hold(&mut self, sequence: u64, edits: Vec<Edit>) {
+        for edit in &edits {
+            if let Edit::Table(id, table) = edit {
+                self.shapes.push_back((sequence, *id, table.as_ref().map(|table| table.shape.clone())));
+            }
+        }
         self.edits.push_back((sequence, edits));
     }
 
     pub fn acknowledge(&mut self, Acknowledgement { sink, mark, record }: Acknowledgement) {
         let account = &mut self.accounts[sink];
+        let record = SinkRecord { ahead: std::mem::take(&mut account.record.ahead), ..record };
         (account.acknowledged, account.record, account.changed) = (Some(mark), record, true);
     }
 
@@ -61,9 +71,17 @@ impl Ledger {
             let due = self.edits.partition_point(|&(sequence, _)| sequence <= mark.sequence);
             edits.extend(self.edits.drain(..due).flat_map(|(_, edits)| edits));
             edits.push(Edit::Checkpoint(mark.checkpoint.clone()));
+            self.shapes.retain(|&(sequence, ..)| sequence > mark.sequence);
         }
         for account in self.accounts.iter_mut().filter(|account| account.changed) {
             account.changed = false;
+            // A sink that is still skipping what it has keeps its shapes of then.
+            let is_abreast = |mark: &&Mark| mark.checkpoint.place >= account.record.watermark.place;
+            if let Some(own) = account.acknowledged.as_ref().filter(is_abreast) {
+                let known = self.shapes.iter().take_while(|&&(sequence, ..)| sequence <= own.sequence);
+                let latest: BTreeMap<_, _> = known.map(|(_, id, shape)| (id, shape.clone())).collect();
+                account.record.ahead = latest.into_values().flatten().collect();
+            }
             edits.push(Edit::Sink(account.name.clone(), Some(account.record.clone())));
         }
         (edits, mark)

@@ -17,7 +17,7 @@ use super::transform::TransformStage;
 use crate::checkpoint::{Checkpoint, Edit, PipelineRecord, Saved, SinkRecord, Watermark};
 use crate::error::{Error, ErrorKind, Result};
 use crate::queue;
-use crate::source::{Committed, Landing, Links, Outlet, Reading, Relocation};
+use crate::source::{Committed, Landing, Links, Outlet, Reading, Relocation, undo_renames};
 use crate::store::{Extent, Store};
 
 /// Enough to keep the next stage busy.
@@ -53,6 +53,10 @@ impl Pipeline {
         let furthest = sinks.iter().map(|sink| sink.record.watermark.place).fold(checkpoint.place, Ord::max);
         let (ending, mut stages) = (CancellationToken::new(), JoinSet::new());
         let (first, mut input) = queue::bounded(STAGE_QUEUE);
+        let mut outlet = Outlet::new(first, &record, checkpoint.clone());
+        for sink in sinks.iter().filter(|sink| sink.record.watermark.place <= checkpoint.place) {
+            undo_renames(sink.name(), &sink.record.ahead, (&saved, &checkpoint), &mut outlet)?;
+        }
         for transform in transforms {
             let (output, next) = queue::bounded(STAGE_QUEUE);
             stages.spawn(transform.run(std::mem::replace(&mut input, next), output, stop.clone()));
@@ -65,7 +69,6 @@ impl Pipeline {
         }
         stages.spawn(fan_out(input, outputs, notes, ending.clone()));
 
-        let outlet = Outlet::new(first, &record, checkpoint);
         let links = Links { committed, arrivals, gauges: self.live.source.clone() };
         let until_caught_up = until_caught_up || start::is_snapshot_only(&saved);
         let reading = Reading { saved, outlet, furthest, until_caught_up, links };
@@ -82,6 +85,20 @@ impl Pipeline {
             let outcome = stop.run_until_cancelled(stages.join_next()).await.flatten().and_then(Result::ok);
             done = matches!(outcome, Some(Ok(())));
             outcomes.extend(outcome);
+        }
+        // What came before a fault in the log is delivered, since the command that gets past it would drop that too.
+        if let Err(fault @ Error { kind: ErrorKind::Failure, .. }) = &mut read {
+            let drain = async {
+                while let Some(Ok(outcome)) = stages.join_next().await {
+                    if outcome.is_err() {
+                        return outcomes.push(outcome);
+                    }
+                }
+            };
+            stop.run_until_cancelled(tokio::time::timeout(LAST_FLUSH, drain)).await;
+            if !stages.is_empty() || !outcomes.is_empty() {
+                fault.message += ". Earlier changes are still to be delivered, so run again before any move";
+            }
         }
         ending.cancel();
         let wind_down = async {

@@ -150,7 +150,8 @@ impl HostBatch for State {
         let batch = self.batch(&this)?;
         let event =
             batch.events.get(row as usize).ok_or_else(|| format_err!("the batch has no row {row} to reject"))?;
-        let rejection = format!("rejected {}: {}", batch.name(event), self.voice.clean(&reason));
+        let rejection =
+            format!("rejected {}: {}\n{}", batch.name(event), self.voice.clean(&reason), batch.way_past(event));
         self.rejection.get_or_insert(rejection);
         Ok(())
     }

@@ -181,8 +181,9 @@ impl Instance {
     pub fn trapped(&self, trap: &wasmtime::Error) -> Error {
         let backtrace = trap.downcast_ref::<WasmBacktrace>().map(|frames| format!("\n{frames}")).unwrap_or_default();
         let report = self.store.data().voice.clean(&format!("{}{backtrace}", trap.root_cause()));
-        let subject =
-            self.store.data().subject.as_ref().map(|batch| format!(" on {}", batch.summary())).unwrap_or_default();
-        Error::failure(format!("{} trapped{subject}: {report}", self.config))
+        let batch = self.store.data().subject.as_ref();
+        let subject = batch.map(|batch| format!(" on {}", batch.summary())).unwrap_or_default();
+        let way_past = batch.and_then(|batch| Some(format!("\n{}", batch.way_past(batch.events.last()?))));
+        Error::failure(format!("{} trapped{subject}: {report}{}", self.config, way_past.unwrap_or_default()))
     }
 }

@@ -7,6 +7,7 @@ mod outlet;
 mod postgres;
 mod roster;
 mod snapshot;
+mod undo;
 mod url;
 mod warn;
 
@@ -22,6 +23,7 @@ pub use outlet::Outlet;
 pub use postgres::fuzz::pgoutput;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
+pub use undo::undo_renames;
 
 use crate::change::{Place, Position, Shape, Target};
 use crate::checkpoint::{Checkpoint, Edit, Request, Requested, Saved, Watermark};

@@ -172,6 +172,14 @@ impl Outlet {
         self.append(batch);
     }
 
+    /// The table events that `emit` gives are for this sink alone.
+    pub fn for_one_sink(&mut self, sink: &str, emit: impl FnOnce(&mut Self)) {
+        self.seal();
+        let first = self.sealed.len();
+        emit(self);
+        self.sealed[first..].iter_mut().for_each(|batch| Arc::make_mut(batch).audience = Audience::Only(sink.into()));
+    }
+
     /// Makes a table known to the sinks even if it turns out to have no rows.
     pub fn announce(&mut self, shape: &Arc<Shape>, audience: Audience) {
         let batch = Batch { audience, transactions: vec![self.here()], ..Self::lone(Op::Schema, shape) };

@@ -180,8 +180,8 @@ fn failed(path: &Path, cause: impl Into<redb::Error>) -> Error {
 
 fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::failure(format!(
-        "the state file {} is damaged, or is not tailrace's ({cause}). Nothing was changed. To start afresh, move it \
-         away and run `tailrace teardown`",
+        "the state file {} is damaged, or is not tailrace's ({cause}). Nothing was changed. Move it away, and go \
+         on as docs/recovery.md says for a lost state file",
         path.display()
     ))
 }

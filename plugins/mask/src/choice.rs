@@ -100,7 +100,9 @@ impl Choice {
         let was_masked =
             |name: &String| self.latest.values().flat_map(|(_, masked)| masked).any(|(_, own)| own == name);
         let has_other = columns.iter().any(|(_, own)| self.names.values().all(|known| known != own));
-        let is_lacking = |name: &&String| name.starts_with(&prefix) && columns.iter().all(|(_, own)| own != *name);
+        let has =
+            |name: &String| columns.iter().any(|(identity, own)| own == name || self.today.get(identity) == Some(name));
+        let is_lacking = |name: &&String| name.starts_with(&prefix) && !has(name);
         match self.named.iter().filter(is_lacking).find(|name| has_other && was_masked(name)) {
             Some(name) => Err(Failure::Fatal(format!(
                 "a new table has come without the masked {name}, and with another column; mask that one if it is the \

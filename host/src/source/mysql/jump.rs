@@ -5,6 +5,7 @@
 //! captured tables stay as the sinks know them, and the next session tells them the difference.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::binlog::{Point, Until};
 use super::locate::Spot;
@@ -14,8 +15,8 @@ use super::{Access, resume};
 use crate::change::{Place, TableId};
 use crate::checkpoint::{Checkpoint, Edit, Saved};
 use crate::config::{Selection, SourceConfig};
-use crate::error::{ErrorKind, Result};
-use crate::source::{Jump, Landing, behind, jobs_in_another_log};
+use crate::error::{Error, ErrorKind, Result};
+use crate::source::{Jump, Landing, behind, jobs_in_another_log, warn};
 
 /// Where the checkpoint is in this server's log.
 pub enum Origin {
@@ -23,6 +24,22 @@ pub enum Origin {
     /// It was found by its GTIDs.
     Relocated(Point),
     Lost,
+}
+
+impl Origin {
+    fn point(&self) -> Option<&Point> {
+        match self {
+            Self::Same(point) | Self::Relocated(point) => Some(point),
+            Self::Lost => None,
+        }
+    }
+}
+
+/// The schema at a move's target.
+struct Carried {
+    schema: Schema,
+    /// The edits to the earlier definitions. `None` if the history begins anew there.
+    history: Option<Vec<Edit>>,
 }
 
 impl Access {
@@ -48,66 +65,82 @@ impl Access {
 
     pub(super) async fn jump(&self, config: &SourceConfig, saved: &Saved, jump: Jump<'_>) -> Result<Landing> {
         let ((origin, spot), (mut record, checkpoint)) = (self.find_jump(saved, jump).await?, resume::stored(saved)?);
-        let (to, mut edits, mut warnings) = (&spot.point, Vec::new(), Vec::new());
-        let stored = Schema::load(&saved.definitions, self.catalog.server.folds_case())?;
-        // The statements of a transaction that the checkpoint lies within are followed again.
-        let mut schema = stored.as_of(&saved.earlier, Point::of(&checkpoint.position)?.0.order())?;
-        let (history_from, mut has_history) = (record.history_from.clone(), matches!(origin, Origin::Same(_)));
-
-        let followed = match &origin {
-            Origin::Same(from) | Origin::Relocated(from) if from.order() <= to.order() => {
-                edits.push(Edit::Forget(after(from)));
-                let follow = self.follow(&mut schema, (from, to), &mut record.temporary, &mut edits);
-                follow.await.map_or_else(unless_unreadable, |()| Ok(Some(schema)))?
-            }
-            Origin::Same(_) if history_from.order() <= to.order() => {
-                edits.push(Edit::Forget(after(to)));
-                Some(stored.as_of(&saved.earlier, to.order())?)
-            }
-            Origin::Same(_) => {
-                has_history = false;
-                let oldest = stored.as_of(&saved.earlier, history_from.order())?;
-                Some(self.unwind(&oldest, (to, &history_from), &config.tables).await?)
-            }
-            Origin::Relocated(from) => Some(self.unwind(&schema, (to, from), &config.tables).await?),
-            Origin::Lost => None,
+        let (stored, mut warnings) = (Schema::load(&saved.definitions, self.catalog.server.folds_case())?, Vec::new());
+        let is_rewind = origin.point().is_some_and(|from| spot.point.order() < from.order());
+        let carried = match origin.point() {
+            Some(from) if is_rewind => Some(self.go_back(config, saved, &stored, (&origin, from), &spot).await?),
+            Some(from) => self.go_forward(config, saved, &stored, (from, &spot), &mut record).await?,
+            None => None,
         };
-        if let Origin::Same(from) | Origin::Relocated(from) = &origin
-            && to.order() < from.order()
-        {
+        if is_rewind || carried.is_none() {
             record.temporary.clear();
+        }
+        if is_rewind {
             warnings.extend(keyless_warnings(saved));
         }
-        let schema = match followed {
-            Some(mut schema) => {
-                let unsure = unsure_names(&schema, &config.tables, saved);
-                if !unsure.is_empty() && has_history {
-                    let afresh = self.schema_at(config, saved, Some(&spot)).await?.0;
-                    unsure.iter().for_each(|name| schema.settle(name, &afresh, to.order()));
-                    edits.extend(schema.take_edits(Some(Place::before(to.order()))));
-                }
-                schema
-            }
+        let Carried { schema, history } = match carried {
+            Some(carried) => carried,
             None => {
                 warnings.push("the log up to there can't be read, so the tables' definitions are read afresh".into());
-                has_history = false;
-                record.temporary.clear();
-                self.schema_at(config, saved, Some(&spot)).await?.0
+                Carried { schema: self.schema_at(config, saved, Some(&spot)).await?.0, history: None }
             }
         };
 
-        if !matches!(origin, Origin::Same(_)) {
+        let is_same_log = matches!(origin, Origin::Same(_));
+        let mut edits = history.filter(|_| is_same_log).unwrap_or_else(|| {
+            record.history_from = spot.point.clone();
+            vec![Edit::Forget(Place::default()..Place::LAST)]
+        });
+        if !is_same_log {
             edits.extend(jobs_in_another_log(saved, checkpoint.place.transaction));
             record.repeats_until = self.catalog.head().await?.order();
-        }
-        if !has_history {
-            edits.push(Edit::Forget(Place::default()..Place::LAST));
-            record.history_from = to.clone();
         }
         let known: BTreeSet<TableId> = stored.selected(&Selection::default()).map(|(_, table)| table.id).collect();
         let arrivals = schema.selected(&config.tables).map(|(_, table)| table.id).filter(|id| !known.contains(id));
         record.arrivals.get_or_insert_default().extend(arrivals);
         Ok(Landing { warnings, ..self.land(saved, &spot, &schema, record, edits).await? })
+    }
+
+    /// `None` if the log between can't be read.
+    async fn go_forward(
+        &self,
+        config: &SourceConfig,
+        saved: &Saved,
+        stored: &Schema,
+        (from, spot): (&Point, &Spot),
+        record: &mut Record,
+    ) -> Result<Option<Carried>> {
+        let (mut schema, mut edits) = (at_position(saved, stored)?, vec![Edit::Forget(after(from))]);
+        if let Err(error) = self.follow(&mut schema, (from, &spot.point), &mut record.temporary, &mut edits).await {
+            return unless_unreadable(error);
+        }
+        let (unsure, order) = (unsure_names(&schema, &config.tables, saved), spot.point.order());
+        if !unsure.is_empty() {
+            let afresh = self.schema_at(config, saved, Some(spot)).await?.0;
+            unsure.iter().for_each(|name| schema.settle(name, &afresh, order));
+            edits.extend(schema.take_edits(Some(Place::before(order))));
+        }
+        Ok(Some(Carried { schema, history: Some(edits) }))
+    }
+
+    async fn go_back(
+        &self,
+        config: &SourceConfig,
+        saved: &Saved,
+        stored: &Schema,
+        (origin, from): (&Origin, &Point),
+        Spot { point: to, .. }: &Spot,
+    ) -> Result<Carried> {
+        let history_from = resume::stored(saved)?.0.history_from;
+        let (oldest, known_from) = match origin {
+            Origin::Same(_) if history_from.order() <= to.order() => {
+                let schema = stored.as_of(&saved.earlier, to.order())?;
+                return Ok(Carried { schema, history: Some(vec![Edit::Forget(after(to))]) });
+            }
+            Origin::Same(_) => (stored.as_of(&saved.earlier, history_from.order())?, &history_from),
+            _ => (at_position(saved, stored)?, from),
+        };
+        Ok(Carried { schema: self.unwind(&oldest, (to, known_from), &config.tables).await?, history: None })
     }
 
     /// Completes the edits of any start or move.
@@ -132,12 +165,17 @@ impl Access {
     }
 }
 
-fn after(point: &Point) -> std::ops::Range<Place> {
+/// Without the statements of a transaction that the checkpoint lies within, which are followed again.
+fn at_position(saved: &Saved, stored: &Schema) -> Result<Schema> {
+    stored.as_of(&saved.earlier, Point::of(&resume::stored(saved)?.1.position)?.0.order())
+}
+
+fn after(point: &Point) -> Range<Place> {
     Place { transaction: point.order(), count: 1 }..Place::LAST
 }
 
 /// A log that is purged, reset or damaged is what a move is for.
-fn unless_unreadable<T>(error: crate::error::Error) -> Result<Option<T>> {
+fn unless_unreadable<T>(error: Error) -> Result<Option<T>> {
     if error.kind == ErrorKind::Failure { Ok(None) } else { Err(error) }
 }
 
@@ -153,7 +191,7 @@ fn unsure_names(schema: &Schema, selection: &Selection, saved: &Saved) -> Vec<Na
 
 fn keyless_warnings(saved: &Saved) -> impl Iterator<Item = String> {
     saved.tables.values().filter(|table| table.captured && table.shape.key.is_empty()).map(|table| {
-        let (table, repair) = (&table.shape, crate::source::warn::repair(&table.shape));
+        let (table, repair) = (&table.shape, warn::repair(&table.shape));
         format!("{table} has no key, so a copy counts its changes twice when they come again. {repair}")
     })
 }

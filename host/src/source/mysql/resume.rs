@@ -18,7 +18,7 @@ use crate::source::{Relocation, WAYS_OUT, jobs_in_another_log, stored_record};
 const CATCH_UP: Duration = Duration::from_secs(10);
 
 pub fn lost_changes(what: impl std::fmt::Display) -> Error {
-    Error::failure(format!("{what}. {WAYS_OUT}"))
+    Error::failure(format!("{}. {WAYS_OUT}", what.to_string().trim_end_matches('.')))
 }
 
 /// The server fails at the same point of its log each time.

@@ -49,6 +49,7 @@ impl Access {
         let [bracketed, bare] =
             filter_trials(filter).map(|condition| format!("SELECT 1 FROM {} WHERE {condition} LIMIT 0", name.quoted()));
         let attempt = async {
+            wire.query(&name.entering()).await?;
             wire.query("START TRANSACTION READ ONLY").await?;
             for trial in [&bracketed, &bare] {
                 wire.query(&format!("SET @trial = {}", sql::text(trial))).await?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::stand_in::Renaming;
 use super::{Basis, Definition, Entry, Name, Role, Schema, fold, same_name};
 use crate::change::TableId;
 use crate::source::mysql::ddl::{Body, Clause, Dialect, Existing, Parsed, Statement};
@@ -177,8 +178,8 @@ impl Schema {
             // The metadata of its next rows says what has become of it.
             match old.basis {
                 Basis::Statements => altered(),
-                Basis::Metadata => altered().or_else(|_| Ok(old.stand_in())),
-                Basis::Later => Ok(old.stand_in()),
+                Basis::Metadata => altered().or_else(|_| Ok(old.stand_in().after(&Renaming::of(all)))),
+                Basis::Later => Ok(old.stand_in().after(&Renaming::of(all))),
             }
         });
         // MariaDB logs `ALTER TABLE IF EXISTS` also where there is none.

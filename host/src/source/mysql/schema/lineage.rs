@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Basis, Definition, Effect, Entry, Fallback, Name, Schema, Setting};
+use super::stand_in::Renaming;
+use super::{Basis, Definition, Effect, Entry, Name, Schema, Setting};
 use crate::source::mysql::ddl::{Clause, Existing, Statement};
 
 /// A table that was there at the start.
 #[derive(Clone)]
 struct Origin {
     name: Name,
-    is_changed: bool,
+    /// One for each statement that has changed it.
+    changes: Vec<Renaming>,
 }
 
 pub struct Lineage<'a> {
@@ -36,7 +38,7 @@ impl<'a> Lineage<'a> {
         let is_old = self.databases.get(&name.database) != Some(&true);
         self.holders
             .entry(name.clone())
-            .or_insert_with(|| is_old.then(|| Origin { name: name.clone(), is_changed: false }))
+            .or_insert_with(|| is_old.then(|| Origin { name: name.clone(), changes: Vec::new() }))
     }
 
     pub fn note_rows(&mut self, name: &Name) {
@@ -46,7 +48,7 @@ impl<'a> Lineage<'a> {
     }
 
     pub fn note_change(&mut self, name: &Name) {
-        self.holder(name).iter_mut().for_each(|origin| origin.is_changed = true);
+        self.holder(name).iter_mut().for_each(|origin| origin.changes.push(Renaming::default()));
     }
 
     fn end(&mut self, name: Name) {
@@ -78,18 +80,22 @@ impl<'a> Lineage<'a> {
                 }
             }
             _ => {
-                let changes = matches!(statement, Statement::Alter { clauses, .. } if !clauses.as_ref().is_ok_and(|all| all.iter().all(keeps_rows)));
-                blank.follow(statement, setting).into_iter().for_each(|effect| self.apply(effect, changes));
+                let change = match statement {
+                    Statement::Alter { clauses: Ok(clauses), .. } if clauses.iter().all(keeps_rows) => None,
+                    Statement::Alter { clauses, .. } => Some(Renaming::of(clauses.as_deref().unwrap_or_default())),
+                    _ => None,
+                };
+                blank.follow(statement, setting).into_iter().for_each(|effect| self.apply(effect, change.as_ref()));
             }
         }
     }
 
-    fn apply(&mut self, effect: Effect, changes: bool) {
+    fn apply(&mut self, effect: Effect, change: Option<&Renaming>) {
         match effect {
             Effect::Moved(moves) => {
                 let taken: Vec<_> = moves.iter().map(|each| self.holder(&each.from).take()).collect();
-                for (each, origin) in moves.into_iter().zip(taken) {
-                    let origin = origin.map(|origin| Origin { is_changed: origin.is_changed || changes, ..origin });
+                for (each, mut origin) in moves.into_iter().zip(taken) {
+                    origin.iter_mut().for_each(|origin| origin.changes.extend(change.cloned()));
                     self.holders.insert(each.to, origin);
                 }
             }
@@ -111,11 +117,13 @@ impl<'a> Lineage<'a> {
         schema
             .tables
             .retain(|name, _| !self.holders.contains_key(name) && self.databases.get(&name.database) != Some(&true));
-        for (now, Origin { name, is_changed }) in
+        for (now, Origin { name, changes }) in
             self.holders.iter().filter_map(|(now, origin)| Some((now, origin.as_ref()?)))
         {
             let entry = match self.later.entry(now) {
-                Some(Entry::Table(table)) if *is_changed => Some(Entry::Table(table.stand_in().into())),
+                Some(Entry::Table(table)) if !changes.is_empty() => {
+                    Some(Entry::Table(changes.iter().rev().fold(table.stand_in(), Definition::before).into()))
+                }
                 entry => entry.cloned(),
             };
             ids.extend(self.later.definition(now).map(|table| table.id));
@@ -140,14 +148,6 @@ fn keeps_rows(clause: &Clause) -> bool {
         Clause::Index { index, .. } => !index.is_unique(),
         Clause::RenameTo(_) | Clause::Engine(_) | Clause::Cascade | Clause::Rewrite { .. } => true,
         _ => false,
-    }
-}
-
-impl Definition {
-    pub(super) fn stand_in(&self) -> Self {
-        let mut table = Self { basis: Basis::Later, ..self.clone() };
-        table.columns.iter_mut().for_each(|column| column.default = Fallback::Computed);
-        table
     }
 }
 

@@ -11,6 +11,7 @@ mod lineage;
 mod name;
 mod records;
 mod rewrites;
+mod stand_in;
 mod table;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ use serde::{Deserialize, Serialize};
 
 pub use table::{Basis, Column, Definition, Fallback, Index, IndexKind, Part, Role, looks_like, same_name};
 
+use self::stand_in::UNLISTED_COLUMNS;
 use crate::change::{Shape, TableId};
 use crate::config::Selection;
 
@@ -158,7 +160,11 @@ impl Schema {
                 continue;
             };
             let own = |column: &Column| columns.iter().find(|own| same_name(&own.name, &column.name)).map(|own| own.id);
-            definition.take_ids(*id, columns.iter().map(|column| column.id).max().unwrap_or(0), own);
+            definition.take_ids(
+                *id,
+                columns.iter().map(|column| column.id).filter(|&id| id < UNLISTED_COLUMNS).max().unwrap_or(0),
+                own,
+            );
         }
     }
 

@@ -36,6 +36,11 @@ impl Name {
         format!("{}.{}", identifier(&self.database), identifier(&self.table))
     }
 
+    /// The statement after which the names of the other tables in its database need no prefix.
+    pub fn entering(&self) -> String {
+        format!("USE {}", identifier(&self.database))
+    }
+
     pub fn folded(self, folds_case: bool) -> Self {
         if folds_case { Self { database: fold(&self.database), table: fold(&self.table) } } else { self }
     }

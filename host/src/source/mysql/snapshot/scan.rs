@@ -147,6 +147,9 @@ impl TableScan {
     }
 
     async fn copy(&self, task: &mut Task, wire: &mut Wire, codecs: &[Codec]) -> Result<(), Refusal> {
+        if task.filter.is_some() {
+            wire.query(&self.plan.name.entering()).await?;
+        }
         let (last, is_keyless) = (self.split(task, wire).await?, task.shape.key.is_empty());
         task.begin(last).await;
 

@@ -91,9 +91,7 @@ fn fits(mapped: &Mapped, form: &Form, collations: &Collations) -> bool {
 /// The definition that full metadata gives, with what it does not tell taken from the tracked one.
 pub async fn described(columns: &[Mapped], tracked: &Definition, catalog: &Catalog) -> Result<Option<Definition>> {
     let mut definition = Definition { columns: Vec::new(), ..tracked.clone() };
-    if tracked.basis == Basis::Later {
-        (definition.basis, definition.indexes) = (Basis::Metadata, Vec::new());
-    }
+
     for mapped in columns {
         let Some(name) = &mapped.name else { return Ok(None) };
         let mut column = match tracked.position(name).map(|at| &tracked.columns[at]) {
@@ -111,6 +109,9 @@ pub async fn described(columns: &[Mapped], tracked: &Definition, catalog: &Catal
         definition.columns.push(column);
     }
     definition.succeed(tracked);
+    if tracked.basis == Basis::Later {
+        definition.relieve(tracked);
+    }
 
     let is_key = |at: &usize| columns[*at].key_part.is_some() && definition.columns[*at].role != Role::RowEnd;
     let mut key: Vec<usize> = (0..columns.len()).filter(is_key).collect();

@@ -9,7 +9,7 @@ use super::{Place, Reader, fit};
 use crate::change::{Cell, Image};
 use crate::error::Result;
 use crate::source::mysql::binlog::{Rows, RowsKind, TableMap};
-use crate::source::mysql::schema::{Basis, Definition, Entry};
+use crate::source::mysql::schema::{Basis, Entry};
 use crate::source::mysql::snapshot::{Plan, TableScan};
 use crate::source::warn;
 
@@ -97,8 +97,9 @@ impl Reader {
         let unknown = || place.unknowable(name, "its definition is not known");
         let mut definition = log.schema.definition(name).cloned().ok_or_else(unknown)?;
         if definition.basis == Basis::Later && map.columns.iter().flatten().any(|column| column.name.is_none()) {
-            let what = "it was altered or dropped after these rows, and the log has neither its CREATE nor, as under \
-                binlog_row_metadata = FULL, its columns. Today's definition is never used for older rows";
+            let what = "it has been altered or dropped since the position that the pipeline went back to, and the log has \
+                neither its CREATE nor, as under binlog_row_metadata = FULL, its columns. Today's definition \
+                is never used for older rows";
             return Err(place.unknowable(name, what));
         }
         let columns = fit::visible(map, &definition).map_err(|fault| place.unknowable(name, fault))?;
@@ -107,14 +108,7 @@ impl Reader {
             fit::described(columns, &definition, &catalog).await.map_err(|fault| place.skippable(name, fault))?;
         if let Some(described) = described.filter(|described| *described != *definition) {
             let has_changed = !described.agrees_with(&definition) && definition.basis == Basis::Statements;
-            let lacks = |one: &Definition, other: &Definition| {
-                other.columns.iter().any(|column| one.column(column.id).is_none())
-            };
-            if let Some(table) = log.captured(name).filter(|_| {
-                definition.basis == Basis::Later && lacks(&described, &definition) && lacks(&definition, &described)
-            }) {
-                warn::unlogged_changes(&table.shape, "a column may have been renamed since these rows");
-            }
+
             definition = described.into();
             log.redefine(name, definition.clone());
             self.routes.clear();

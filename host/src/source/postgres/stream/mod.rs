@@ -139,6 +139,15 @@ impl Reader {
     }
 
     pub async fn run(mut self, connection: &mut Feedback, hold: Hold<'_>) -> Result<()> {
+        let outcome = self.read(connection, hold).await;
+        // What came before a fault is still delivered.
+        if outcome.as_ref().is_err_and(|error| error.kind != ErrorKind::Transient) {
+            self.log.send(false).await;
+        }
+        outcome
+    }
+
+    async fn read(&mut self, connection: &mut Feedback, hold: Hold<'_>) -> Result<()> {
         // Other work gets its chance at the first commit after each read, and before each wait.
         let mut attend = true;
         loop {
