@@ -1,6 +1,7 @@
 //! A state file that can't be used is reported, and neither it nor the output is touched.
 
 use std::fs;
+use std::time::{Duration, Instant};
 
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
@@ -34,6 +35,30 @@ fn a_damaged_state_file_is_named_and_nothing_is_cut() {
     insert(&db, 4..=4);
     pipeline.catch_up();
     pipeline.assert_replays(&db);
+}
+
+#[test]
+fn a_state_file_that_a_kill_left_half_made_is_made_again() {
+    let db = shop(3);
+    let (pipeline, draft) = (Pipeline::new(&db), format!("{STATE}.new"));
+    pipeline.write(&draft, [0; 4096]);
+    pipeline.catch_up();
+    pipeline.assert_replays(&db);
+    assert!(!pipeline.path(&draft).exists());
+}
+
+#[test]
+fn the_state_file_is_whole_from_the_moment_that_it_has_its_name() {
+    let db = shop(0);
+    let pipeline = Pipeline::new(&db);
+    let (run, deadline) = (pipeline.start(), Instant::now() + Duration::from_secs(120));
+    while !pipeline.path(STATE).exists() {
+        assert!(Instant::now() < deadline, "no state file was made");
+        std::thread::yield_now();
+    }
+    assert!(fs::read(pipeline.path(STATE)).unwrap().starts_with(b"redb"));
+    run.kill();
+    pipeline.catch_up();
 }
 
 #[test]

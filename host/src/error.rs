@@ -40,6 +40,11 @@ impl Error {
         Self { kind: self.kind, message: format!("{subject}: {}", self.message) }
     }
 
+    /// Adds a sentence.
+    pub fn followed_by(self, advice: &str) -> Self {
+        Self { kind: self.kind, message: format!("{}. {advice}", self.message) }
+    }
+
     /// All of these as one error, of the first one's kind.
     pub fn all(errors: Vec<Self>) -> Result<()> {
         let joined = errors.into_iter().reduce(|all, next| Self { message: format!("{all}\nerror: {next}"), ..all });

@@ -20,7 +20,7 @@ fn each_matching_row_is_read_once() {
             ("note = 'it''s); ? $1 -- é'", &[9]),
             ("n IS NULL -- a comment to the end of the line", &[21]),
             ("-id = -5", &[5]),
-            (&format!("id IN (SELECT max(id) FROM {})", full_name(&db, "items")), &[40]),
+            ("id IN (SELECT max(id) FROM items)", &[40]),
             ("id > 40", &[]),
         ] {
             let earlier = pipeline.events().len();

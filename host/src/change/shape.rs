@@ -61,6 +61,9 @@ pub struct Shape {
     /// The name is only passed through while tables swap names.
     #[serde(skip)]
     pub interim: bool,
+    /// Its columns were matched to the table's earlier shape by their names alone.
+    #[serde(skip)]
+    pub guessed: bool,
 }
 
 impl Shape {

@@ -30,7 +30,9 @@ impl Target {
         let text = text.trim_start_matches('\u{feff}').trim();
         match serde_json::from_str(text) {
             Ok(Value::Object(fields)) => Self::from_fields(fields),
-            other => lsn(&other.unwrap_or(text.into())).map(Self::Lsn).ok_or_else(|| misshapen("it is no JSON object")),
+            other => {
+                lsn(&other.unwrap_or(text.into())).map(Self::Lsn).ok_or_else(|| misshapen("it is not a JSON object"))
+            }
         }
     }
 
@@ -40,13 +42,18 @@ impl Target {
             return Err(misshapen(format!("it has the unknown field `{name}`")));
         }
         let text = |name: &str, value: Value| {
-            value.as_str().map(|text| text.trim().to_owned()).ok_or_else(|| misshapen(format!("`{name}` is no string")))
+            value
+                .as_str()
+                .map(|text| text.trim().to_owned())
+                .ok_or_else(|| misshapen(format!("`{name}` is not a string")))
         };
         match known {
-            [Some(given), None, None, None] => lsn(&given).map(Self::Lsn).ok_or_else(|| misshapen("`lsn` is no LSN")),
+            [Some(given), None, None, None] => {
+                lsn(&given).map(Self::Lsn).ok_or_else(|| misshapen("`lsn` is not an LSN"))
+            }
             [None, Some(file), Some(pos), gtid] => Ok(Self::Offset {
                 file: text("file", file)?,
-                pos: number(&pos).ok_or_else(|| misshapen("`pos` is no whole number"))?,
+                pos: number(&pos).ok_or_else(|| misshapen("`pos` is not a whole number"))?,
                 gtid: gtid.map(|set| text("gtid", set)).transpose()?,
             }),
             [None, None, None, Some(set)] => text("gtid", set).map(Self::Gtids),
@@ -60,7 +67,7 @@ impl Target {
     pub fn parse_time(text: &str) -> Result<Self, String> {
         let time = text.trim().parse::<jiff::Timestamp>();
         time.map(|time| Self::Time(time.as_microsecond()))
-            .map_err(|_| format!("`{text}` is no time with its zone, such as 2026-03-04T05:00:00Z"))
+            .map_err(|_| format!("`{text}` is not a time with its zone, such as 2026-03-04T05:00:00Z"))
     }
 }
 

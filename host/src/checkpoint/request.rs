@@ -6,19 +6,24 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Mode;
+use crate::change::TableId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
-    /// By name, since the stream may not have met them yet.
     pub tables: Vec<Requested>,
     pub manner: Manner,
 }
 
+/// A table as the catalog had it at the request, which may be ahead of the stream.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Requested {
     pub schema: String,
     pub name: String,
     pub estimated_rows: u64,
+    /// Where the catalog has ids.
+    pub id: Option<TableId>,
+    /// The order from which the name means this table.
+    pub named_from: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -80,7 +80,7 @@ fn target(text: &str) -> Result<Target> {
         let word = text.trim().to_lowercase();
         let hint = Beginning::from_str(&word, false)
             .map(|_| format!(". For that word, run `tailrace offsets reset --to {word}`"));
-        Error::setup(format!("that is no position: {fault}{}", hint.unwrap_or_default()))
+        Error::setup(format!("that is not a valid position: {fault}{}", hint.unwrap_or_default()))
     })
 }
 

@@ -24,7 +24,8 @@ pub async fn execute(config: &Config, json: bool) -> Result<()> {
         let (rows, estimate, tables) = (snapshot.rows, snapshot.estimated_rows, snapshot.tables.join(", "));
         let left = snapshot.seconds_left.map(|seconds| humantime::format_duration(Duration::from_secs(seconds)));
         let (mode, left) = (format!("{:?}", snapshot.mode).to_lowercase(), left.map(|left| format!(", {left} left")));
-        line("snapshot", format!("{mode}, {rows} of about {estimate} rows{}: {tables}", left.unwrap_or_default()));
+        let of = if estimate > rows { format!(" of about {estimate}") } else { String::new() };
+        line("snapshot", format!("{mode}, {rows}{of} rows{}: {tables}", left.unwrap_or_default()));
     }
     for (role, stages) in [("transform", status.transforms), ("sink", status.sinks)] {
         for stage in stages {

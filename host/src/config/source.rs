@@ -47,7 +47,7 @@ impl Start {
                 return item.keyword(&words).cloned().map_err(or_position);
             }
         };
-        target.map(Self::At).map_err(|fault| item.fault(format!("is no position: {fault}")))
+        target.map(Self::At).map_err(|fault| item.fault(format!("is not a valid position: {fault}")))
     }
 }
 

@@ -22,6 +22,7 @@ use crate::pipeline::{Live, Operator, Order};
 use crate::store::{Extent, Store};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
+const REMINDER: Duration = Duration::from_secs(4);
 const LONGEST_REQUEST: u64 = 4 << 20;
 
 /// The answer to each is `null` while the process is a command that the asker must wait for.
@@ -125,7 +126,16 @@ pub async fn ask<A: DeserializeOwned>(path: &Path, request: &Request) -> Option<
         let (path, _folder) = short_path(path)?;
         let (mut server, mut reply) = (UnixStream::connect(path).await?, Vec::new());
         server.write_all(format!("{}\n", serde_json::json!(request)).as_bytes()).await?;
-        server.read_to_end(&mut reply).await.map(|_| reply)
+        let reminder = async {
+            if matches!(request, Request::Order(_)) {
+                tokio::time::sleep(REMINDER).await;
+                tracing::info!(
+                    "the running pipeline is at it, and goes on even if this command is interrupted; see its log"
+                );
+            }
+            std::future::pending().await
+        };
+        tokio::select! { read = server.read_to_end(&mut reply) => read.map(|_| reply), never = reminder => never }
     };
     let patience = if matches!(request, Request::Order(_)) { Duration::MAX } else { TIMEOUT };
     serde_json::from_slice(&tokio::time::timeout(patience, exchange).await.ok()?.ok()?).ok()

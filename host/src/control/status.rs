@@ -61,7 +61,7 @@ impl Status {
             (None, ..) => "stopped",
             (_, None, _) => "starting",
             (.., Some(Mode::Blocking)) => "paused",
-            (.., Some(Mode::Initial)) => "snapshot",
+            (.., Some(_)) => "snapshot",
             _ => "streaming",
         };
         let lag = connected.zip(saved.checkpoint.as_ref()).map(|(live, checkpoint)| {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::ledger::{Acknowledgement, Ledger};
 use crate::checkpoint::Edit;
@@ -29,12 +30,13 @@ pub async fn commit(store: &Arc<Store>, edits: Vec<Edit>) -> Result<()> {
         .map_err(|cause| Error::failure(cause.to_string()))?
 }
 
-/// Ends, after a last commit, when every stage has.
+/// Ends when every stage has. Unless what is in flight is `dropped`, it then commits once more.
 pub async fn serve(
     mut ledger: Ledger,
     mut notes: mpsc::UnboundedReceiver<Note>,
     store: Arc<Store>,
     announce: watch::Sender<Committed>,
+    dropped: CancellationToken,
 ) -> Result<()> {
     let (mut received, mut deadline) = (Vec::new(), None::<Instant>);
     loop {
@@ -57,7 +59,10 @@ pub async fn serve(
             }
         }
         let last = count == Some(0);
-        if last || ledger.has_edits_due() || deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+        if last && !dropped.is_cancelled()
+            || ledger.has_edits_due()
+            || deadline.is_some_and(|deadline| deadline <= Instant::now())
+        {
             deadline = None;
             let (edits, mark) = ledger.take();
             if !edits.is_empty() {

@@ -171,10 +171,7 @@ impl Pipeline {
     /// One session, which a command may cut short. Returns whether the source came to the end of its work.
     async fn attempt(&mut self, store: &Arc<Store>, until_caught_up: bool, stop: &CancellationToken) -> Result<bool> {
         let (live, halt) = (self.live.clone(), Halt::new(stop));
-        let listen = async {
-            live.gate.knocked().await;
-            halt.interrupt().await
-        };
+        let listen = async { halt.interrupt(live.gate.knocked().await).await };
         let outcome = tokio::select! {
             outcome = self.session(store, until_caught_up, &halt) => outcome,
             never = listen => match never {},

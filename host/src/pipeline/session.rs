@@ -7,13 +7,13 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::Pipeline;
 use super::commit::{self, Note, commit};
 use super::gate::Halt;
 use super::ledger::Ledger;
 use super::sink::SinkStage;
 use super::start::{self, epoch_after, first_record};
 use super::transform::TransformStage;
+use super::{Pipeline, orders};
 use crate::checkpoint::{Checkpoint, Edit, PipelineRecord, Saved, SinkRecord, Watermark};
 use crate::error::{Error, ErrorKind, Result};
 use crate::queue;
@@ -48,7 +48,7 @@ impl Pipeline {
         let (announce, committed) = watch::channel(Committed { sequence: 0, position: checkpoint.position.clone() });
         let ledger = Ledger::new(sinks.iter().map(|sink| (sink.name().into(), sink.record.clone())));
         let mut committer = JoinSet::new();
-        committer.spawn(commit::serve(ledger, inbox, store.clone(), announce));
+        committer.spawn(commit::serve(ledger, inbox, store.clone(), announce, halt.dropped.clone()));
 
         let furthest = sinks.iter().map(|sink| sink.record.watermark.place).fold(checkpoint.place, Ord::max);
         let (ending, mut stages) = (CancellationToken::new(), JoinSet::new());
@@ -64,7 +64,7 @@ impl Pipeline {
         let mut outputs = Vec::new();
         for (index, sink) in sinks.into_iter().enumerate() {
             let (output, input) = queue::bounded(SINK_QUEUE);
-            stages.spawn(sink.run(index, input, notes.clone(), ending.clone()));
+            stages.spawn(sink.run(index, input, notes.clone(), ending.clone(), halt.dropped.clone()));
             outputs.push(output);
         }
         stages.spawn(fan_out(input, outputs, notes, ending.clone()));
@@ -97,7 +97,9 @@ impl Pipeline {
             };
             stop.run_until_cancelled(tokio::time::timeout(LAST_FLUSH, drain)).await;
             if !stages.is_empty() || !outcomes.is_empty() {
-                fault.message += ". Earlier changes are still to be delivered, so run again before any move";
+                *fault = fault
+                    .clone()
+                    .followed_by("Earlier changes are still to be delivered, so run again before any move");
             }
         }
         ending.cancel();
@@ -106,12 +108,8 @@ impl Pipeline {
                 outcomes.push(outcome);
             }
         };
-        match halt.overdue.run_until_cancelled(tokio::time::timeout(LAST_FLUSH, wind_down)).await {
-            Some(Ok(())) => {}
-            Some(Err(_)) => outcomes.push(Err(Error::transient("a sink could not flush within 20 s"))),
-            None => outcomes.push(Err(Error::transient(
-                "a command can't wait for a sink's flush, so what is in flight is dropped",
-            ))),
+        if let Some(Err(_)) = halt.dropped.run_until_cancelled(tokio::time::timeout(LAST_FLUSH, wind_down)).await {
+            outcomes.push(Err(Error::transient("a sink could not flush within 20 s")));
         }
         stages.shutdown().await;
         outcomes.extend(committer.join_all().await);
@@ -146,6 +144,9 @@ impl Pipeline {
         let mut edits: Vec<Edit> = removed.map(|name| Edit::Sink(name.clone(), None)).collect();
         edits.extend(sinks.iter().map(|sink| Edit::Sink(sink.name().into(), Some(sink.record.clone()))));
         edits.push(Edit::Pipeline(record.clone()));
+        let orphans = orders::cancel_orphans(&saved, &self.config.sinks);
+        orphans.iter().cloned().for_each(|edit| saved.apply(edit));
+        edits.extend(orphans);
         if saved.checkpoint.is_some() {
             commit(store, edits).await?;
         } else {

@@ -76,6 +76,7 @@ impl SinkStage {
         mut input: queue::Receiver,
         notes: mpsc::UnboundedSender<Note>,
         ending: CancellationToken,
+        dropped: CancellationToken,
     ) -> Result<()> {
         let (committer, mut last_call) = (Committer(index, notes), None);
         while !ending.is_cancelled() || *last_call.get_or_insert_with(|| Instant::now() + DRAIN) > Instant::now() {
@@ -88,6 +89,9 @@ impl SinkStage {
                     None => break,
                 },
             }
+        }
+        if dropped.is_cancelled() {
+            return Ok(());
         }
         self.policy.want();
         self.flush_if_due(&committer).await?;

@@ -19,10 +19,11 @@ type Shapes = Vec<Arc<Shape>>;
 /// Takes every table through the chain, first as it was committed, then as a move has left it, and last as it is now,
 /// so that a fault shows before any row moves. Returns what each transform was given.
 pub async fn rehearse(chain: &[Arc<Plugin>], saved: &Saved, survey: &Survey) -> Result<Vec<Shapes>> {
-    let committed = |id| saved.tables.get(id).filter(|table| table.captured).map(|table| &table.shape);
-    let is_moved = |id| survey.interim.iter().any(|shape| shape.id == id);
+    let committed =
+        |id| saved.tables.get(id).filter(|table| table.captured && !survey.gone.contains(id)).map(|table| &table.shape);
+    let is_moved = |id| survey.moved.iter().any(|shape| shape.id == id);
     let current = survey.shapes.iter().filter(|shape| committed(&shape.id) != Some(shape) || is_moved(shape.id));
-    let changed = survey.interim.iter().chain(current);
+    let changed = survey.moved.iter().chain(current);
     let mut shapes: Shapes = saved.tables.keys().filter_map(committed).chain(changed).cloned().collect();
     let mut inputs = Vec::new();
     for plugin in chain {

@@ -45,7 +45,11 @@ pub fn covers(grant: &str, place: &str) -> bool {
 }
 
 fn pool() -> Result<Pool, String> {
-    let trusted = Some(rustls_native_certs::load_native_certs().certs);
+    let roots = rustls_native_certs::load_native_certs();
+    if let Some(fault) = roots.errors.first().filter(|_| roots.certs.is_empty()) {
+        tracing::warn!("no https server can be verified, since the system's roots can't be read: {fault}");
+    }
+    let trusted = Some(roots.certs);
     let secure = tls::client_config(Demands { trusted, check_name: true, identity: None });
     let mut plain = HttpConnector::new();
     plain.enforce_http(false);
@@ -77,7 +81,10 @@ impl WasiHttpHooks for Sender {
             let response = response.map_err(|_| Error::HttpResponseTimeout)?.map_err(|error| {
                 // No code of WASI's says why a certificate or a name failed, and the user needs to know.
                 let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
-                Error::InternalError(Some(cause.map_or_else(|| error.to_string(), ToString::to_string)))
+                let cause = cause.map_or_else(|| error.to_string(), ToString::to_string);
+                Error::InternalError(Some(
+                    cause.replace("UnknownIssuer", "its issuer is not among the system's roots, or in SSL_CERT_FILE"),
+                ))
             })?;
             let done: Pending<()> = Box::new(async { Ok(()) });
             Ok((response.map(|body| body.map_err(Error::from).boxed_unsync()), done))

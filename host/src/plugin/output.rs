@@ -12,6 +12,7 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 use super::bindings::host::Level;
 
 const LONGEST_MESSAGE: usize = 8192;
+const SHORT_SECRET: usize = 4;
 
 #[derive(Clone)]
 pub struct Voice {
@@ -30,7 +31,7 @@ impl Voice {
     }
 
     pub fn clean(&self, text: &str) -> String {
-        let mut text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"));
+        let mut text = self.secrets.iter().fold(text.to_owned(), |text, secret| hide(&text, secret));
         text.truncate(text.floor_char_boundary(LONGEST_MESSAGE));
         text.replace(|letter: char| letter.is_control() && !matches!(letter, '\n' | '\t'), "\u{fffd}")
     }
@@ -45,6 +46,24 @@ impl Voice {
             Level::Error => tracing::error!(plugin, "{}", self.clean(message)),
         }
     }
+}
+
+/// A very short secret counts only as a word of its own. Hidden inside every address and number, it would show.
+fn hide(text: &str, secret: &str) -> String {
+    const MARK: &str = "[secret]";
+    if secret.len() >= SHORT_SECRET {
+        return text.replace(secret, MARK);
+    }
+    let is_in_word = |letter: char| letter.is_alphanumeric() || matches!(letter, '.' | '-' | '_');
+    let (mut hidden, mut rest) = (String::new(), 0);
+    for (at, _) in text.match_indices(secret) {
+        let (before, after) = (&text[..at], &text[at + secret.len()..]);
+        if !before.ends_with(is_in_word) && !after.starts_with(char::is_alphanumeric) {
+            hidden.extend([&text[rest..at], MARK]);
+            rest = at + secret.len();
+        }
+    }
+    hidden + &text[rest..]
 }
 
 /// Turns what a plugin prints into log lines.
@@ -126,5 +145,19 @@ impl AsyncWrite for Printed {
 
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Voice;
+
+    #[test]
+    fn a_short_secret_is_hidden_as_a_word_and_a_long_one_anywhere() {
+        let voice = Voice::new("p", &["1".into(), "abcd".into()]);
+        assert_eq!(
+            voice.clean("127.0.0.1 gave 401 for `1` and xabcdx"),
+            "127.0.0.1 gave 401 for `[secret]` and x[secret]x"
+        );
     }
 }

@@ -93,6 +93,10 @@ impl HostShape for State {
         Ok(self.shape(&this)?.interim)
     }
 
+    fn guessed(&mut self, this: Handle) -> Result<bool> {
+        Ok(self.shape(&this)?.guessed)
+    }
+
     fn rename(&mut self, this: Handle, schema: String, name: String) -> Result<()> {
         let shape = self.shape_mut(&this)?;
         (shape.schema, shape.name) = (schema, name);

@@ -11,6 +11,7 @@ mod undo;
 mod url;
 mod warn;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -24,8 +25,9 @@ pub use postgres::fuzz::pgoutput;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 pub use undo::undo_renames;
+pub use warn::repeated_changes;
 
-use crate::change::{Place, Position, Shape, Target};
+use crate::change::{Place, Position, Shape, TableId, Target};
 use crate::checkpoint::{Checkpoint, Edit, Request, Requested, Saved, Watermark};
 use crate::config::{Config, Start};
 use crate::error::{Error, Result};
@@ -41,7 +43,9 @@ pub struct Survey {
     /// The tables to capture, as they are now.
     pub shapes: Vec<Arc<Shape>>,
     /// The shapes that a move has put between the committed ones and those.
-    pub interim: Vec<Arc<Shape>>,
+    pub moved: Vec<Arc<Shape>>,
+    /// The committed tables that it has done away with.
+    pub gone: BTreeSet<TableId>,
     pub faults: Vec<Error>,
     pub warnings: Vec<String>,
     /// Matching tables that can't be captured, and why. A run reports these as it meets them.

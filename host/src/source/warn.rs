@@ -11,6 +11,10 @@ pub fn unlogged_changes(table: &Shape, what: &str) {
     tracing::warn!("{table}: {what}, which can change rows without logging them. {}", repair(table));
 }
 
+pub fn repeated_changes(table: &Shape) -> String {
+    format!("{table} has no key, so a copy counts its changes twice when they come again. {}", repair(table))
+}
+
 pub fn repair(table: &Shape) -> String {
     format!("To bring the sinks up to date, run `tailrace snapshot start {table} --replace`")
 }

@@ -1,13 +1,16 @@
 //! One POST at a time, through `wasi:http`. Messages name only the host, since a path or a query may hold a secret.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use http::Uri;
 use tailrace_sdk::{Failure, Result};
 use wasip2::http::outgoing_handler::handle;
-use wasip2::http::types::{ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme};
-use wasip2::io::streams::{OutputStream, StreamError};
+use wasip2::http::types::{
+    ErrorCode, Fields, FutureIncomingResponse, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme,
+};
+use wasip2::io::poll::poll;
+use wasip2::io::streams::OutputStream;
 
 /// An answer's body is read so that its connection can be used again, which is not worth more than this.
 const LONGEST_ANSWER: u64 = 64 << 10;
@@ -56,16 +59,23 @@ impl Client {
         let (request, body) = self.request(length).ok_or_else(|| Failure::bad_config("url", "can't be requested"))?;
         let pending = handle(request, None).map_err(|code| self.failure(code))?;
         // A server may answer before it has the whole body, so a failed write is not the last word.
-        let is_sent = body.write().is_ok_and(|stream| send(&stream, pieces).is_ok());
+        let is_sent = body.write().is_ok_and(|stream| send(&stream, pieces, &pending));
         let is_sent = is_sent && OutgoingBody::finish(body, None).is_ok();
         pending.subscribe().block();
         let response = pending.get().and_then(|once| once.ok()).unwrap_or(Err(ErrorCode::HttpResponseIncomplete));
-        let response = response.map_err(|code| self.failure(code))?;
+        let response = response.map_err(|code| match code {
+            ErrorCode::InternalError(Some(cause)) if cause.starts_with("Broken pipe") => {
+                self.failure(ErrorCode::InternalError(Some(format!(
+                    "it hung up on a body of {length} bytes; a lower `flush.bytes` may help"
+                ))))
+            }
+            code => self.failure(code),
+        })?;
         if !is_sent && (200..300).contains(&response.status()) {
             return Err(self.failure(ErrorCode::ConnectionTerminated));
         }
-        let seconds = |value: Vec<u8>| String::from_utf8(value).ok()?.trim().parse().ok();
-        let retry_after = response.headers().get("retry-after").pop().and_then(seconds).map(Duration::from_secs);
+
+        let retry_after = response.headers().get("retry-after").pop().and_then(delay);
         drain(&response);
         Ok(Answer { status: response.status(), retry_after })
     }
@@ -94,17 +104,31 @@ impl Client {
     }
 }
 
-fn send(stream: &OutputStream, pieces: impl Iterator<Item = Vec<u8>>) -> std::result::Result<(), StreamError> {
+/// Returns whether all was sent. It gives up once the answer has come, since the server may have stopped reading.
+fn send(stream: &OutputStream, pieces: impl Iterator<Item = Vec<u8>>, pending: &FutureIncomingResponse) -> bool {
+    let (writable, answered) = (stream.subscribe(), pending.subscribe());
     for piece in pieces {
         let mut rest = piece.as_slice();
         while !rest.is_empty() {
-            stream.subscribe().block();
-            let (now, later) = rest.split_at(rest.len().min(stream.check_write()? as usize));
-            stream.write(now)?;
+            if !poll(&[&writable, &answered]).contains(&0) {
+                return false;
+            }
+            let Ok(room) = stream.check_write() else { return false };
+            let (now, later) = rest.split_at(rest.len().min(room as usize));
+            if stream.write(now).is_err() {
+                return false;
+            }
             rest = later;
         }
     }
-    Ok(())
+    true
+}
+
+/// In seconds, or as a date.
+fn delay(header: Vec<u8>) -> Option<Duration> {
+    let text = String::from_utf8(header).ok()?;
+    let until = || httpdate::parse_http_date(text.trim()).ok()?.duration_since(SystemTime::now()).ok();
+    text.trim().parse().ok().map(Duration::from_secs).or_else(until)
 }
 
 /// Takes only what has arrived, so that a body that never ends holds nothing up.

@@ -36,7 +36,7 @@ impl Choice {
             named: masked.iter().filter(|name| !name.contains(['*', '?'])).cloned().collect(),
             covered: HashSet::new(),
             names: HashMap::new(),
-            vouched: columns.iter().cloned().collect(),
+            vouched: tables.iter().filter(|table| !table.guessed()).flat_map(full_names).collect(),
             today: columns.iter().cloned().collect(),
             latest: HashMap::new(),
         };
@@ -68,7 +68,8 @@ impl Choice {
             {
                 return Err(Failure::Fatal(format!(
                     "the masked {lost} went just as {name} came, which may be a rename. Run again to settle that by \
-                     the catalog; if this comes again, mask the new column with the glob `{name}*`"
+                     the catalog; if this comes again, mask the new column with the glob `{name}*`, or take \
+                     the old one out of the mask"
                 )));
             }
             match self.names.get(&identity) {

@@ -72,6 +72,9 @@ pub struct Job {
     /// No sink can have been sent a row. That is never known of a stored job: rows go out before they are committed.
     #[serde(skip)]
     untouched: bool,
+    /// The sinks' copy is as the stream has kept it, since no read can have begun. The same goes for this.
+    #[serde(skip)]
+    is_intact: bool,
 }
 
 impl Job {
@@ -93,12 +96,20 @@ impl Job {
             truncate_first: replace,
             replaces: replace,
             untouched: true,
+            is_intact: false,
         }
     }
 
     pub fn requested(table: String, rows_expected: u64, manner: &Manner) -> Self {
         let job = Self::new(table, manner.mode(), rows_expected, manner.replace);
-        Self { is_requested: true, filter: manner.filter.clone(), sink: manner.sink.clone(), untouched: false, ..job }
+        Self {
+            is_requested: true,
+            filter: manner.filter.clone(),
+            sink: manner.sink.clone(),
+            untouched: false,
+            is_intact: true,
+            ..job
+        }
     }
 
     /// What the rows of its ranges must satisfy. Listed keys are read regardless.
@@ -110,6 +121,16 @@ impl Job {
         self.sink.clone().map_or(Audience::All, Audience::Only)
     }
 
+    pub fn sink(&self) -> Option<&str> {
+        self.sink.as_deref()
+    }
+
+    /// For a keyless table: whether the sinks are not to get its changes, since they may hold only a part of its rows
+    /// and a read to come will have them all.
+    pub fn withholds_changes(&self) -> bool {
+        self.has_reads_left() && !self.is_intact
+    }
+
     /// The sinks that it does not fill, if there are any.
     pub fn bystanders(&self) -> Option<Audience> {
         self.sink.clone().map(Audience::AllBut)
@@ -117,7 +138,7 @@ impl Job {
 
     /// Whether the sinks were sent a `truncate`, or may have been, that the rows still to come would have made good.
     pub fn leaves_a_gap(&self, keyless: bool) -> bool {
-        !self.ranges.is_empty() && (keyless || self.replaces)
+        keyless || self.replaces && !self.ranges.is_empty()
     }
 
     pub fn cancel(&mut self) {
@@ -144,6 +165,7 @@ impl Job {
 
     /// Called before a read's first row. Returns whether a `truncate` must go first.
     pub fn begin_read(&mut self, keyless: bool) -> bool {
+        self.is_intact = false;
         let touched = !std::mem::take(&mut self.untouched);
         std::mem::take(&mut self.truncate_first) || keyless && touched
     }

@@ -11,8 +11,10 @@ use std::sync::Arc;
 
 pub use moves::Move;
 use serde::{Deserialize, Serialize};
+pub(super) use snapshots::cancel_orphans;
 
 use super::Live;
+use super::gate::InFlight;
 use crate::checkpoint::{Manner, Saved};
 use crate::config::Config;
 use crate::error::Result;
@@ -70,10 +72,11 @@ impl<'a> Operator<'a> {
             Order::Snapshot { .. } => false,
             Order::Cancel { globs } => !snapshots::cancellation(globs, &saved)?.0.is_empty(),
         };
+        let in_flight = if matches!(order, Order::Move(_)) { InFlight::Dropped } else { InFlight::Flushed };
         let _pause = match live.filter(|_| needs_pause) {
             Some(live) => {
                 self.check(order, &saved).await?;
-                Some(live.gate.interrupt().await)
+                Some(live.gate.interrupt(in_flight).await)
             }
             None => None,
         };

@@ -12,7 +12,7 @@ use crate::config::{Config, Start};
 use crate::error::{Error, Result};
 use crate::pipeline::commit::commit;
 use crate::pipeline::start::{self, epoch_after, first_record};
-use crate::source::{Jump, Landing};
+use crate::source::{Jump, Landing, repeated_changes};
 use crate::store::{Extent, Store};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -86,7 +86,7 @@ pub(super) fn finished() -> Error {
 
 /// Adds what every move changes to what the source has worked out.
 fn record(config: &Config, order: &Move, saved: &Saved, landing: Landing, answer: &mut Answer) -> Vec<Edit> {
-    let (Landing { checkpoint, mut edits, warnings }, first) = (landing, first_record(&config.source));
+    let (Landing { checkpoint, mut edits, mut warnings }, first) = (landing, first_record(&config.source));
     let old = saved.pipeline.clone().unwrap_or_else(|| first.clone());
     let (epoch, session) = (epoch_after(old.epoch), old.session);
     let applied = if matches!(order, Move::Version) { first } else { old };
@@ -96,6 +96,16 @@ fn record(config: &Config, order: &Move, saved: &Saved, landing: Landing, answer
         edits.push(Edit::Sink(name.clone(), Some(SinkRecord { watermark, flushed: None, ..sink.clone() })));
     }
 
+    let start = if let Move::Reset { to, .. } = order { to } else { &config.source.start.value };
+    let may_repeat = matches!(order, Move::Set(_) | Move::SkipTo(Some(_)))
+        || !matches!(order, Move::SkipTo(_)) && start.is_in_the_past();
+    if may_repeat && saved.sinks.values().any(|sink| sink.watermark.place > checkpoint.place) {
+        let keyless = saved.tables.values().filter(|table| table.captured && table.shape.key.is_empty());
+        warnings.extend(keyless.map(|table| repeated_changes(&table.shape)));
+    }
+    if !matches!(order, Move::Version) && start::is_reset_due(&config.source, saved) {
+        warnings.push("`reset-version` was raised, so the next run will start anew in spite of this move".into());
+    }
     let cause = match order {
         Move::Set(time @ Target::Time(_)) => format!("offsets set --time {time}"),
         Move::Set(_) => "offsets set".into(),

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::{Answer, Operator, moves};
-use crate::checkpoint::{Edit, Manner, Request, Requested, Saved};
+use crate::change::TableId;
+use crate::checkpoint::{Edit, Job, Manner, Request, Requested, Saved};
+use crate::config::PluginConfig;
 use crate::error::{Error, Result, did_you_mean};
 use crate::pipeline::Live;
 use crate::pipeline::commit::commit;
@@ -20,7 +22,10 @@ impl Operator<'_> {
         let fault = match (manner.sink.as_deref(), manner.filter.as_deref()) {
             _ if saved.is_finished() => return Err(moves::finished()),
             (Some(name), _) if !sinks.contains(&name) => {
-                format!("there is no sink `{name}`{} The sinks are {}", did_you_mean(name, &sinks), sinks.join(", "))
+                let (nearest, sinks) = (did_you_mean(name, &sinks), sinks.join(", "));
+                format!(
+                    "there is no sink `{name}`{nearest} The sinks are {sinks}; a running pipeline takes up a new one at its next start"
+                )
             }
             (_, Some(_)) if manner.replace => {
                 "--replace would empty the whole table, and --where read only a part of it; leave out one".into()
@@ -59,6 +64,23 @@ impl Operator<'_> {
     }
 }
 
+/// Cancels the snapshots for sinks that the config no longer has.
+pub fn cancel_orphans(saved: &Saved, sinks: &[PluginConfig]) -> Vec<Edit> {
+    let is_gone = |sink: Option<&str>| {
+        let gone = sink.filter(|&name| sinks.iter().all(|sink| sink.name != name));
+        gone.inspect(|name| tracing::warn!("a snapshot for the sink `{name}` is cancelled, since that sink is gone"))
+            .is_some()
+    };
+    let jobs = saved.jobs.iter().filter(|(_, job)| !job.is_cancelled && is_gone(job.sink()));
+    let requests = saved.requests.iter().filter(|(_, request)| is_gone(request.manner.sink.as_deref()));
+    let cancel = |(&id, job): (&TableId, &Job)| {
+        let mut job = job.clone();
+        job.cancel();
+        Edit::Job(id, Some(job))
+    };
+    jobs.map(cancel).chain(requests.map(|(&number, _)| Edit::Request(number, None))).collect()
+}
+
 pub(super) async fn cancel(globs: &[String], store: &Arc<Store>) -> Result<Answer> {
     let (edits, answer) = cancellation(globs, &store.load(Extent::Whole)?)?;
     commit(store, edits).await.map(|()| answer)
@@ -74,9 +96,9 @@ pub(super) fn cancellation(globs: &[String], saved: &Saved) -> Result<(Vec<Edit>
     let (mut edits, mut tables, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
     for (&id, job) in saved.jobs.iter().filter(|(_, job)| !job.is_cancelled && chosen.contains(&job.table)) {
         if job.leaves_a_gap(saved.tables.get(&id).is_some_and(|table| table.shape.key.is_empty())) {
-            let table = &job.table;
+            let (table, sink) = (&job.table, job.sink().map(|name| format!(" --sink {name}")).unwrap_or_default());
             warnings.push(format!(
-                "the sinks' copy of {table} may now be incomplete; `tailrace snapshot start {table}` fills it again"
+                "the sinks' copy of {table} may now be incomplete; `tailrace snapshot start {table}{sink}` fills it again"
             ));
         }
         let mut job = job.clone();

@@ -10,6 +10,7 @@ use super::Access;
 use super::binlog::{From, Step};
 use super::catalog::Found;
 
+use super::kinship::{likeness, stored_shapes};
 use super::locate::Spot;
 use super::record::{Record, Tracked};
 use super::schema::{Entry, Name, Schema};
@@ -27,6 +28,13 @@ const ROUNDS: usize = 10;
 /// MySQL 8's answer to an account without `XA_RECOVER_ADMIN`.
 const XA_DENIED: u16 = 1401;
 
+pub struct Afresh {
+    pub schema: Schema,
+    pub spot: Spot,
+    /// See [`Record::is_guessed`].
+    pub is_guessed: bool,
+}
+
 impl Access {
     pub(super) async fn establish(
         &self,
@@ -39,10 +47,14 @@ impl Access {
         if !config.ephemeral && given.is_none() {
             self.outwait_prepared().await?;
         }
-        let (schema, spot) = self.schema_at(config, saved, given.as_ref()).await?;
+        let Afresh { schema, spot, is_guessed } = self.schema_at(config, saved, given.as_ref()).await?;
         let listing = if start.takes_snapshot() { self.catalog.tables(true).await? } else { Vec::new() };
-        let mut record =
-            Record { selection: config.tables.to_string(), history_from: spot.point.clone(), ..Record::default() };
+        let mut record = Record {
+            selection: config.tables.to_string(),
+            history_from: spot.point.clone(),
+            is_guessed,
+            ..Record::default()
+        };
         let mut edits = jobs_after_reset(saved, start);
         edits.push(Edit::Forget(Place::default()..Place::LAST));
         for (name, definition) in schema.selected(&config.tables) {
@@ -59,18 +71,20 @@ impl Access {
     }
 
     /// The schema at a spot, or else at the end of the log, by the server alone. Only ids come from the state.
-    pub(super) async fn schema_at(
-        &self,
-        config: &SourceConfig,
-        saved: &Saved,
-        spot: Option<&Spot>,
-    ) -> Result<(Schema, Spot)> {
-        let (mut schema, head) = self.schema_now(config).await?;
-        schema.number_tables(saved.tables.values().map(|table| &*table.shape));
-        match spot {
-            Some(spot) => Ok((self.unwind(&schema, (&spot.point, &head.point), &config.tables).await?, spot.clone())),
-            None => Ok((schema, head)),
+    pub(super) async fn schema_at(&self, config: &SourceConfig, saved: &Saved, spot: Option<&Spot>) -> Result<Afresh> {
+        let ((mut now, head), stored) = (self.schema_now(config).await?, stored_shapes(saved));
+        // A reset to the end of the log is often an escape from a long backlog, which it then should not read.
+        let is_plain = stored.is_empty() || spot.is_none() && likeness(&now, &stored) == stored.len();
+        let followed = if is_plain { Some(stored.clone()) } else { self.descendants(saved, &head.point).await? };
+        let is_guessed = followed.is_none();
+        now.number_tables(followed.as_ref().unwrap_or(&stored), &stored);
+        let Some(spot) = spot else { return Ok(Afresh { schema: now, spot: head, is_guessed }) };
+        let mut schema = self.unwind(&now, (&spot.point, &head.point), &config.tables).await?;
+        // The sinks were left before the spot if the log since is purged, but on another server that is not known.
+        if is_guessed && likeness(&schema, &stored) >= likeness(&now, &stored) {
+            schema.number_tables(&stored, &stored);
         }
+        Ok(Afresh { schema, spot: spot.clone(), is_guessed })
     }
 
     async fn schema_now(&self, config: &SourceConfig) -> Result<(Schema, Spot)> {

@@ -14,7 +14,7 @@ use crate::change::{ColumnId, Shape};
 use crate::checkpoint::Saved;
 use crate::config::Selection;
 use crate::error::Result;
-use crate::source::stored_record;
+use crate::source::{Survey, stored_record};
 
 /// The stream never gives out ids as high as this.
 const UNKNOWN_COLUMNS: ColumnId = 1 << 30;
@@ -50,14 +50,20 @@ impl Access {
         Ok(tables.iter().map(shape).collect())
     }
 
-    /// The captured tables that a move has changed, as the next session will tell the sinks of them.
-    pub(super) fn moved_shapes(&self, saved: &Saved, selection: &Selection) -> Result<Vec<Arc<Shape>>> {
-        if stored_record::<Record>(saved)?.is_none_or(|record| record.arrivals.is_none()) || saved.checkpoint.is_none()
-        {
-            return Ok(Vec::new());
-        }
+    /// Adds what a move has made of the sinks' tables, which the next session will tell them.
+    pub(super) fn survey_move(&self, saved: &Saved, selection: &Selection, survey: &mut Survey) -> Result<()> {
+        let record = stored_record::<Record>(saved)?.filter(|_| saved.checkpoint.is_some());
+        let Some(record) = record.filter(|record| record.arrivals.is_some()) else { return Ok(()) };
         let schema = Schema::load(&saved.definitions, self.catalog.server.folds_case())?;
-        let is_moved = |shape: &Arc<Shape>| saved.tables.get(&shape.id).is_some_and(|known| known.shape != *shape);
-        Ok(schema.selected(selection).map(|(name, table)| table.shape(name)).filter(is_moved).collect())
+        let mut moved: Vec<_> = schema.selected(selection).map(|(name, table)| table.shape(name)).collect();
+        let ids: BTreeSet<_> = moved.iter().map(|shape| shape.id).collect();
+        survey.gone = saved.tables.keys().copied().filter(|id| !ids.contains(id)).collect();
+        moved.retain(|shape| saved.tables.get(&shape.id).is_some_and(|known| known.shape != *shape));
+        let changed: BTreeSet<_> = moved.iter().map(|shape| shape.id).filter(|_| record.is_guessed).collect();
+        for shape in moved.iter_mut().chain(&mut survey.shapes).filter(|shape| changed.contains(&shape.id)) {
+            Arc::make_mut(shape).guessed = true;
+        }
+        survey.moved = moved;
+        Ok(())
     }
 }

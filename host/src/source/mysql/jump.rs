@@ -13,10 +13,10 @@ use super::record::Record;
 use super::schema::{Basis, Name, Schema};
 use super::{Access, resume};
 use crate::change::{Place, TableId};
-use crate::checkpoint::{Checkpoint, Edit, Saved};
+use crate::checkpoint::{Checkpoint, Edit, Saved, TableRecord};
 use crate::config::{Selection, SourceConfig};
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::{Jump, Landing, behind, jobs_in_another_log, warn};
+use crate::source::{Jump, Landing, behind, jobs_in_another_log, stored_record, warn};
 
 /// Where the checkpoint is in this server's log.
 pub enum Origin {
@@ -27,7 +27,7 @@ pub enum Origin {
 }
 
 impl Origin {
-    fn point(&self) -> Option<&Point> {
+    pub fn point(&self) -> Option<&Point> {
         match self {
             Self::Same(point) | Self::Relocated(point) => Some(point),
             Self::Lost => None,
@@ -49,13 +49,7 @@ impl Access {
             Some(target) => self.locate(target, saved).await?,
             None => self.exact_head().await?,
         };
-        let origin = async {
-            Ok(match self.attach(saved, Until::End).await? {
-                Some(_) => Origin::Same(Point::of(&checkpoint.position)?.0),
-                None => Origin::Relocated(Point::of(&self.relocate(saved, &[]).await?.0.checkpoint.position)?.0),
-            })
-        };
-        match origin.await.map_or_else(unless_unreadable, |origin| Ok(Some(origin)))?.unwrap_or(Origin::Lost) {
+        match self.origin(saved).await? {
             Origin::Same(from) | Origin::Relocated(from) if spot.point.order() < from.order() && !jump.may_go_back => {
                 Err(behind(&checkpoint.position))
             }
@@ -63,9 +57,19 @@ impl Access {
         }
     }
 
+    pub(super) async fn origin(&self, saved: &Saved) -> Result<Origin> {
+        let origin = async {
+            Ok(Some(match self.attach(saved, Until::End).await? {
+                Some(_) => Origin::Same(Point::of(&resume::stored(saved)?.1.position)?.0),
+                None => Origin::Relocated(Point::of(&self.relocate(saved, &[]).await?.0.checkpoint.position)?.0),
+            }))
+        };
+        Ok(origin.await.or_else(unless_unreadable)?.unwrap_or(Origin::Lost))
+    }
+
     pub(super) async fn jump(&self, config: &SourceConfig, saved: &Saved, jump: Jump<'_>) -> Result<Landing> {
         let ((origin, spot), (mut record, checkpoint)) = (self.find_jump(saved, jump).await?, resume::stored(saved)?);
-        let (stored, mut warnings) = (Schema::load(&saved.definitions, self.catalog.server.folds_case())?, Vec::new());
+        let stored = Schema::load(&saved.definitions, self.catalog.server.folds_case())?;
         let is_rewind = origin.point().is_some_and(|from| spot.point.order() < from.order());
         let carried = match origin.point() {
             Some(from) if is_rewind => Some(self.go_back(config, saved, &stored, (&origin, from), &spot).await?),
@@ -75,14 +79,12 @@ impl Access {
         if is_rewind || carried.is_none() {
             record.temporary.clear();
         }
-        if is_rewind {
-            warnings.extend(keyless_warnings(saved));
-        }
+
         let Carried { schema, history } = match carried {
             Some(carried) => carried,
             None => {
-                warnings.push("the log up to there can't be read, so the tables' definitions are read afresh".into());
-                Carried { schema: self.schema_at(config, saved, Some(&spot)).await?.0, history: None }
+                record.is_guessed = true;
+                Carried { schema: self.schema_at(config, saved, Some(&spot)).await?.schema, history: None }
             }
         };
 
@@ -95,10 +97,10 @@ impl Access {
             edits.extend(jobs_in_another_log(saved, checkpoint.place.transaction));
             record.repeats_until = self.catalog.head().await?.order();
         }
-        let known: BTreeSet<TableId> = stored.selected(&Selection::default()).map(|(_, table)| table.id).collect();
+        let known: BTreeSet<TableId> = stored.names().filter_map(|name| Some(stored.definition(name)?.id)).collect();
         let arrivals = schema.selected(&config.tables).map(|(_, table)| table.id).filter(|id| !known.contains(id));
         record.arrivals.get_or_insert_default().extend(arrivals);
-        Ok(Landing { warnings, ..self.land(saved, &spot, &schema, record, edits).await? })
+        self.land(saved, &spot, &schema, record, edits).await
     }
 
     /// `None` if the log between can't be read.
@@ -116,7 +118,8 @@ impl Access {
         }
         let (unsure, order) = (unsure_names(&schema, &config.tables, saved), spot.point.order());
         if !unsure.is_empty() {
-            let afresh = self.schema_at(config, saved, Some(spot)).await?.0;
+            let afresh = self.schema_at(config, saved, Some(spot)).await?.schema;
+            record.is_guessed = true;
             unsure.iter().for_each(|name| schema.settle(name, &afresh, order));
             edits.extend(schema.take_edits(Some(Place::before(order))));
         }
@@ -152,21 +155,21 @@ impl Access {
         mut record: Record,
         mut edits: Vec<Edit>,
     ) -> Result<Landing> {
-        record.identity = self.catalog.server.identity().into();
+        let (old, identity) = (stored_record::<Record>(saved)?.unwrap_or_default(), self.catalog.server.identity());
+        record.has_had_others = old.has_had_others || !old.identity.is_empty() && old.identity != identity;
+        record.is_guessed |= old.is_guessed;
+        record.identity = identity.into();
+        let warnings = if record.is_guessed { guess_warnings(saved, schema).collect() } else { Vec::new() };
         record.stamp = self.stamp(&spot.point.at(Point::FIRST)).await?;
         record.repeats_until = record.repeats_until.max(spot.repeats_until);
         edits.retain(|edit| !matches!(edit, Edit::Definition(..)));
         edits.extend(schema.replacing(&saved.definitions).chain([record.edit()]));
-        Ok(Landing {
-            checkpoint: Checkpoint::between(spot.position(), spot.point.order()),
-            edits,
-            warnings: Vec::new(),
-        })
+        Ok(Landing { checkpoint: Checkpoint::between(spot.position(), spot.point.order()), edits, warnings })
     }
 }
 
 /// Without the statements of a transaction that the checkpoint lies within, which are followed again.
-fn at_position(saved: &Saved, stored: &Schema) -> Result<Schema> {
+pub fn at_position(saved: &Saved, stored: &Schema) -> Result<Schema> {
     stored.as_of(&saved.earlier, Point::of(&resume::stored(saved)?.1.position)?.0.order())
 }
 
@@ -175,7 +178,7 @@ fn after(point: &Point) -> Range<Place> {
 }
 
 /// A log that is purged, reset or damaged is what a move is for.
-fn unless_unreadable<T>(error: Error) -> Result<Option<T>> {
+pub fn unless_unreadable<T>(error: Error) -> Result<Option<T>> {
     if error.kind == ErrorKind::Failure { Ok(None) } else { Err(error) }
 }
 
@@ -189,9 +192,16 @@ fn unsure_names(schema: &Schema, selection: &Selection, saved: &Saved) -> Vec<Na
     schema.names().filter(is_unsure).cloned().collect()
 }
 
-fn keyless_warnings(saved: &Saved) -> impl Iterator<Item = String> {
-    saved.tables.values().filter(|table| table.captured && table.shape.key.is_empty()).map(|table| {
-        let (table, repair) = (&table.shape, warn::repair(&table.shape));
-        format!("{table} has no key, so a copy counts its changes twice when they come again. {repair}")
+/// For the tables whose names may have changed in a part of the log that can't be read.
+fn guess_warnings(saved: &Saved, schema: &Schema) -> impl Iterator<Item = String> {
+    saved.tables.values().filter(|table| table.captured).filter_map(|TableRecord { shape, .. }| {
+        let Some(table) = schema.definition(&Name::of(shape)) else {
+            return Some(format!(
+                "{shape} is gone, and the log that would show a rename can't be read, so the sinks will drop it"
+            ));
+        };
+        shape.columns.iter().any(|column| table.position(&column.name).is_none()).then(|| {
+            format!("{shape} has lost a column, or it was renamed in log that can't be read. {}", warn::repair(shape))
+        })
     })
 }

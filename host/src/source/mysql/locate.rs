@@ -10,6 +10,7 @@ use crate::config::Start;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::stored_record;
 
+const BY_GTID: &str = "For a position from another server, give its `gtid` alone";
 const SECOND: i64 = 1_000_000;
 
 /// A point between two transactions, with the GTIDs that count as executed there.
@@ -47,7 +48,7 @@ impl Access {
 
     pub(super) async fn locate(&self, target: &Target, saved: &Saved) -> Result<Spot> {
         let (file, pos, given) = match target {
-            Target::Lsn(_) => return Err(refusal("that is a position of PostgreSQL's")),
+            Target::Lsn(_) => return Err(refusal("that is a PostgreSQL position")),
             Target::Time(time) => return self.by_time(*time).await,
             Target::Gtids(set) => return self.by_gtids(set.parse().map_err(refusal)?).await,
             Target::Offset { file, pos, gtid } => (file, *pos, gtid.as_deref().map(str::parse::<GtidSet>)),
@@ -56,16 +57,17 @@ impl Access {
         let Some(given) = given.filter(|_| self.catalog.server.has_gtids()) else { return found };
         let purged = self.catalog.purged().await?;
         let agrees = |set: &GtidSet| given.without(set).is_empty() && set.without(&given).without(&purged).is_empty();
-        let is_only_log =
-            |record: Record| record.identity == self.catalog.server.identity() && record.repeats_until == 0;
+        let has_had_others = |record: Record| {
+            record.has_had_others || ![self.catalog.server.identity(), ""].contains(&&*record.identity)
+        };
         match found {
             Ok(Spot { point, gtids: None, .. }) => Ok(Spot::new(point, Some(given))),
             Ok(spot) if spot.gtids.as_ref().is_some_and(agrees) => Ok(spot),
             Err(error) if error.kind != ErrorKind::Setup => Err(error),
             // It may have been printed before a failover.
-            _ if !stored_record(saved)?.is_some_and(is_only_log) => self.by_gtids(given).await,
-            Ok(_) => Err(refusal(format!("its `gtid` is not the set at {file}:{pos}; give the one or the other"))),
-            Err(error) => Err(error),
+            _ if stored_record(saved)?.is_some_and(has_had_others) => self.by_gtids(given).await,
+            Ok(_) => Err(refusal(format!("its `gtid` is not the set at {file}:{pos}")).followed_by(BY_GTID)),
+            Err(error) => Err(error.followed_by(BY_GTID)),
         }
     }
 
@@ -112,7 +114,7 @@ impl Access {
             Ok(spot) if spot.point == point || point == *end && spot.point.file != end.file => {
                 Ok(Spot { point, ..spot })
             }
-            Ok(spot) => Err(refusal(format!("{inside}, and the next position is {}", spot.point.position(None)))),
+            Ok(spot) => Err(refusal(format!("{inside}; the next position is at {}", spot.point))),
             // The file is damaged before it, which may be the reason for the move. Its GTIDs can't be counted then.
             Err(error) if error.kind == ErrorKind::Failure => {
                 match self.walk(Spot::new(point.clone(), None), u64::MAX, |_| true).await {

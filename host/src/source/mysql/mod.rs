@@ -16,6 +16,7 @@ mod establish;
 mod gtid;
 mod identify;
 mod jump;
+mod kinship;
 mod locate;
 mod lookout;
 mod past;

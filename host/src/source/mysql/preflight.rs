@@ -53,7 +53,7 @@ impl Access {
             self.check_table(name, definition, config, &mut survey).await?;
         }
         survey.shapes = self.identify(&tables, saved, start.filter(|_| has_transforms)).await?;
-        survey.interim = self.moved_shapes(saved, &config.tables)?;
+        self.survey_move(saved, &config.tables, &mut survey)?;
         head.iter().for_each(|head| check_filters(head, &mut survey));
         Ok(survey)
     }

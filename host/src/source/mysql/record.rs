@@ -27,6 +27,10 @@ pub struct Record {
     pub history_from: Point,
     /// Set from a move until the sinks know the schema at its place. These tables then come without a snapshot.
     pub arrivals: Option<BTreeSet<TableId>>,
+    /// Until then too: that move could match the sinks' tables and columns by their names only.
+    pub is_guessed: bool,
+    /// The state has been in another server's log, whose positions may come back.
+    pub has_had_others: bool,
 }
 
 impl Record {

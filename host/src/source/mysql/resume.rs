@@ -143,6 +143,7 @@ impl Access {
         let start =
             self.seek(&set, &mut sought, &head).await.map_err(|refusal| explain(refusal, &old).within(&situation))?;
         record.stamp = self.stamp(&start).await?;
+        record.has_had_others |= record.identity != server.identity();
         (record.identity, record.repeats_until) = (server.identity().into(), head.order());
         record.temporary.clear();
         record.history_from = start.clone();

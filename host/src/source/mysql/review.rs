@@ -23,7 +23,7 @@ impl Access {
         listing.retain(|listed| visible.selects(tables, &listed.name));
         let globs: Vec<String> = globs.iter().map(|glob| visible.fold_database(glob)).collect();
 
-        let mut chosen = Vec::new();
+        let (mut chosen, named_from) = (Vec::new(), self.catalog.head().await?.order());
         for listed in choose(&globs, listing, |listed| listed.name.to_string())? {
             let name = listed.name;
             match (self.catalog.find(&name).await?, filter) {
@@ -38,7 +38,7 @@ impl Access {
                 (_, None) => {}
             }
             let estimated_rows = if filter.is_some() { 0 } else { listed.estimated_rows };
-            chosen.push(Requested { schema: name.database, name: name.table, estimated_rows });
+            chosen.push(Requested { schema: name.database, name: name.table, estimated_rows, id: None, named_from });
         }
         Ok(chosen)
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::catalog::{Catalog, Entry};
+use super::catalog::{Catalog, Entry, Publication};
 use super::tracked::Table;
 use super::{Postgres, Record, census, fitness, sql};
 use crate::change::Lsn;
@@ -17,10 +17,16 @@ impl Postgres {
         let (catalog, is_reset) = (self.catalog().await?, saved.pipeline.is_some());
         let given = self.find_start(&catalog, start).await?;
         // The publication comes first: the server reads it as it was at each point of the log.
-        let entries = self.first_tables(&catalog, start.takes_snapshot()).await?;
+        let adopts = self.record.adopts_slot && !is_reset;
+        // The log up to now lacks a table that is still to be published, so the census must give that one a snapshot.
+        let leaves_to_census = (given.is_some() || adopts) && !start.takes_snapshot();
+        let entries = match leaves_to_census {
+            true => captured(catalog.selected().await?, &catalog, &catalog.publication().await?.unwrap_or_default()),
+            false => self.first_tables(&catalog, start.takes_snapshot()).await?,
+        };
         let lsn = match given {
             Some(lsn) => lsn,
-            None if self.record.adopts_slot && !is_reset => self.adopt_slot(&catalog).await?,
+            None if adopts => self.adopt_slot(&catalog).await?,
             None => self.make_slot(&catalog).await?,
         };
         let mut edits = jobs_after_reset(saved, start);
@@ -38,7 +44,9 @@ impl Postgres {
             let table = match next.tables.remove(&id) {
                 // The sinks know this shape. The census tells them how the table has changed since.
                 Some(mut known) if known.captured => {
-                    known.detail["membership"] = entry.membership.into();
+                    if !leaves_to_census {
+                        known.detail["membership"] = entry.membership.into();
+                    }
                     known
                 }
                 None if !names.contains(&entry.listed.full_name()) => now,
@@ -62,12 +70,9 @@ impl Postgres {
             catalog.create_publication().await?;
         }
         loop {
-            let (publication, mut entries, complete) = census::take(catalog, with_snapshot).await?;
+            let (publication, entries, complete) = census::take(catalog, with_snapshot).await?;
             if complete {
-                entries.retain(|entry| {
-                    entry.membership.is_some() && fitness::obstacle(entry, catalog, &publication).is_none()
-                });
-                return Ok(entries);
+                return Ok(captured(entries, catalog, &publication));
             }
         }
     }
@@ -130,6 +135,11 @@ impl Postgres {
         }
         Ok(dropped)
     }
+}
+
+fn captured(mut entries: Vec<Entry>, catalog: &Catalog, publication: &Publication) -> Vec<Entry> {
+    entries.retain(|entry| entry.membership.is_some() && fitness::obstacle(entry, catalog, publication).is_none());
+    entries
 }
 
 /// Unfinished snapshots begin again on another server's tables of the same names.

@@ -78,7 +78,7 @@ fn as_lsn(target: &Target) -> Result<Lsn> {
     let fault = match target {
         Target::Lsn(lsn) => return Ok(*lsn),
         Target::Time(_) => "--time is only for MySQL",
-        _ => "that is a position of MySQL's",
+        _ => "that is a MySQL position",
     };
     Err(Error::setup(format!("{fault}; {}", Target::POSTGRES_FORM)))
 }

@@ -27,7 +27,13 @@ impl Postgres {
             }
             let Entry { listed, estimated_rows, .. } = entry;
             let estimated_rows = if filter.is_some() { 0 } else { estimated_rows };
-            tables.push(Requested { schema: listed.schema, name: listed.name, estimated_rows });
+            tables.push(Requested {
+                schema: listed.schema,
+                name: listed.name,
+                estimated_rows,
+                id: Some(listed.oid.into()),
+                named_from: 0,
+            });
         }
         Ok(tables)
     }

@@ -55,6 +55,7 @@ impl From<&Entry> for Table {
             columns,
             key: entry.key().iter().map(|column| column.number).collect(),
             interim: false,
+            guessed: false,
         };
         let detail = Tracked {
             types,

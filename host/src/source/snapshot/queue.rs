@@ -11,7 +11,7 @@ use crate::change::TableId;
 use crate::checkpoint::{Job, Requested};
 use crate::source::roster::Roster;
 
-/// How long a stream that has caught up waits to hear of a table that it does not know.
+/// How long a stream that has caught up waits for a table to become as the request found it.
 const GRACE: Duration = Duration::from_secs(3);
 
 pub struct Queue {
@@ -27,7 +27,7 @@ impl Queue {
 }
 
 fn captured<D: Serialize + DeserializeOwned>(roster: &Roster<D>, table: &Requested) -> Option<TableId> {
-    roster.holder(&table.schema, &table.name).filter(|&id| roster.captured(id).is_some())
+    table.id.into_iter().chain(roster.holder(&table.schema, &table.name)).find(|&id| roster.captured(id).is_some())
 }
 
 impl<S: Scan> Turns<S> {
@@ -49,7 +49,9 @@ impl<S: Scan> Turns<S> {
                 }
             }
         }
-        let Some(request) = self.is_ready(roster, has_caught_up).then(|| roster.take_request()).flatten() else {
+        let Some(request) =
+            self.is_ready(roster, outlet.place().transaction, has_caught_up).then(|| roster.take_request()).flatten()
+        else {
             return Vec::new();
         };
         let mut started = Vec::new();
@@ -58,12 +60,16 @@ impl<S: Scan> Turns<S> {
                 tracing::warn!("the requested snapshot of {table} is cancelled, since that table is not captured");
                 continue;
             };
+            if known.shape.key.is_empty() && request.manner.filter.is_some() {
+                tracing::warn!(
+                    "the requested snapshot of {table} is cancelled, since it has lost the key that --where needs"
+                );
+                continue;
+            }
             tracing::info!("taking the requested snapshot of {table}");
             T::set_cut(&mut known.detail, None);
-            let mut job = Job::requested(table.to_string(), table.estimated_rows, &request.manner);
-            if known.shape.key.is_empty() {
-                job.start_over();
-            }
+            let job = Job::requested(known.shape.to_string(), table.estimated_rows, &request.manner);
+
             roster.set_job(id, Some(job));
             self.job_added(id, outlet.next_sequence());
             started.push(id);
@@ -72,15 +78,23 @@ impl<S: Scan> Turns<S> {
         started
     }
 
-    fn is_ready<D: Serialize + DeserializeOwned>(&mut self, roster: &Roster<D>, has_caught_up: bool) -> bool {
+    fn is_ready<D: Serialize + DeserializeOwned>(&mut self, roster: &Roster<D>, now: u64, has_caught_up: bool) -> bool {
         let Some((_, request)) = roster.requests().first_key_value() else { return false };
-        let mut ids = request.tables.iter().map(|table| captured(roster, table));
+        let mut ids = request.tables.iter().filter_map(|table| captured(roster, table));
         if roster.jobs().values().any(|job| job.is_requested && !job.is_cancelled)
-            || ids.clone().flatten().any(|id| roster.jobs().contains_key(&id))
+            || ids.any(|id| roster.jobs().contains_key(&id))
         {
             return false;
         }
-        let (is_known, since) = (ids.all(|id| id.is_some()), self.queue.missing_since.take());
+        let is_as_requested = |table: &Requested| {
+            let Some(shape) = captured(roster, table).and_then(|id| Some(&roster.captured(id)?.shape)) else {
+                return false;
+            };
+            now >= table.named_from
+                && table.id.is_none_or(|id| id == shape.id)
+                && (request.manner.filter.is_none() || !shape.key.is_empty())
+        };
+        let (is_known, since) = (request.tables.iter().all(is_as_requested), self.queue.missing_since.take());
         self.queue.missing_since = (!is_known && has_caught_up).then(|| since.unwrap_or_else(Instant::now));
         is_known || self.queue.missing_since.take_if(|since| since.elapsed() > GRACE).is_some()
     }

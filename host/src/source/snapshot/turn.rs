@@ -147,13 +147,9 @@ impl<S: Scan> Turns<S> {
         };
         let roster = stream.roster();
         let only_blocking = roster.jobs().values().any(is_blocking);
-        let open =
+        let mut open =
             roster.jobs().iter().filter(|(_, job)| if only_blocking { is_blocking(job) } else { job.has_reads_left() });
-        // A keyless table's changes are held back until it is read, so one that the sinks have goes first.
-        let is_urgent = |(id, job): &(&TableId, &Job)| {
-            job.is_requested && roster.captured(**id).is_some_and(|table| table.shape.key.is_empty())
-        };
-        open.clone().filter(is_urgent).chain(open).find_map(task)
+        open.find_map(task)
     }
 
     /// `is_unpaced` says that the rows of a range are not what its read takes time for.

@@ -147,11 +147,11 @@ impl Schema {
         !self.tables.contains_key(table) && self.work_tables(table).any(|name| name.is_copy_of(table))
     }
 
-    /// Gives the tables of a reading of the catalog their ids: those that the sinks know under their names, and
-    /// otherwise new ones, in the order of their names.
-    pub fn number_tables<'a>(&mut self, known: impl Iterator<Item = &'a Shape>) {
-        let known: BTreeMap<Name, &Shape> = known.map(|shape| (Name::of(shape), shape)).collect();
-        let last = known.values().map(|shape| shape.id).filter(|&id| id <= u32::MAX.into()).max().unwrap_or(0);
+    /// Gives the tables of a reading of the catalog their ids: those that are `known` under their names, and
+    /// otherwise ones that are not `used`, in the order of their names.
+    pub fn number_tables(&mut self, known: &[Arc<Shape>], used: &[Arc<Shape>]) {
+        let known: BTreeMap<Name, &Shape> = known.iter().map(|shape| (Name::of(shape), &**shape)).collect();
+        let last = used.iter().map(|shape| shape.id).filter(|&id| id <= u32::MAX.into()).max().unwrap_or(0);
         for ((name, entry), id) in self.tables.iter_mut().zip(last + 1..) {
             let Entry::Table(definition) = entry else { continue };
             let definition = Arc::make_mut(definition);

@@ -231,6 +231,7 @@ impl Definition {
             columns: self.columns.iter().map(column).collect(),
             key: self.key().into_iter().map(|at| self.columns[at].id).collect(),
             interim: false,
+            guessed: false,
         })
     }
 

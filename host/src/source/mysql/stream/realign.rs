@@ -11,7 +11,8 @@ impl Log {
     /// since a sink that was further on would take them for later ones.
     pub async fn realign(&mut self) {
         let Some(arrivals) = self.record.arrivals.clone() else { return };
-        self.record_mut().arrivals = None;
+        let record = self.record_mut();
+        (record.arrivals, record.is_guessed) = (None, false);
         let shapes: Vec<_> = self.schema.selected(&self.selection).map(|(name, table)| table.shape(name)).collect();
         let now: FxHashMap<TableId, _> =
             shapes.iter().map(|shape| (shape.id, (shape.schema.clone(), shape.name.clone()))).collect();

@@ -151,7 +151,7 @@ impl Log {
         };
         let cut = self.roster.captured(shape.id).and_then(|table| table.detail.cut).unwrap_or_default();
         let (order, bystanders) = (self.outlet.place().transaction, job.bystanders());
-        if job.has_reads_left() || order < cut.saw_before {
+        if job.withholds_changes() || order < cut.saw_before {
             return bystanders;
         }
         if order >= cut.unsure_before {

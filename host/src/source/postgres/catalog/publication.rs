@@ -54,7 +54,11 @@ impl Catalog {
     }
 
     pub async fn create_publication(&self) -> Result<()> {
-        Ok(self.write(&self.creation(&[]).await?).await?)
+        match self.write(&self.creation(&[]).await?).await {
+            // The server may finish the statement of a run that was killed.
+            Err(refusal) if [Refusal::ALREADY_EXISTS, Refusal::NOT_UNIQUE].contains(&&*refusal.code) => Ok(()),
+            outcome => Ok(outcome?),
+        }
     }
 
     /// Returns whether there was one.

@@ -19,6 +19,7 @@ impl Refusal {
     pub const OBJECT_IN_USE: &str = "55006";
     pub const INVALID_TEXT: &str = "22P02";
     pub const ALREADY_EXISTS: &str = "42710";
+    pub const NOT_UNIQUE: &str = "23505";
     pub const CANCELLED: &str = "57014";
     pub const SYNTAX_ERROR: &str = "42601";
     pub const REJECTED_BY_HBA: &str = "28000";

@@ -100,6 +100,10 @@ impl TableScan {
     /// The key at which to cut the range short.
     async fn split(&self, task: &Task, wire: &mut Wire) -> Result<Option<Key>, Refusal> {
         let Some(within) = task.divisible().map(|range| self.plan.within(range)) else { return Ok(None) };
+        if task.filter.is_some() {
+            // This takes the locks of any other tables in the filter, while the wait for them is still bounded.
+            wire.query(&self.plan.trial(&task.filtered("true".into()))).await?;
+        }
         let query = match task.is_searching {
             true => format!(
                 "SET LOCAL statement_timeout = {}; {}; SET LOCAL statement_timeout = 0",

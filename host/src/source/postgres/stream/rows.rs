@@ -34,7 +34,7 @@ impl Reader {
             return Some(Audience::All);
         };
         let saw = table.detail.cut.as_ref().map_or(Some(false), |cut| cut.saw(self.xid, commit));
-        match if job.has_reads_left() { Some(true) } else { saw } {
+        match if job.withholds_changes() { Some(true) } else { saw } {
             Some(false) => Some(Audience::All),
             Some(true) => job.bystanders(),
             None => roster.job_mut(id).and_then(|job| {
