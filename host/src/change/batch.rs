@@ -305,7 +305,8 @@ impl Batch {
         let position = &self.transaction(event).position;
         match self.place(event) {
             Some(_) => format!(
-                "To go on without every change up to the end of that transaction, run `tailrace offsets skip-to '{position}'`"
+                "To go on without every change up to the end of that transaction, run `tailrace offsets skip-to \
+                 '{position}'`"
             ),
             None => format!("If it is from a snapshot, `tailrace snapshot stop {}` cancels that", self.shape(event)),
         }

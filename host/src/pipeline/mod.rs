@@ -9,6 +9,7 @@ mod flush;
 mod gate;
 mod ledger;
 mod live;
+mod opening;
 mod orders;
 mod retry;
 mod session;

@@ -7,32 +7,22 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::commit::{self, Note, commit};
+use super::commit::{self, Note};
 use super::gate::Halt;
 use super::ledger::Ledger;
-use super::sink::SinkStage;
-use super::start::{self, epoch_after, first_record};
-use super::transform::TransformStage;
-use super::{Pipeline, orders};
-use crate::checkpoint::{Checkpoint, Edit, PipelineRecord, Saved, SinkRecord, Watermark};
+use super::opening::Opened;
+use super::{Pipeline, start};
 use crate::error::{Error, ErrorKind, Result};
 use crate::queue;
-use crate::source::{Committed, Landing, Links, Outlet, Reading, Relocation, undo_renames};
-use crate::store::{Extent, Store};
+use crate::source::{Committed, Links, Outlet, Reading, undo_renames};
+use crate::store::Store;
 
 /// Enough to keep the next stage busy.
 const STAGE_QUEUE: usize = 1 << 20;
 /// Enough to keep the source reading while a sink flushes.
 const SINK_QUEUE: usize = 16 << 20;
 const LAST_FLUSH: Duration = Duration::from_secs(20);
-
-struct Opened {
-    saved: Saved,
-    record: PipelineRecord,
-    checkpoint: Checkpoint,
-    transforms: Vec<TransformStage>,
-    sinks: Vec<SinkStage>,
-}
+const UNDELIVERED: &str = "Earlier changes are still to be delivered, so run again before any move";
 
 impl Pipeline {
     /// Returns whether the source came to the end of its work, with all of it committed.
@@ -81,25 +71,12 @@ impl Pipeline {
             Some(Ok(outcome)) = committer.join_next() => outcomes.push(outcome),
         }
         // A finished source waits for its sinks without end, unless one fails or the user stops it.
-        while done && !stages.is_empty() {
-            let outcome = stop.run_until_cancelled(stages.join_next()).await.flatten().and_then(Result::ok);
-            done = matches!(outcome, Some(Ok(())));
-            outcomes.extend(outcome);
-        }
+        done = done && stop.run_until_cancelled(drain(&mut stages, &mut outcomes)).await == Some(true);
         // What came before a fault in the log is delivered, since the command that gets past it would drop that too.
-        if let Err(fault @ Error { kind: ErrorKind::Failure, .. }) = &mut read {
-            let drain = async {
-                while let Some(Ok(outcome)) = stages.join_next().await {
-                    if outcome.is_err() {
-                        return outcomes.push(outcome);
-                    }
-                }
-            };
-            stop.run_until_cancelled(tokio::time::timeout(LAST_FLUSH, drain)).await;
-            if !stages.is_empty() || !outcomes.is_empty() {
-                *fault = fault
-                    .clone()
-                    .followed_by("Earlier changes are still to be delivered, so run again before any move");
+        if read.as_ref().is_err_and(|fault| fault.kind == ErrorKind::Failure) {
+            let drained = tokio::time::timeout(LAST_FLUSH, drain(&mut stages, &mut outcomes));
+            if stop.run_until_cancelled(drained).await != Some(Ok(true)) {
+                read = read.map_err(|fault| fault.followed_by(UNDELIVERED));
             }
         }
         ending.cancel();
@@ -120,93 +97,17 @@ impl Pipeline {
             outcome => gravest(vec![read, outcome]).map(|()| done),
         }
     }
+}
 
-    /// Opens the plugins before anything is made on the server, so that a refusal leaves nothing there.
-    async fn open(&mut self, store: &Arc<Store>, stop: &CancellationToken) -> Result<Option<Opened>> {
-        let mut saved = store.load(Extent::Whole)?;
-        let mut record = saved.pipeline.clone().unwrap_or_else(|| first_record(&self.config.source));
-        record.session += 1;
-
-        let opening = async {
-            if saved.pipeline.is_some() && self.inspected != Some(record.epoch) {
-                Error::all(self.inspect(&saved).await.faults)?;
-            }
-            loop {
-                let (transforms, sinks) = self.open_plugins(&saved, record.epoch).await?;
-                // The plugins know the epoch, so they are opened again in a new one.
-                if !self.relocate(store, &mut saved, &mut record, &sinks).await? {
-                    return Ok::<_, Error>((transforms, sinks));
-                }
-            }
-        };
-        let Some((transforms, sinks)) = stop.run_until_cancelled(opening).await.transpose()? else { return Ok(None) };
-        let removed = saved.sinks.keys().filter(|name| sinks.iter().all(|sink| sink.name() != *name));
-        let mut edits: Vec<Edit> = removed.map(|name| Edit::Sink(name.clone(), None)).collect();
-        edits.extend(sinks.iter().map(|sink| Edit::Sink(sink.name().into(), Some(sink.record.clone()))));
-        edits.push(Edit::Pipeline(record.clone()));
-        let orphans = orders::cancel_orphans(&saved, &self.config.sinks);
-        orphans.iter().cloned().for_each(|edit| saved.apply(edit));
-        edits.extend(orphans);
-        if saved.checkpoint.is_some() {
-            commit(store, edits).await?;
-        } else {
-            let start = &self.config.source.start.value;
-            let complete = |Landing { checkpoint, edits: first, warnings }| {
-                warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-                edits.into_iter().chain(first).chain([Edit::Checkpoint(checkpoint)]).collect()
-            };
-            let edits = start::establish((&mut *self.source, store), (start, false), stop, complete).await?;
-            // From the past, the transforms must first be told which of today's columns the log's rows belong to.
-            let Some(edits) = edits.filter(|_| !start.is_in_the_past()) else { return Ok(None) };
-            edits.into_iter().for_each(|edit| saved.apply(edit));
+/// Waits until every stage has passed on all that it was given. False if one fails first.
+async fn drain(stages: &mut JoinSet<Result<()>>, outcomes: &mut Vec<Result<()>>) -> bool {
+    while let Some(joined) = stages.join_next().await {
+        if !matches!(joined, Ok(Ok(()))) {
+            outcomes.extend(joined);
+            return false;
         }
-        self.inspected = Some(record.epoch);
-        Ok(saved.checkpoint.clone().map(|checkpoint| Opened { saved, record, checkpoint, transforms, sinks }))
     }
-
-    async fn open_plugins(&self, saved: &Saved, epoch: u64) -> Result<(Vec<TransformStage>, Vec<SinkStage>)> {
-        let (mut transforms, mut sinks) = (Vec::new(), Vec::new());
-        for ((plugin, inputs), live) in self.transforms.iter().zip(&self.transform_inputs).zip(&self.live.transforms) {
-            transforms.push(TransformStage::open(plugin, inputs, live.clone()).await?);
-        }
-        for (plugin, live) in self.sinks.iter().zip(&self.live.sinks) {
-            let name = &plugin.config.name;
-            if !saved.sinks.is_empty() && !saved.sinks.contains_key(name) {
-                tracing::warn!(
-                    "the sink `{name}` is new, and starts here; to fill it, run `tailrace snapshot start --sink \
-                     {name} TABLE…`"
-                );
-            }
-            sinks.push(
-                SinkStage::open(plugin, saved.sinks.get(name).cloned().unwrap_or_default(), epoch, live.clone())
-                    .await?,
-            );
-        }
-        Ok((transforms, sinks))
-    }
-
-    /// Restates the checkpoint and the watermarks, in a new epoch, if the source must go on in another log.
-    async fn relocate(
-        &mut self,
-        store: &Arc<Store>,
-        saved: &mut Saved,
-        record: &mut PipelineRecord,
-        sinks: &[SinkStage],
-    ) -> Result<bool> {
-        let watermarks: Vec<Watermark> = sinks.iter().map(|sink| sink.record.watermark.clone()).collect();
-        let Some(Relocation { checkpoint, places, mut edits }) = self.source.relocate(saved, &watermarks).await? else {
-            return Ok(false);
-        };
-        record.epoch = epoch_after(record.epoch);
-        edits.extend([Edit::Pipeline(record.clone()), Edit::Checkpoint(checkpoint)]);
-        for ((sink, watermark), place) in sinks.iter().zip(watermarks).zip(places) {
-            let watermark = Watermark { epoch: record.epoch, place, ..watermark };
-            edits.push(Edit::Sink(sink.name().into(), Some(SinkRecord { watermark, ..sink.record.clone() })));
-        }
-        commit(store, edits.clone()).await?;
-        edits.into_iter().for_each(|edit| saved.apply(edit));
-        Ok(true)
-    }
+    true
 }
 
 /// Gives each parcel to every sink, and its edits to the committer first.

@@ -52,8 +52,8 @@ impl SinkStage {
         if opening.watermark.is_some() && opening.watermark < record.flushed {
             return Err(Error::failure(format!(
                 "{}: its destination has lost changes that it acknowledged, as after a restore. To go on, run \
-                 `tailrace offsets set \"$(tailrace offsets show)\"`, and to fill it again, `tailrace snapshot start '*.*' \
-                 --sink {} --replace`",
+                 `tailrace offsets set \"$(tailrace offsets show)\"`, and to fill it again, `tailrace snapshot start \
+                 '*.*' --sink {} --replace`",
                 plugin.config, plugin.config.name
             )));
         }

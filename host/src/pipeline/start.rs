@@ -22,8 +22,8 @@ pub fn changed_start(config: &SourceConfig, saved: &Saved) -> Option<Error> {
     let PipelineRecord { start, reset_version, .. } = saved.pipeline.as_ref()?;
     (*reset_version == config.reset_version && *start != config.start.value.to_string()).then(|| {
         config.start.at.fault(format!(
-            "`start` applies to an empty state only, and this one began with `{start}`. Put that back; to apply the new \
-             `start`, set `reset-version = {}`",
+            "`start` applies to an empty state only, and this one began with `{start}`. Put that back; to apply the \
+             new `start`, set `reset-version = {}`",
             reset_version + 1
         ))
     })

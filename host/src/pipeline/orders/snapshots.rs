@@ -24,7 +24,8 @@ impl Operator<'_> {
             (Some(name), _) if !sinks.contains(&name) => {
                 let (nearest, sinks) = (did_you_mean(name, &sinks), sinks.join(", "));
                 format!(
-                    "there is no sink `{name}`{nearest} The sinks are {sinks}; a running pipeline takes up a new one at its next start"
+                    "there is no sink `{name}`{nearest} The sinks are {sinks}; a running pipeline takes up a new one \
+                     at its next start"
                 )
             }
             (_, Some(_)) if manner.replace => {
@@ -98,7 +99,8 @@ pub(super) fn cancellation(globs: &[String], saved: &Saved) -> Result<(Vec<Edit>
         if job.leaves_a_gap(saved.tables.get(&id).is_some_and(|table| table.shape.key.is_empty())) {
             let (table, sink) = (&job.table, job.sink().map(|name| format!(" --sink {name}")).unwrap_or_default());
             warnings.push(format!(
-                "the sinks' copy of {table} may now be incomplete; `tailrace snapshot start {table}{sink}` fills it again"
+                "the sinks' copy of {table} may now be incomplete; `tailrace snapshot start {table}{sink}` fills it \
+                 again"
             ));
         }
         let mut job = job.clone();

@@ -37,7 +37,8 @@ impl Postgres {
         match start {
             Start::At(target) => self.find(catalog, Some(as_lsn(target)?)).await.map(Some),
             Start::Earliest => Err(Error::setup(
-                "`earliest` is only for MySQL, since PostgreSQL keeps no log from before a slot; use `initial` or `latest`",
+                "`earliest` is only for MySQL, since PostgreSQL keeps no log from before a slot; use `initial` or \
+                 `latest`",
             )),
             _ => Ok(None),
         }

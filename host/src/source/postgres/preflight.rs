@@ -54,8 +54,9 @@ impl Postgres {
         }
         if server.standby && !server.feeds_back {
             survey.warnings.push(
-                "the primary's vacuum will invalidate a slot on this standby; run `ALTER SYSTEM SET hot_standby_feedback \
-                 = on; SELECT pg_reload_conf();` here".into(),
+                "the primary's vacuum will invalidate a slot on this standby; run `ALTER SYSTEM SET \
+                 hot_standby_feedback = on; SELECT pg_reload_conf();` here"
+                    .into(),
             );
         }
         if catalog.charset.is_single_byte() && !catalog.publication_name.is_ascii() {

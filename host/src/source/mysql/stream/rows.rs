@@ -97,9 +97,9 @@ impl Reader {
         let unknown = || place.unknowable(name, "its definition is not known");
         let mut definition = log.schema.definition(name).cloned().ok_or_else(unknown)?;
         if definition.basis == Basis::Later && map.columns.iter().flatten().any(|column| column.name.is_none()) {
-            let what = "it has been altered or dropped since the position that the pipeline went back to, and the log has \
-                neither its CREATE nor, as under binlog_row_metadata = FULL, its columns. Today's definition \
-                is never used for older rows";
+            let what = "it has been altered or dropped since the position that the pipeline went back to, and the log \
+                has neither its CREATE nor, as under binlog_row_metadata = FULL, its columns. Today's definition is \
+                never used for older rows";
             return Err(place.unknowable(name, what));
         }
         let columns = fit::visible(map, &definition).map_err(|fault| place.unknowable(name, fault))?;

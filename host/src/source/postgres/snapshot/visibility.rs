@@ -49,7 +49,8 @@ impl Visibility {
             roots.extend(leaves.map(|leaf| leaf.oid).chain([id as Oid]).map(|oid| (oid, id)));
         }
         if !roots.is_empty() && log.catalog.view().await?.is_standbys() {
-            // A new slot has outwaited all earlier transactions, and a request is only for a table that has no other job.
+            // A new slot has outwaited all earlier transactions, and a request is only for a table that has no other
+            // job.
             let is_new =
                 |id: &&TableId| !log.roster.jobs()[id].is_requested && log.roster.jobs()[id].mode != Mode::Initial;
             let (_, next) = log.catalog.horizon().await?;
