@@ -1,5 +1,8 @@
 //! The `http` sink posts each flush, and only a 2xx acknowledges it.
 
+use std::io::{Read, Write};
+use std::net::TcpListener;
+
 use serde_json::{Value, json};
 
 use crate::support::endpoint::{Endpoint, Reply};
@@ -95,6 +98,47 @@ fn it_waits_as_long_as_retry_after_says() {
     assert_eq!(patient.requests().len(), 1);
     assert!(pipeline.status()["sinks"][0]["error"].to_string().contains("429"));
     run.kill();
+}
+
+#[test]
+fn retry_after_may_be_a_date_and_counts_up_to_an_hour() {
+    let (db, endpoint, pipeline) = posting("");
+    insert(&db, 1..=1);
+    for (minutes, expected) in [(30, 1500.0..=1800.0), (600, 3600.0..=3600.0)] {
+        let moment = format!("now() AT TIME ZONE 'UTC' + interval '{minutes} min'");
+        let date = db.sql(&format!("SELECT to_char({moment}, 'Dy, DD Mon YYYY HH24:MI:SS')"));
+        endpoint.always(Reply::Headed(429, format!("Retry-After: {date} GMT").leak()));
+        let (mut run, mut delay) = (pipeline.start(), None);
+        run.wait_until("it says how long it waits", |run| {
+            let log = run.stderr();
+            let rest = log.lines().find_map(|line| line.split_once("429")?.1.split_once("trying again in "));
+            delay = rest.and_then(|(_, rest)| rest.split_once(" s")?.0.parse::<f64>().ok());
+            delay.is_some()
+        });
+        run.kill();
+        assert!(expected.contains(&delay.unwrap()), "it waits {delay:?} s for {date}");
+    }
+}
+
+#[test]
+fn an_answer_counts_although_the_server_leaves_a_large_body_unread() {
+    let (db, _endpoint, mut pipeline) = posting("");
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    // Far more than the sockets hold.
+    db.sql("INSERT INTO items VALUES (1, 0, repeat('x', 20000000))");
+    pipeline.sinks(&format!("[[sink]]\nplugin = 'http'\nconfig.url = '{url}'\ntimeout = '1h'\n{ONE_FLUSH}"));
+    let (mut run, mut accepted) = (pipeline.spawn(&["run", "--until-caught-up"]), None);
+    run.wait_until("it connects", |_| {
+        accepted = listener.accept().ok();
+        accepted.is_some()
+    });
+    let (mut client, _) = accepted.unwrap();
+    client.set_nonblocking(false).unwrap();
+    client.read_exact(&mut [0; 4096]).unwrap();
+    client.write_all(b"HTTP/1.1 401 Mock\r\nContent-Length: 0\r\n\r\n").unwrap();
+    run.wait().fails(1, &["401"]);
 }
 
 #[test]

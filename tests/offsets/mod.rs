@@ -3,6 +3,7 @@
 mod before_history;
 mod forward;
 mod kit;
+mod masked_renames;
 mod masks;
 mod printed;
 mod refusals;
@@ -11,3 +12,6 @@ mod rewinds;
 mod running;
 mod skips;
 mod start;
+mod unflushed;
+mod unpublished;
+mod unread_renames;

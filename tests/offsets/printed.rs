@@ -100,8 +100,29 @@ fn a_position_from_before_a_failover_leads_to_the_same_transaction_on_the_replic
         assert_eq!(positions.iter().map(|it| inserts_after(&pipeline, it)).collect::<Vec<_>>(), AFTER_EACH_ROW);
         assert_eq!(inserts_after(&pipeline, &status), [1, 2, 3, 4]);
         pipeline.assert_replays(&replica);
-        let mut fresh = Pipeline::new(&replica);
-        assert_eq!(next_rows(fresh.source("start", &quoted(&positions[2]))), json!([["insert", 4]]));
+        // An empty state knows of no other server, so it takes the `gtid` alone.
+        let (mut fresh, gtid) = (Pipeline::new(&replica), json!({"gtid": positions[2]["gtid"]}));
+        assert_eq!(next_rows(fresh.source("start", &quoted(&gtid))), json!([["insert", 4]]));
+    });
+}
+
+#[test]
+fn a_position_from_before_a_failover_is_accepted_after_a_reset() {
+    on(FLAVOURS, |kind| {
+        let mut primary = own_shop(kind, &[], 0);
+        let replica = primary.replica();
+        let (mut followed, mut behind) = (caught_up(&primary), caught_up(&primary));
+        write(&primary);
+        let positions = positions_of_inserts(&next_events(&followed));
+        replica.catch_up_with(&primary);
+        replica.promote();
+        primary.crash();
+
+        followed.url(&replica.url()).catch_up();
+        for pipeline in [&followed, behind.url(&replica.url())] {
+            offsets(pipeline, &["reset", "--to", "latest"]).succeeds();
+            assert_eq!(inserts_after(pipeline, &positions[1]), [4]);
+        }
     });
 }
 

@@ -161,3 +161,24 @@ fn a_refused_move_on_an_empty_state_leaves_start_in_force() {
         assert_eq!(next_rows(&pipeline), json!([["read", 1]]));
     });
 }
+
+#[test]
+fn a_wrong_file_or_pos_is_refused_beside_a_valid_gtid() {
+    on(FLAVOURS, |kind| {
+        let db = shop(kind, 1);
+        let pipeline = caught_up(&db);
+        let valid = shown(&pipeline);
+        let pos = valid["pos"].as_u64().unwrap();
+        let refuses_all = |pipeline: &Pipeline| {
+            let before = shown(pipeline);
+            for (field, value) in [("pos", json!(pos - 3)), ("pos", json!(1 << 30)), ("file", json!("binlog.999999"))] {
+                refuse(pipeline, &with(&valid, field, value), &["`gtid` alone"]);
+            }
+            assert_eq!(shown(pipeline), before);
+        };
+        refuses_all(&pipeline);
+        offsets(&pipeline, &["set", &json!({"gtid": valid["gtid"]}).to_string()]).succeeds();
+        refuses_all(&pipeline);
+        refuses_all(&Pipeline::new(&db));
+    });
+}

@@ -143,3 +143,15 @@ fn initial_takes_a_finished_snapshot_again() {
         }
     });
 }
+
+#[test]
+fn a_move_warns_that_a_raised_reset_version_will_undo_it() {
+    on(SOURCES, |kind| {
+        let db = shop(kind, 0);
+        let (mut pipeline, warning) = (caught_up(&db), "`reset-version` was raised");
+        pipeline.source("start", "'latest'").source("reset-version", "1");
+        offsets(&pipeline, &["skip-to", "latest"]).succeeds().logs(&[warning]);
+        pipeline.catch_up().never_shows(&["in spite of"]);
+        offsets(&pipeline, &["skip-to", "latest"]).succeeds().never_shows(&[warning]);
+    });
+}

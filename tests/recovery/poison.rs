@@ -4,9 +4,15 @@ use super::page::recipe;
 use super::{
     MISSED, MYSQL, POSTGRES, REPLACED, any_server, assert_whole, deliver, delivered, file_sink, outline, since_snapshot,
 };
+use crate::mysql::kit::on;
+use crate::support::endpoint::{Endpoint, Reply};
 use crate::support::probes::probe_transform;
-use crate::support::workload::{create_items, insert};
-use crate::support::{Kind, Pipeline, Server};
+use crate::support::workload::{create_items, fill, insert};
+use crate::support::{Kind, Pipeline, Server, ids, parse_lines};
+
+/// Adds a column whose values can't be read: among PostgreSQL's own types, such a name means an array.
+const ODD_COLUMN: &str =
+    "CREATE TYPE _mood AS ENUM ('odd'); ALTER TYPE _mood SET SCHEMA pg_catalog; ALTER TABLE items ADD m _mood";
 
 /// Refuses the row 2.
 fn picky_transform() -> String {
@@ -44,8 +50,7 @@ fn skipping_a_write_logged_as_a_statement_loses_that_transaction_alone() {
 #[test]
 fn skipping_a_value_that_does_not_fit_its_type_loses_that_transaction_alone() {
     let (db, pipeline) = delivered(POSTGRES, &[]);
-    // Among the server's own types, such a name means an array.
-    db.sql("CREATE TYPE _mood AS ENUM ('odd'); ALTER TYPE _mood SET SCHEMA pg_catalog; ALTER TABLE items ADD m _mood");
+    db.sql(ODD_COLUMN);
     let poison = "BEGIN; UPDATE items SET m = 'odd' WHERE id = 1; DELETE FROM items WHERE id = 1; COMMIT";
     only_its_transaction_is_lost(&db, pipeline, poison);
 }
@@ -121,4 +126,26 @@ fn a_snapshot_goes_on_without_the_row_that_a_transform_refuses() {
         pipeline.catch_up();
         assert_eq!(outline(&pipeline.events()), ["read 1", "read 3", "insert 4"]);
     }
+}
+
+#[test]
+fn a_slow_sink_gets_every_change_before_one_that_cannot_be_read() {
+    on([POSTGRES, Kind::Mariadb], |kind| {
+        let ((db, mut pipeline), endpoint) = (delivered(kind, &[]), Endpoint::start());
+        let poison = if kind.is_mysql() {
+            "SET binlog_format = STATEMENT; DELETE FROM items WHERE id = 1"
+        } else {
+            db.sql(ODD_COLUMN);
+            "UPDATE items SET m = 'odd' WHERE id = 1"
+        };
+        pipeline.sinks(&format!("{}flush.bytes = '16KiB'", endpoint.sink())).catch_up();
+        let rest = if kind.is_mysql() { "0, ''" } else { "0, '', NULL" };
+        (0..10).for_each(|part| fill(&db, "items", 3 + 1000 * part..=1002 + 1000 * part, |id| format!("{id}, {rest}")));
+        db.sql(poison);
+        // Each of the first flushes takes a second, so most changes are still queued when the fault is met.
+        endpoint.first(&[Reply::Headed(503, "Retry-After: 1"), Reply::Status(200)].repeat(3));
+        pipeline.try_catch_up().fails(1, &["skip-to"]).never_shows(&["still to be delivered"]);
+        let inserted = ids(&parse_lines(&endpoint.accepted()), "insert");
+        assert!(inserted.iter().copied().eq(3..10_003), "{} rows came", inserted.len());
+    });
 }

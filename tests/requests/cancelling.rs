@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::kit::{CRAWL, ENDLESS, KINDS, SOURCES, SPRINT, add_table, assert_at_rest, await_end, await_reads, cancel};
 use super::kit::{from_now, full_name, on, request, shop};
-use crate::support::Pipeline;
+use crate::support::endpoint::{Endpoint, Reply};
 use crate::support::workload::{Workload, insert};
+use crate::support::{OUTPUT, Pipeline, parse_lines, rows};
 
 #[test]
 fn only_the_named_tables_are_cancelled_whether_running_or_queued() {
@@ -71,5 +72,32 @@ fn cancelling_says_when_it_leaves_a_table_incomplete_and_the_next_snapshot_mends
         request(&pipeline, &db, "*", &[]);
         pipeline.source("snapshot", SPRINT).catch_up();
         pipeline.assert_replays(&db);
+    });
+}
+
+#[test]
+fn a_keyless_table_loses_no_change_to_a_request_that_is_cancelled_while_a_sink_is_stuck() {
+    on(SOURCES, |kind| {
+        let (db, endpoint) = (shop(kind, 0), Endpoint::start());
+        Workload::Keyless.create(&db, 3);
+        let mut pipeline = Pipeline::new(&db);
+        pipeline.sinks(&format!("{}[[sink]]\nplugin = 'file'\nconfig.path = '{OUTPUT}'", endpoint.sink())).catch_up();
+        let mut run = pipeline.start_streaming();
+        endpoint.always(Reply::Status(503));
+        insert(&db, 1..=1);
+        run.wait_until("the sink is stuck", |_| pipeline.status()["sinks"][0]["error"] != Value::Null);
+        request(&pipeline, &db, "visits", &[]);
+        run.wait_until("the request is taken up", |run| run.stderr().contains("taking the requested snapshot"));
+        db.sql("INSERT INTO visits VALUES (-1, -1)");
+        insert(&db, 2..=2);
+        run.wait_until("the file is past the keyless change", |_| pipeline.read(OUTPUT).contains("item 2"));
+        cancel(&pipeline);
+        endpoint.always(Reply::Status(200));
+        insert(&db, 3..=3);
+        run.wait_until("the other sink goes on", |_| endpoint.accepted().contains("item 3"));
+        run.stop();
+        pipeline.catch_up();
+        pipeline.assert_replays(&db);
+        assert_eq!(rows(&parse_lines(&endpoint.accepted())), pipeline.rows());
     });
 }

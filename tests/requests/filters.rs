@@ -157,3 +157,21 @@ fn a_filter_that_fails_later_cancels_only_its_own_snapshot() {
         }
     });
 }
+
+#[test]
+fn a_subquery_on_a_locked_table_does_not_hold_the_stream() {
+    let db = shop(Kind::NEWEST, 3000);
+    add_table(&db, "others", 7);
+    let pipeline = from_now(&db);
+    request(&pipeline, &db, "items", &["--where", "id IN (SELECT id FROM others)"]);
+    let mut holder = db.session();
+    holder.sql("BEGIN; LOCK TABLE others");
+    let mut run = pipeline.start();
+    run.wait_until("the read meets the lock", |_| db.holds("count(*) > 0 FROM pg_locks WHERE NOT granted"));
+    db.sql("INSERT INTO items (id) VALUES (0)");
+    run.wait_until("the insert arrives", |_| pipeline.ids("insert") == [0]);
+    holder.sql("COMMIT");
+    await_end(&pipeline, &mut run);
+    run.stop();
+    assert_eq!(pipeline.ids("read"), [7]);
+}

@@ -1,5 +1,6 @@
 //! `snapshot start` and `snapshot stop`, on both sources, stopped and running.
 
+mod backlog;
 mod blocking;
 mod cancelling;
 mod filters;

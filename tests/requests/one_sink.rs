@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::kit::replay_since_visits_was_read;
+use super::kit::{CRAWL, ENDLESS, SPRINT, assert_at_rest, replay_since_visits_was_read};
 use super::kit::{KINDS, SOURCES, WALK, await_end, busy_shop, churn, count, on, outline, request, shop};
 use crate::support::workload::insert;
 use crate::support::{Kind, OUTPUT, Pipeline, Run, Tables, parse_lines};
@@ -72,5 +72,24 @@ fn run_says_how_to_fill_a_new_sink_and_replace_empties_no_other() {
         assert_eq!(pipeline.rows().len(), 3);
         assert_eq!(outline(&copied(&pipeline)), ["truncate items", "read items", "insert items"]);
         assert_eq!(Tables::replay_in(db.schema(), &pipeline.read("copy.jsonl")), db.tables());
+    });
+}
+
+#[test]
+fn snapshots_for_a_sink_that_has_left_the_config_are_cancelled_with_a_warning() {
+    on(SOURCES, |kind| {
+        let db = shop(kind, ENDLESS);
+        let mut pipeline = Pipeline::new(&db);
+        pipeline.source("start", "'latest'").source("snapshot", CRAWL).sinks(&format!("{FILE}{COPY}")).catch_up();
+        // One is under way, and the other queued.
+        (0..2).for_each(|_| request(&pipeline, &db, "items", &["--sink", "copy"]));
+        let mut run = pipeline.start();
+        run.wait_until("rows are read", |_| count(&pipeline, "copy.jsonl", "read") > 0);
+        run.stop();
+        insert(&db, 0..=0);
+        let log = pipeline.sinks(FILE).source("snapshot", SPRINT).catch_up().stderr;
+        assert_eq!(log.matches("a snapshot for the sink `copy` is cancelled").count(), 2, "{log}");
+        assert_eq!(outline(&pipeline.events()), ["insert items"]);
+        assert_at_rest(&pipeline);
     });
 }

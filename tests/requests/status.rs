@@ -32,7 +32,7 @@ fn it_shows_the_mode_the_tables_and_the_progress() {
             snapshot["rows"].as_u64() > Some(0) && snapshot["seconds_left"].is_number()
         });
         let status = pipeline.status();
-        assert_ne!(status["phase"], "paused", "the blocking request is not at the front");
+        assert_eq!(status["phase"], "snapshot", "the blocking request is not at the front");
         assert_eq!(json!([status["snapshot"]["mode"], status["snapshot"]["tables"]]), json!(["incremental", tables]));
         run.stop();
         let snapshot = &pipeline.status()["snapshot"];
