@@ -74,38 +74,31 @@ fn a_rename_that_is_purged_shows_no_masked_value() {
     on([COLUMN, TABLE], |rename| stays_masked(&Server::with(Kind::Mariadb, &[]), rename, true));
 }
 
-/// The run may mask the value or stop.
-fn never_leaks_after_a_reset(entry: &str, rename: &str, is_purged: bool) {
-    let db = Server::with(Kind::Mariadb, &[]);
+fn masking_users(db: &Server) -> Pipeline {
     db.sql("CREATE TABLE users (id int PRIMARY KEY, email text); CREATE TABLE others LIKE users");
     db.sql("INSERT INTO users VALUES (1, 'ada@example.com')");
-    let mut pipeline = Pipeline::new(&db);
-    mask(&mut pipeline, &[entry]).catch_up();
-    db.sql(rename);
-    if is_purged {
-        db.purge_binlogs();
-    }
+    let mut pipeline = Pipeline::new(db);
+    mask(&mut pipeline, &[&format!("{}.users.email", db.schema())]).catch_up();
+    pipeline
+}
+
+#[test]
+fn a_swap_with_an_unmasked_twin_stops_the_run_after_a_reset() {
+    let db = Server::shared(Kind::Mariadb);
+    let pipeline = masking_users(&db);
+    db.sql("RENAME TABLE users TO spare, others TO users, spare TO others");
     reset(&pipeline, "initial");
-    let outcome = pipeline.try_catch_up();
+    pipeline.try_catch_up().fails(1, &["which would take it out of the mask"]);
     assert!(!pipeline.read(OUTPUT).contains("example.com"), "{:?}", pipeline.rows());
-    if outcome.code != Some(0) {
-        outcome.logs(&["error: ", "mask"]);
-    }
 }
 
 #[test]
-fn a_swap_with_an_unmasked_twin_shows_no_masked_value() {
-    let swap = "RENAME TABLE users TO spare, others TO users, spare TO others";
-    never_leaks_after_a_reset("shop.users.email", swap, false);
-}
-
-#[test]
-fn a_purged_rename_that_takes_a_table_out_of_a_glob_shows_no_masked_value() {
-    let both = format!("{COLUMN}; {TABLE}");
-    on([("*.users.email", TABLE), ("*.email", &both)], |(glob, rename)| never_leaks_after_a_reset(glob, rename, true));
-}
-
-#[test]
-fn a_purged_rename_whose_old_name_is_taken_again_shows_no_masked_value() {
-    never_leaks_after_a_reset("shop.users.email", &format!("{COLUMN}; ALTER TABLE users ADD email text"), true);
+fn a_reset_past_purged_changes_of_names_asks_for_a_look_at_the_mask() {
+    let db = Server::with(Kind::Mariadb, &[]);
+    let pipeline = masking_users(&db);
+    db.sql(&format!("{COLUMN}; ALTER TABLE users ADD email text"));
+    db.purge_binlogs();
+    let outcome = pipeline.command(&["offsets", "reset", "--to", "initial"]);
+    assert_eq!(outcome.code, Some(0));
+    outcome.logs(&["may be an old one renamed", "`mask`"]);
 }

@@ -114,7 +114,9 @@ async fn answer(mut client: UnixStream, subject: Arc<Subject>) -> io::Result<()>
         Request::Process => serde_json::to_vec(&std::process::id())?,
         Request::Order(order) => {
             let _turn = subject.desk.lock().await;
-            serde_json::to_vec(&async { Operator::new(config)?.obey(&order, store, live).await }.await)?
+            let answer = async { Operator::new(config)?.obey(&order, store, live).await }.await;
+            answer.iter().for_each(|answer| tracing::info!("by command: {}", answer.done));
+            serde_json::to_vec(&answer)?
         }
     };
     tokio::time::timeout(TIMEOUT, client.write_all(&reply)).await?

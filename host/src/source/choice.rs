@@ -12,7 +12,7 @@ pub fn choose<T>(globs: &[String], mut tables: Vec<T>, name: impl Fn(&T) -> Stri
         (tables.iter().map(&name).collect(), globs.iter().map(|glob| WildMatch::new(glob)).collect());
     let unmatched = globs.iter().zip(&compiled).filter(|(_, glob)| !names.iter().any(|name| glob.matches(name)));
     let fault = |(glob, _): (&String, _)| {
-        Error::setup(format!("`{glob}` is no table that this pipeline captures{}", did_you_mean(glob, &names)))
+        Error::setup(format!("`{glob}` is not a table that this pipeline captures{}", did_you_mean(glob, &names)))
     };
     Error::all(unmatched.map(fault).collect())?;
     tables.retain(|table| compiled.iter().any(|glob| glob.matches(&name(table))));

@@ -74,7 +74,8 @@ impl Access {
     pub(super) async fn schema_at(&self, config: &SourceConfig, saved: &Saved, spot: Option<&Spot>) -> Result<Afresh> {
         let ((mut now, head), stored) = (self.schema_now(config).await?, stored_shapes(saved));
         // A reset to the end of the log is often an escape from a long backlog, which it then should not read.
-        let is_plain = stored.is_empty() || spot.is_none() && likeness(&now, &stored) == stored.len();
+        let is_plain =
+            stored.is_empty() || spot.is_none() && !self.has_transforms && likeness(&now, &stored) == stored.len();
         let followed = if is_plain { Some(stored.clone()) } else { self.descendants(saved, &head.point).await? };
         let is_guessed = followed.is_none();
         now.number_tables(followed.as_ref().unwrap_or(&stored), &stored);

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::binlog::{Point, Until};
+use super::kinship::{likeness, stored_shapes};
 use super::locate::Spot;
 use super::record::Record;
 use super::schema::{Basis, Name, Schema};
@@ -17,6 +18,9 @@ use crate::checkpoint::{Checkpoint, Edit, Saved, TableRecord};
 use crate::config::{Selection, SourceConfig};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::{Jump, Landing, behind, jobs_in_another_log, stored_record, warn};
+
+const UNSEEN_RENAMES: &str = "tables have changed in log that can't be read, so a new table or column may be an old \
+    one renamed; make sure that the transforms, such as `mask`, cover it";
 
 /// Where the checkpoint is in this server's log.
 pub enum Origin {
@@ -159,7 +163,11 @@ impl Access {
         record.has_had_others = old.has_had_others || !old.identity.is_empty() && old.identity != identity;
         record.is_guessed |= old.is_guessed;
         record.identity = identity.into();
-        let warnings = if record.is_guessed { guess_warnings(saved, schema).collect() } else { Vec::new() };
+        let mut warnings = Vec::from_iter(guess_warnings(saved, schema).filter(|_| record.is_guessed));
+        if record.is_guessed && self.has_transforms {
+            let stored = stored_shapes(saved);
+            warnings.extend((likeness(schema, &stored) < stored.len()).then(|| UNSEEN_RENAMES.into()));
+        }
         record.stamp = self.stamp(&spot.point.at(Point::FIRST)).await?;
         record.repeats_until = record.repeats_until.max(spot.repeats_until);
         edits.retain(|edit| !matches!(edit, Edit::Definition(..)));

@@ -65,6 +65,8 @@ struct Access {
     catalog: Arc<Catalog>,
     connector: Connector,
     interest: Interest,
+    /// They must be told which column is which, whatever that costs.
+    has_transforms: bool,
 }
 
 impl Access {
@@ -134,14 +136,14 @@ impl Mysql {
         }
         let (tables, folds_case) = (Some(self.config.tables.clone()), catalog.server.folds_case());
         let interest = Interest { tables, folds_case, spool_folder: self.spool_folder.clone() };
-        Ok(Access { catalog, connector: self.connector.clone(), interest })
+        Ok(Access { catalog, connector: self.connector.clone(), interest, has_transforms: self.has_transforms })
     }
 }
 
 #[async_trait]
 impl Source for Mysql {
     async fn survey(&mut self, saved: &Saved, start: &Start) -> Result<Survey> {
-        self.access().await?.survey(&self.config, (saved, start), self.has_transforms).await
+        self.access().await?.survey(&self.config, saved, start).await
     }
 
     fn intent(&self) -> Edit {

@@ -18,12 +18,7 @@ use crate::source::{Survey, stored_record};
 const LEAST_RETENTION: f64 = 86_400.0;
 
 impl Access {
-    pub(super) async fn survey(
-        &self,
-        config: &SourceConfig,
-        (saved, beginning): (&Saved, &Start),
-        has_transforms: bool,
-    ) -> Result<Survey> {
+    pub(super) async fn survey(&self, config: &SourceConfig, saved: &Saved, beginning: &Start) -> Result<Survey> {
         stored_record::<Record>(saved)?;
         let server = &self.catalog.server;
         let version = server.variable("version").split('-').next().unwrap_or_default();
@@ -52,7 +47,7 @@ impl Access {
         for (name, definition) in &tables {
             self.check_table(name, definition, config, &mut survey).await?;
         }
-        survey.shapes = self.identify(&tables, saved, start.filter(|_| has_transforms)).await?;
+        survey.shapes = self.identify(&tables, saved, start.filter(|_| self.has_transforms)).await?;
         self.survey_move(saved, &config.tables, &mut survey)?;
         head.iter().for_each(|head| check_filters(head, &mut survey));
         Ok(survey)
