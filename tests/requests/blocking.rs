@@ -1,7 +1,9 @@
 //! With `--blocking` the stream pauses, and then goes on from where it was.
 
-use super::kit::{CRAWL, ENDLESS, KINDS, SOURCES, SPRINT, WALK, assert_at_rest, await_end, await_reads, busy_shop};
-use super::kit::{cancel, churn, from_now, on, outline, request, shop, sorted, with_only_visits};
+use super::kit::{CRAWL, ENDLESS, KINDS, SOURCES, SPRINT};
+use super::kit::{
+    assert_at_rest, await_end, await_reads, cancel, from_now, on, outline, read_all_under_churn, request, shop, sorted,
+};
 use crate::support::workload::insert;
 use crate::support::{Pipeline, Run, Server, ids};
 
@@ -17,18 +19,7 @@ fn paused(db: &Server) -> (Pipeline, Run) {
 
 #[test]
 fn tables_of_every_kind_are_read_under_churn() {
-    on(KINDS, |kind| {
-        let db = busy_shop(kind);
-        let mut pipeline = with_only_visits(&db);
-        let mut run = pipeline.source("snapshot", WALK).start_streaming();
-        let churn = churn(&db, 62);
-        request(&pipeline, &db, "*", &["--blocking"]);
-        await_end(&pipeline, &mut run);
-        drop(churn);
-        run.stop();
-        pipeline.catch_up();
-        pipeline.assert_replays(&db);
-    });
+    on(KINDS, |kind| read_all_under_churn(kind, &["--blocking"], 62));
 }
 
 #[test]

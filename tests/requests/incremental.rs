@@ -2,25 +2,14 @@
 
 use serde_json::json;
 
-use super::kit::{CRAWL, ENDLESS, KINDS, SOURCES, WALK, assert_at_rest, await_end, await_reads, busy_shop, churn};
-use super::kit::{from_now, on, outline, request, shop, with_only_visits};
+use super::kit::{CRAWL, ENDLESS, KINDS, SOURCES};
+use super::kit::{assert_at_rest, await_end, await_reads, from_now, on, outline, read_all_under_churn, request, shop};
 use crate::support::workload::{Workload, insert};
 use crate::support::{Kind, Pipeline, rows};
 
 #[test]
 fn tables_of_every_kind_are_read_under_churn() {
-    on(KINDS.into_iter().chain([Kind::OLDEST, Kind::Mysql(57)]), |kind| {
-        let db = busy_shop(kind);
-        let mut pipeline = with_only_visits(&db);
-        let mut run = pipeline.source("snapshot", WALK).start_streaming();
-        let churn = churn(&db, 61);
-        request(&pipeline, &db, "*", &[]);
-        await_end(&pipeline, &mut run);
-        drop(churn);
-        run.stop();
-        pipeline.catch_up();
-        pipeline.assert_replays(&db);
-    });
+    on(KINDS.into_iter().chain([Kind::OLDEST, Kind::Mysql(57)]), |kind| read_all_under_churn(kind, &[], 61));
 }
 
 #[test]

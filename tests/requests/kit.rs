@@ -140,3 +140,17 @@ pub fn assert_at_rest(pipeline: &Pipeline) {
     assert_eq!(outline(&events[earlier.len()..]), [""; 0]);
     assert!(events.starts_with(&earlier), "the output was cut, and written again");
 }
+
+/// Reads every table of a [`busy_shop`] while it is written to, and checks the replay.
+pub fn read_all_under_churn(kind: Kind, flags: &[&str], seed: u64) {
+    let db = busy_shop(kind);
+    let mut pipeline = with_only_visits(&db);
+    let mut run = pipeline.source("snapshot", WALK).start_streaming();
+    let churn = churn(&db, seed);
+    request(&pipeline, &db, "*", flags);
+    await_end(&pipeline, &mut run);
+    drop(churn);
+    run.stop();
+    pipeline.catch_up();
+    pipeline.assert_replays(&db);
+}
