@@ -4,11 +4,15 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
 use super::{Kind, Server};
+
+/// How long a writer keeps its full pace. A snapshot of a table whose keys keep moving ends only once the stream has
+/// caught up, which on an overloaded machine it otherwise never would.
+const BRISK_FOR: Duration = Duration::from_secs(20);
 
 /// A server whose one table is `items`, with the ids 1 to `rows`.
 pub fn shop(rows: i64) -> Server {
@@ -107,13 +111,16 @@ impl Workload {
             session.sql("SET binlog_row_image = NOBLOB");
         }
         let done = Arc::new(AtomicBool::new(false));
-        let flag = done.clone();
+        let (flag, began) = (done.clone(), Instant::now());
         let writer = thread::spawn(move || {
             while !flag.load(Ordering::Relaxed) {
                 session.sql(&format!("BEGIN; {}", self.statements(kind, &mut rng, rows)));
                 // Sets the pace, and does it here so that a transaction is open at almost any moment.
                 thread::sleep(Duration::from_millis(5));
                 session.sql(if rng.u8(..10) == 0 { "ROLLBACK" } else { "COMMIT" });
+                if began.elapsed() > BRISK_FOR {
+                    thread::sleep(Duration::from_millis(50));
+                }
             }
         });
         Churn { done, writer: Some(writer) }
