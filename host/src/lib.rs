@@ -17,4 +17,5 @@ mod plugin;
 mod queue;
 mod source;
 mod store;
+mod throttle;
 mod tls;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Position, Shape};
+use super::{Audience, Errand, Position, Shape};
 
 /// One value: a span of the batch's buffer, or null, or absent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,7 +55,8 @@ impl Cell {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Op {
     Read,
     Insert,
@@ -67,6 +68,10 @@ pub enum Op {
 }
 
 impl Op {
+    pub fn has_row(self) -> bool {
+        matches!(self, Self::Read | Self::Insert | Self::Update | Self::Delete)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Read => "read",
@@ -111,6 +116,15 @@ pub struct Transaction {
     pub position: Position,
     /// No later batch has changes of this transaction.
     pub ends: bool,
+    /// The GTIDs before it, and its rows of other tables. With its id, they find a place within it on another server.
+    pub earlier_gtids: Option<Arc<str>>,
+    pub uncaptured_rows: u64,
+}
+
+impl Transaction {
+    pub fn between(order: u64, position: Position) -> Self {
+        Self { order, id: Cell::NULL, time: None, position, ends: false, earlier_gtids: None, uncaptured_rows: 0 }
+    }
 }
 
 /// Where a row's cells begin in [`Batch::cells`]. It has one for each column of its shape.
@@ -163,31 +177,15 @@ pub struct Reshape {
     pub previous: Arc<Shape>,
 }
 
-/// The sinks that get a batch, by name.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Audience {
-    #[default]
-    All,
-    Only(Arc<str>),
-    AllBut(Arc<str>),
-}
-
-impl Audience {
-    pub fn includes(&self, sink: &str) -> bool {
-        match self {
-            Self::All => true,
-            Self::Only(name) => **name == *sink,
-            Self::AllBut(name) => **name != *sink,
-        }
-    }
-}
-
 /// Changes to any number of tables, in order. A table has one shape in a batch: a `schema` event is a batch by itself.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub epoch: u64,
     pub audience: Audience,
+    pub errand: Errand,
     pub events: Vec<Event>,
+    /// Empty, or each event's [`Origin`](super::Origin).
+    pub origins: Vec<Cell>,
     pub shapes: Vec<Arc<Shape>>,
     pub transactions: Vec<Transaction>,
     pub cells: Vec<Cell>,
@@ -303,40 +301,15 @@ impl Batch {
     /// Says how to get past a change that a plugin can't take.
     pub fn way_past(&self, event: &Event) -> String {
         let position = &self.transaction(event).position;
-        match self.place(event) {
+        let aside = "To set such rows aside, give the plugin `on-error = \"dead-letter\"`. ";
+        let past = match self.place(event) {
             Some(_) => format!(
                 "To go on without every change up to the end of that transaction, run `tailrace offsets skip-to \
                  '{position}'`"
             ),
             None => format!("If it is from a snapshot, `tailrace snapshot stop {}` cancels that", self.shape(event)),
-        }
-    }
-
-    /// A copy with only these events, and only their shapes.
-    pub fn filtered(&self, keep: impl Fn(&Event) -> bool) -> Self {
-        let mut copy = Self { events: Vec::new(), shapes: Vec::new(), ..self.clone() };
-        for event in self.events.iter().filter(|event| keep(event)) {
-            copy.events.push(Event { shape: Shape::intern(&mut copy.shapes, self.shape(event)), ..*event });
-        }
-        copy
-    }
-
-    /// A batch of one event without rows, in the transaction of one of this batch's events.
-    pub fn beside(&self, event: &Event, op: Op, mut id: EventId, shape: Arc<Shape>) -> Self {
-        let mut data = Vec::new();
-        id.suffix = id.suffix.copied(&self.data, &mut data);
-        let transaction = self.transaction(event);
-        let transaction =
-            Transaction { id: transaction.id.copied(&self.data, &mut data), ends: false, ..transaction.clone() };
-        Self {
-            epoch: self.epoch,
-            audience: self.audience.clone(),
-            events: vec![Event { op, id, shape: 0, transaction: 0, before: None, after: None }],
-            shapes: vec![shape],
-            transactions: vec![transaction],
-            data,
-            ..Self::default()
-        }
+        };
+        format!("{}{past}", if event.op.has_row() { aside } else { "" })
     }
 }
 

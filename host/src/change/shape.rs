@@ -1,6 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
 /// Stays the same when the table is renamed.
@@ -38,6 +40,15 @@ impl Kind {
 
     pub fn from_name(name: &str) -> Option<Self> {
         serde_json::from_value(name.into()).ok()
+    }
+
+    /// A cell's value as a string. Only binary values differ from their cells: they are in base64.
+    pub fn to_text(self, value: &[u8]) -> String {
+        if self == Self::Bytes { STANDARD.encode(value) } else { String::from_utf8_lossy(value).into_owned() }
+    }
+
+    pub fn to_bytes(self, text: &str) -> Vec<u8> {
+        if self == Self::Bytes { STANDARD.decode(text).unwrap_or_default() } else { text.into() }
     }
 }
 

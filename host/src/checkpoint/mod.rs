@@ -1,6 +1,7 @@
 //! What a pipeline remembers, and the marks that carry it from the source to the store. Plain data, with no I/O.
 
 mod job;
+mod letter;
 mod request;
 
 use std::collections::BTreeMap;
@@ -9,11 +10,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 pub use job::{Job, Key, Mode, Range};
+pub use letter::{Letter, LetterChoice, LetterTally, Replay};
 pub use request::{Manner, Request, Requested};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::change::{Batch, Place, Position, Shape, TableId};
+use crate::change::{Batch, Event, Place, Position, Shape, TableId};
 
 /// Where a restart begins.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +62,8 @@ pub struct Parcel {
     pub mark: Mark,
     /// What to store once the mark is acknowledged.
     pub edits: Vec<Edit>,
+    /// The size of the transforms' state among those. It counts until the sinks have the parcel.
+    pub state_bytes: usize,
     #[expect(dead_code, reason = "it acts by being dropped")]
     pub receipt: Option<Arc<Receipt>>,
 }
@@ -75,7 +79,7 @@ impl Drop for Receipt {
 
 impl Parcel {
     pub fn size(&self) -> usize {
-        self.batches.iter().map(|batch| batch.size()).sum()
+        self.batches.iter().map(|batch| batch.size()).sum::<usize>() + self.state_bytes
     }
 }
 
@@ -95,6 +99,17 @@ impl Watermark {
     pub fn at(epoch: u64, checkpoint: &Checkpoint) -> Self {
         let gtid = checkpoint.position.gtid().cloned();
         Self { epoch, place: checkpoint.place, within: gtid.as_ref().and(checkpoint.within.clone()), gtid }
+    }
+
+    /// Just past a logged event.
+    pub fn after(batch: &Batch, event: &Event) -> Option<Self> {
+        let transaction = batch.transaction(event);
+        let gtid = transaction.earlier_gtids.clone();
+        let within = gtid
+            .as_ref()
+            .and(transaction.id.bytes(&batch.data))
+            .map(|id| Within { id: String::from_utf8_lossy(id).into(), uncaptured_rows: transaction.uncaptured_rows });
+        Some(Self { epoch: batch.epoch, place: batch.place(event)?, gtid, within })
     }
 }
 
@@ -130,6 +145,9 @@ pub struct SinkRecord {
     /// The shapes at its watermark of the tables that have changed since the checkpoint.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ahead: Vec<Arc<Shape>>,
+    /// Its `tables`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<String>,
 }
 
 /// A deliberate move, as `offsets history` shows it.
@@ -140,6 +158,9 @@ pub struct MoveRecord {
     pub to: Position,
     pub cause: String,
 }
+
+/// A transform's keys, each with its new value.
+pub type ValueEdits = BTreeMap<String, Option<Arc<[u8]>>>;
 
 /// One change to the stored state. `None` removes a record.
 #[derive(Clone, Debug)]
@@ -158,9 +179,15 @@ pub enum Edit {
     Move(u64, MoveRecord),
     Sink(String, Option<SinkRecord>),
     Warnings(Vec<String>),
+    /// To the state of the transform of this name.
+    Values(String, ValueEdits),
+    /// Removes the state of all transforms but these.
+    KeepValues(Vec<String>),
+    /// By its key.
+    RemoveLetter(String),
 }
 
-/// All of the stored state.
+/// The stored state, less the dead letters and the transforms' own.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Saved {
     pub pipeline: Option<PipelineRecord>,
@@ -181,6 +208,7 @@ pub struct Saved {
     pub sinks: BTreeMap<String, SinkRecord>,
     /// Conditions that last until someone acts, such as a table that is left out.
     pub warnings: Vec<String>,
+    pub letters: LetterTally,
 }
 
 impl Saved {
@@ -213,6 +241,7 @@ impl Saved {
             Edit::Move(number, record) => drop(self.moves.insert(number, record)),
             Edit::Sink(name, record) => set(&mut self.sinks, name, record),
             Edit::Warnings(warnings) => self.warnings = warnings,
+            Edit::Values(..) | Edit::KeepValues(_) | Edit::RemoveLetter(_) => {}
         }
     }
 }

@@ -1,17 +1,20 @@
-//! A snapshot that someone has asked for. It is stored at once, and becomes jobs when its turn in the queue comes.
+//! A snapshot or a replay that someone has asked for. It is stored at once, and becomes jobs when its turn comes.
 
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Mode;
+use super::{Mode, Replay};
 use crate::change::TableId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub tables: Vec<Requested>,
     pub manner: Manner,
+    /// In place of tables.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
 }
 
 /// A table as the catalog had it at the request, which may be ahead of the stream.

@@ -18,7 +18,7 @@ pub async fn execute(config: Config) -> Result<()> {
         names.extend((survey.shapes.len() > LISTED).then(|| format!("and {} more", survey.shapes.len() - LISTED)));
         say(format!("tables: {}", if names.is_empty() { "none".into() } else { names.join(", ") }));
     }
-    pipeline.plugins().for_each(|plugin| say(format!("{}: {}", plugin.config, plugin.identity)));
+    pipeline.plugins().for_each(|plugin| say(format!("{}: {}", plugin.config, plugin.profile.identity)));
     survey.warnings.iter().for_each(|warning| say(format!("warning: {warning}")));
     survey.left_out.iter().for_each(|reason| say(format!("warning: left out: {reason}")));
     survey.faults.iter().for_each(|fault| say(format!("fault: {fault}")));

@@ -1,6 +1,7 @@
 //! The commands, one to a file.
 
 mod check;
+mod dead_letters;
 mod logging;
 mod offsets;
 mod progress;
@@ -61,6 +62,9 @@ enum Command {
     /// Read tables again, or cancel that
     #[command(subcommand)]
     Snapshot(snapshot::Command),
+    /// List, replay or drop the rows that plugins have refused
+    #[command(subcommand)]
+    DeadLetters(dead_letters::Command),
     /// Print a database's changes, with no config, and leave nothing behind
     Tail(tail::Arguments),
     /// Drop the state of a stopped pipeline, and on PostgreSQL its slot and publication
@@ -82,6 +86,7 @@ impl Arguments {
             Command::Status { json } => status::execute(&config()?, *json).await,
             Command::Offsets(command) => offsets::execute(&config()?, command).await,
             Command::Snapshot(command) => snapshot::execute(&config()?, command).await,
+            Command::DeadLetters(command) => dead_letters::execute(&config()?, command).await,
             Command::Tail(arguments) => tail::execute(arguments).await,
             Command::Teardown { yes } => teardown::execute(&config()?, *yes).await,
         }

@@ -30,9 +30,16 @@ pub async fn execute(config: &Config, json: bool) -> Result<()> {
     for (role, stages) in [("transform", status.transforms), ("sink", status.sinks)] {
         for stage in stages {
             let counters = stage.counters.iter().map(|(name, count)| format!(", {name} {count}"));
-            let error = stage.error.map(|error| format!(", retrying: {error}"));
+            let error = stage.error.zip(stage.retrying).map(|(error, retrying)| {
+                let (attempts, seconds, next) = (retrying.attempts, retrying.seconds, retrying.next_in_seconds);
+                format!(", retrying: {error} (attempt {attempts} in {seconds:.0} s, the next in {next:.1} s)")
+            });
             line(role, format!("{} ({}){}", stage.name, stage.plugin, counters.chain(error).collect::<String>()));
         }
+    }
+    if status.dead_letters.count > 0 {
+        let (count, size) = (status.dead_letters.count, ByteSize(status.dead_letters.bytes));
+        line("set aside", format!("{count} in {size}; see `tailrace dead-letters list`"));
     }
     status.warnings.into_iter().for_each(|warning| line("warning", warning));
     Ok(())

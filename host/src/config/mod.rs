@@ -10,7 +10,7 @@ mod text;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-pub use plugin::{Allow, FlushConfig, OnError, PluginConfig, Role};
+pub use plugin::{Allow, FlushConfig, OnError, PluginConfig, Role, TlsFiles};
 pub use section::{Located, Location};
 pub use selection::Selection;
 pub use settings::{Resolved, Settings};
@@ -18,7 +18,7 @@ pub use source::{SnapshotConfig, SourceConfig, Start};
 pub use text::Text;
 use toml::de::DeTable;
 
-use self::section::{Document, Section};
+use self::section::{Document, Item, Section};
 use crate::error::{Error, Result};
 
 pub const NO_TILDE: &str = "write ${HOME} in place of ~, which only a shell expands";
@@ -36,6 +36,8 @@ pub struct Config {
     pub source: SourceConfig,
     pub transforms: Vec<PluginConfig>,
     pub sinks: Vec<PluginConfig>,
+    /// The most that all dead letters may take in the state file.
+    pub dead_letter_bytes: u64,
 }
 
 impl Config {
@@ -51,7 +53,7 @@ impl Config {
         let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let document = Document::new(file, folder, text);
         let table = DeTable::parse(text).map_err(|fault| document.syntax_error(&fault))?;
-        let top = Section::top(&document, &table, &["name", "state", "source", "transform", "sink"])?;
+        let top = Section::top(&document, &table, &["name", "state", "source", "transform", "sink", "dead-letters"])?;
 
         let name = top.required("name")?.string()?;
         let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-');
@@ -67,8 +69,10 @@ impl Config {
             })?
             .unwrap_or_else(|| format!("{name}.redb"));
         let source = SourceConfig::read(&top.required("source")?, folder)?;
-        let transforms = PluginConfig::read_all(&top, Role::Transform)?;
-        let sinks = PluginConfig::read_all(&top, Role::Sink)?;
+        let transforms = PluginConfig::read_all(&top, Role::Transform, folder)?;
+        let sinks = PluginConfig::read_all(&top, Role::Sink, folder)?;
+        let letters =
+            top.read("dead-letters", |letters| letters.section(&["max-size"])?.read("max-size", Item::size))?;
         if sinks.is_empty() {
             return Err(top.location().fault("there is no sink; add one, such as\n[[sink]]\nplugin = \"stdout\""));
         }
@@ -80,7 +84,12 @@ impl Config {
             source,
             transforms,
             sinks,
+            dead_letter_bytes: letters.flatten().unwrap_or(256 << 20) as u64,
         })
+    }
+
+    pub fn plugins(&self) -> impl Iterator<Item = &PluginConfig> {
+        self.transforms.iter().chain(&self.sinks)
     }
 
     /// The socket on which a running pipeline answers.

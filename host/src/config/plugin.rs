@@ -1,11 +1,15 @@
 //! The `[[transform]]` and `[[sink]]` entries.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::section::{Item, Section, parse_duration};
 use super::{Located, Settings};
+use crate::change::Stage;
 use crate::error::{Error, Result};
+
+const MOST_WORKERS: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -26,6 +30,7 @@ impl Role {
 pub enum OnError {
     Retry,
     Stop,
+    DeadLetter,
 }
 
 /// What a plugin may reach.
@@ -33,22 +38,35 @@ pub enum OnError {
 pub struct Allow {
     pub dirs: Vec<String>,
     pub http: Vec<String>,
+    pub net: Vec<String>,
     pub env: Vec<String>,
     pub stdout: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+/// The files for a plugin's connections.
+#[derive(Clone, Debug, Default)]
+pub struct TlsFiles {
+    /// In place of the system's roots.
+    pub ca: Option<PathBuf>,
+    /// A certificate and its key.
+    pub identity: Option<(PathBuf, PathBuf)>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
 pub struct FlushConfig {
     pub interval: Option<Duration>,
     /// From `TAILRACE_FLUSH_INTERVAL`.
     pub fallback_interval: Option<Duration>,
     pub bytes: usize,
+    pub max_rows: Option<usize>,
+    /// Rows a second.
+    pub rate: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
 pub struct PluginConfig {
     pub role: Role,
-    /// For a sink, the key of its saved state.
+    /// The key of its saved state and its dead letters.
     pub name: String,
     /// A bundled name or a path.
     pub plugin: Located<String>,
@@ -58,14 +76,21 @@ pub struct PluginConfig {
     pub memory: usize,
     pub timeout: Duration,
     pub on_error: OnError,
+    pub retry_for: Option<Duration>,
+    pub tls: Option<Located<TlsFiles>>,
+    pub workers: Located<usize>,
+    /// The most calls of a transform that are under way, or wait for an earlier one.
+    pub capacity: usize,
     pub flush: FlushConfig,
+    /// The globs of the tables that a sink gets. Empty for all.
+    pub tables: Vec<Located<String>>,
 }
 
 impl PluginConfig {
-    pub(super) fn read_all(top: &Section<'_>, role: Role) -> Result<Vec<Self>> {
+    pub(super) fn read_all(top: &Section<'_>, role: Role, folder: &Path) -> Result<Vec<Self>> {
         let mut all: Vec<Self> = Vec::new();
         for item in top.get(role.name()).map(|entries| entries.items()).unwrap_or_default() {
-            let entry = Self::read(&item, role)?;
+            let entry = Self::read(&item, role, folder)?;
             if role == Role::Sink && all.iter().any(|other| other.name == entry.name) {
                 let fault = format!("two sinks are named `{}`; give this one its own `name`", entry.name);
                 return Err(item.location().fault(fault));
@@ -75,17 +100,42 @@ impl PluginConfig {
         Ok(all)
     }
 
-    fn read(item: &Item<'_>, role: Role) -> Result<Self> {
-        let mut keys = vec!["plugin", "name", "config", "sha256", "allow", "memory", "timeout", "on-error"];
-        keys.extend((role == Role::Sink).then_some("flush"));
+    pub fn stage(&self) -> Stage {
+        match self.role {
+            Role::Transform => Stage::Transform(self.name.as_str().into()),
+            Role::Sink => Stage::Sink(self.name.as_str().into()),
+        }
+    }
+
+    fn read(item: &Item<'_>, role: Role, folder: &Path) -> Result<Self> {
+        let mut keys =
+            vec!["plugin", "name", "config", "sha256", "allow", "tls", "memory", "timeout", "on-error", "retry-for"];
+        keys.extend(match role {
+            Role::Transform => ["workers", "capacity"].as_slice(),
+            Role::Sink => &["flush", "tables", "max-rows", "rate"],
+        });
         let entry = item.section(&keys)?;
         let string = |item: &Item<'_>| Ok(item.locate(item.string()?));
         let plugin = string(&entry.required("plugin")?)?;
-        let stem = std::path::Path::new(&plugin.value).file_stem().unwrap_or_default().to_string_lossy();
+        let stem = Path::new(&plugin.value).file_stem().unwrap_or_default().to_string_lossy();
         let own_name = if plugin.value.contains(['/', '.']) { stem.into_owned() } else { stem.to_lowercase() };
         let timeout = entry.read("timeout", |timeout| match timeout.duration()? {
             Duration::ZERO => Err(timeout.fault("must be above zero")),
             duration => Ok(duration),
+        })?;
+        let policies = [("retry", OnError::Retry), ("stop", OnError::Stop), ("dead-letter", OnError::DeadLetter)];
+        let usual = if role == Role::Sink { OnError::Retry } else { OnError::Stop };
+        let on_error = entry.read("on-error", |item| item.keyword(&policies))?.unwrap_or(usual);
+        let retry_for = entry.read("retry-for", |item| match on_error {
+            OnError::Stop => Err(item.fault("needs `on-error = \"retry\"` or `\"dead-letter\"`")),
+            _ => item.duration(),
+        })?;
+        let workers = entry.read("workers", |item| Ok(item.locate(item.number(1..=MOST_WORKERS)? as usize)))?;
+        let workers = workers.unwrap_or_else(|| item.locate(1));
+        let capacity = entry.read("capacity", |item| item.number(workers.value as u64..=64 * MOST_WORKERS))?;
+        let tables = entry.read("tables", |item| match item.strings()? {
+            none if none.is_empty() => Err(item.fault("is empty; leave it out to send every table")),
+            globs => Ok(globs),
         })?;
         Ok(Self {
             role,
@@ -95,10 +145,13 @@ impl PluginConfig {
             allow: entry.read("allow", Allow::read)?.unwrap_or_else(|| item.locate(Allow::default())),
             memory: entry.read("memory", Item::size)?.unwrap_or(256 << 20),
             timeout: timeout.unwrap_or(Duration::from_secs(300)),
-            on_error: entry
-                .read("on-error", |item| item.keyword(&[("retry", OnError::Retry), ("stop", OnError::Stop)]))?
-                .unwrap_or(if role == Role::Sink { OnError::Retry } else { OnError::Stop }),
-            flush: FlushConfig::read(entry.read("flush", |flush| flush.section(&["interval", "bytes"]))?)?,
+            on_error,
+            retry_for,
+            tls: entry.read("tls", |item| TlsFiles::read(item, folder))?,
+            capacity: capacity.map_or(2 * workers.value, |capacity| capacity as usize),
+            workers,
+            flush: FlushConfig::read(&entry)?,
+            tables: tables.unwrap_or_default(),
             plugin,
         })
     }
@@ -106,25 +159,40 @@ impl PluginConfig {
 
 impl fmt::Display for PluginConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} `{}`", self.role.name(), self.name)
+        self.stage().fmt(f)
     }
 }
 
 impl Allow {
     fn read(item: &Item<'_>) -> Result<Located<Self>> {
-        let allow = item.section(&["dirs", "http", "env", "stdout"])?;
+        let allow = item.section(&["dirs", "http", "net", "env", "stdout"])?;
         let list = |key| -> Result<Vec<String>> {
             Ok(allow.read(key, Item::strings)?.into_iter().flatten().map(|each| each.value).collect())
         };
         let stdout = allow.read("stdout", Item::switch)?.unwrap_or(false);
-        Ok(item.locate(Self { dirs: list("dirs")?, http: list("http")?, env: list("env")?, stdout }))
+        let (http, net) = (places(&allow, "http", false)?, places(&allow, "net", true)?);
+        Ok(item.locate(Self { dirs: list("dirs")?, http, net, env: list("env")?, stdout }))
     }
+}
+
+fn places(allow: &Section<'_>, key: &str, needs_port: bool) -> Result<Vec<String>> {
+    let place = |Located { value, at }: Located<String>| {
+        let place = value.trim();
+        let port = place.rsplit_once(':').filter(|_| !place.ends_with(']')).map(|(_, port)| port.parse::<u16>());
+        if place.contains(['/', '@', '*', ' ']) || port.map_or(needs_port, |port| port.is_err()) {
+            return Err(
+                at.fault(format!("`allow.{key}` lists servers as \"host:port\", with no scheme, path or wildcard"))
+            );
+        }
+        Ok(place.into())
+    };
+    allow.read(key, Item::strings)?.into_iter().flatten().map(place).collect()
 }
 
 /// As it is written in the file.
 impl fmt::Display for Allow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lists = [("dirs", &self.dirs), ("http", &self.http), ("env", &self.env)]
+        let lists = [("dirs", &self.dirs), ("http", &self.http), ("net", &self.net), ("env", &self.env)]
             .into_iter()
             .filter(|(_, list)| !list.is_empty());
         let mut fields: Vec<String> = lists.map(|(key, list)| format!("{key} = {}", serde_json::json!(list))).collect();
@@ -133,10 +201,27 @@ impl fmt::Display for Allow {
     }
 }
 
+impl TlsFiles {
+    fn read(item: &Item<'_>, folder: &Path) -> Result<Located<Self>> {
+        let tls = item.section(&["ca", "cert", "key"])?;
+        let path = |key| tls.read(key, |path| Ok(folder.join(path.string()?)));
+        let identity = match (path("cert")?, path("key")?) {
+            (Some(_), None) | (None, Some(_)) => return Err(item.fault("needs `cert` and `key` together")),
+            (cert, key) => cert.zip(key),
+        };
+        Ok(item.locate(Self { ca: path("ca")?, identity }))
+    }
+}
+
 impl FlushConfig {
-    fn read(flush: Option<Section<'_>>) -> Result<Self> {
+    fn read(entry: &Section<'_>) -> Result<Self> {
         const VARIABLE: &str = "TAILRACE_FLUSH_INTERVAL";
+        let flush = entry.read("flush", |flush| flush.section(&["interval", "bytes", "max-rows", "rate"]))?;
         let get = |key| flush.as_ref().and_then(|flush| flush.get(key));
+        let rows = |key| match (entry.get(key), get(key)) {
+            (Some(item), Some(_)) => Err(item.fault("is also set inside `flush`; keep one")),
+            (outer, inner) => outer.or(inner).map(|item| Ok(item.number(1..=u32::MAX.into())? as usize)).transpose(),
+        };
         let fallback = std::env::var(VARIABLE).ok().filter(|text| !text.is_empty());
         Ok(Self {
             interval: get("interval").map(|item| item.duration()).transpose()?,
@@ -144,6 +229,8 @@ impl FlushConfig {
                 .map(|text| parse_duration(&text).map_err(|fault| Error::setup(format!("{VARIABLE} {fault}"))))
                 .transpose()?,
             bytes: get("bytes").map_or(Ok(64 << 20), |item| item.size())?,
+            max_rows: rows("max-rows")?,
+            rate: rows("rate")?,
         })
     }
 }

@@ -15,7 +15,7 @@ pub use socket::Server;
 pub use status::Status;
 
 use self::socket::Request;
-use crate::checkpoint::Saved;
+use crate::checkpoint::{Letter, LetterChoice, Saved};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::pipeline::{Answer, Operator, Order};
@@ -32,6 +32,13 @@ pub async fn status(config: &Config) -> Result<Status> {
 pub async fn saved(config: &Config) -> Result<Saved> {
     let stopped = || Store::peek(&config.state, Extent::Whole);
     Ok(reach(config, &Request::State, stopped).await?.unwrap_or_else(|running| running))
+}
+
+/// The next page of the chosen dead letters, after the one with this key.
+pub async fn letters(config: &Config, choice: &LetterChoice, after: &str) -> Result<Vec<Letter>> {
+    let stopped = || Store::peek_letters(&config.state, after, |key| choice.includes(key));
+    let request = Request::Letters { choice: choice.clone(), after: after.into() };
+    reach(config, &request, stopped).await?.or_else(|running: Result<_>| running)
 }
 
 /// Takes the state for this process alone.

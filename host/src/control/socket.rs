@@ -16,6 +16,7 @@ use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use super::Status;
+use crate::checkpoint::LetterChoice;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::pipeline::{Live, Operator, Order};
@@ -31,6 +32,10 @@ const LONGEST_REQUEST: u64 = 4 << 20;
 pub enum Request {
     Status,
     State,
+    Letters {
+        choice: LetterChoice,
+        after: String,
+    },
     /// The id of the process, if it is a run.
     Process,
     Order(Order),
@@ -110,6 +115,9 @@ async fn answer(mut client: UnixStream, subject: Arc<Subject>) -> io::Result<()>
     let reply = match serde_json::from_str(&line)? {
         Request::Status => serde_json::to_vec(&Status::new(config, load(Extent::WithoutTables)?, live))?,
         Request::State => serde_json::to_vec(&load(Extent::Whole)?)?,
+        Request::Letters { choice, after } => {
+            serde_json::to_vec(&store.letters(&after, usize::MAX, |key| choice.includes(key)))?
+        }
         Request::Process | Request::Order(_) if live.is_none() => b"null".into(),
         Request::Process => serde_json::to_vec(&std::process::id())?,
         Request::Order(order) => {

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use crate::change::Position;
-use crate::checkpoint::{Job, Mode, Saved};
+use crate::checkpoint::{Job, LetterTally, Mode, Saved};
 use crate::config::{Config, PluginConfig};
 use crate::pipeline::{Live, StageLive};
 
@@ -22,6 +22,7 @@ pub struct Status {
     pub lag: Option<Lag>,
     pub transforms: Vec<Stage>,
     pub sinks: Vec<Stage>,
+    pub dead_letters: LetterTally,
     pub warnings: Vec<String>,
 }
 
@@ -49,7 +50,19 @@ pub struct Stage {
     pub plugin: String,
     /// Why its last call failed, while it is being retried.
     pub error: Option<String>,
+    pub retrying: Option<Retrying>,
+    /// In this run.
+    pub retries: u64,
     pub counters: BTreeMap<String, u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Retrying {
+    /// How many have failed in a row.
+    pub attempts: u64,
+    /// Since the first of them.
+    pub seconds: f64,
+    pub next_in_seconds: f64,
 }
 
 impl Status {
@@ -81,6 +94,7 @@ impl Status {
             lag,
             transforms: stages(&config.transforms, live.map_or(&[], |live| &live.transforms)),
             sinks: stages(&config.sinks, live.map_or(&[], |live| &live.sinks)),
+            dead_letters: saved.letters,
             warnings: saved.warnings,
         }
     }
@@ -112,11 +126,22 @@ impl Snapshot {
 }
 
 fn stages(configs: &[PluginConfig], live: &[std::sync::Arc<StageLive>]) -> Vec<Stage> {
-    let stage = |(index, config): (usize, &PluginConfig)| Stage {
-        name: config.name.clone(),
-        plugin: config.plugin.value.clone(),
-        error: live.get(index).and_then(|live| live.error()),
-        counters: live.get(index).map(|live| live.counters.read()).unwrap_or_default(),
+    let seconds = |time: Duration| time.as_millis() as f64 / 1000.0;
+    let stage = |(index, config): (usize, &PluginConfig)| {
+        let (live, now) = (live.get(index), tokio::time::Instant::now());
+        let trouble = live.and_then(|live| live.trouble());
+        Stage {
+            name: config.name.clone(),
+            plugin: config.plugin.value.clone(),
+            retrying: trouble.as_ref().map(|trouble| Retrying {
+                attempts: trouble.attempts,
+                seconds: seconds(now - trouble.since),
+                next_in_seconds: seconds(trouble.next - now),
+            }),
+            error: trouble.map(|trouble| trouble.message),
+            retries: live.map_or(0, |live| live.retries.load(Ordering::Relaxed)),
+            counters: live.map(|live| live.counters.read()).unwrap_or_default(),
+        }
     };
     configs.iter().enumerate().map(stage).collect()
 }

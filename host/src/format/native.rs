@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{Messages, timestamp};
 use crate::change::json::{write_string, write_value};
-use crate::change::{Batch, Cell, Column, Event, EventId, Kind, Op, Shape, TableId, Transaction};
+use crate::change::{Batch, Cell, Column, Errand, Event, EventId, Kind, Op, Shape, TableId, Transaction};
 
 #[derive(Default)]
 pub struct Native {
@@ -53,6 +53,9 @@ impl Native {
             out.extend_from_slice(&ending);
             if event.op == Op::Schema {
                 write_schema(out, &template.shape, batch);
+            }
+            if batch.errand == Errand::Replayed {
+                out.extend_from_slice(br#","replayed":true"#);
             }
             out.push(b'}');
             messages.end_message();

@@ -50,8 +50,8 @@ pub async fn serve(
             match note {
                 Note::Edits(sequence, edits) => ledger.hold(sequence, edits),
                 Note::Acknowledged(acknowledgement, flush) => {
-                    let wait =
-                        if flush.is_some() || acknowledgement.mark.urgent { Duration::ZERO } else { IDLE_COMMITS };
+                    let is_urgent = acknowledgement.mark.as_ref().is_some_and(|mark| mark.urgent);
+                    let wait = if flush.is_some() || is_urgent { Duration::ZERO } else { IDLE_COMMITS };
                     deadline = deadline.into_iter().chain([Instant::now() + wait]).min();
                     waiting.extend(flush);
                     ledger.acknowledge(*acknowledgement);

@@ -9,8 +9,11 @@ use crate::checkpoint::{Edit, Mark, SinkRecord};
 /// A sink has made everything up to a mark durable. Only a sink's stage can make one.
 pub struct Acknowledgement {
     pub(super) sink: usize,
-    pub(super) mark: Mark,
-    /// Its state and watermark as of the mark.
+    /// `None` for a flush before the session's first mark.
+    pub(super) mark: Option<Mark>,
+    /// False while the sink is still skipping what it had at the start.
+    pub(super) is_abreast: bool,
+    /// Its state and watermark, which may be past the mark.
     pub(super) record: SinkRecord,
 }
 
@@ -18,6 +21,7 @@ struct Account {
     name: String,
     record: SinkRecord,
     acknowledged: Option<Mark>,
+    is_abreast: bool,
     changed: bool,
 }
 
@@ -32,7 +36,8 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(sinks: impl Iterator<Item = (String, SinkRecord)>) -> Self {
-        let accounts = sinks.map(|(name, record)| Account { name, record, acknowledged: None, changed: false });
+        let accounts =
+            sinks.map(|(name, record)| Account { name, record, acknowledged: None, is_abreast: false, changed: false });
         Self { accounts: accounts.collect(), edits: VecDeque::new(), shapes: VecDeque::new(), committed: 0 }
     }
 
@@ -45,10 +50,10 @@ impl Ledger {
         self.edits.push_back((sequence, edits));
     }
 
-    pub fn acknowledge(&mut self, Acknowledgement { sink, mark, record }: Acknowledgement) {
+    pub fn acknowledge(&mut self, Acknowledgement { sink, mark, is_abreast, record }: Acknowledgement) {
         let account = &mut self.accounts[sink];
         let record = SinkRecord { ahead: std::mem::take(&mut account.record.ahead), ..record };
-        (account.acknowledged, account.record, account.changed) = (Some(mark), record, true);
+        (account.acknowledged, account.is_abreast, account.record, account.changed) = (mark, is_abreast, record, true);
     }
 
     /// The newest mark that every sink has acknowledged in this session.
@@ -76,8 +81,7 @@ impl Ledger {
         for account in self.accounts.iter_mut().filter(|account| account.changed) {
             account.changed = false;
             // A sink that is still skipping what it has keeps its shapes of then.
-            let is_abreast = |mark: &&Mark| mark.checkpoint.place >= account.record.watermark.place;
-            if let Some(own) = account.acknowledged.as_ref().filter(is_abreast) {
+            if let Some(own) = account.acknowledged.as_ref().filter(|_| account.is_abreast) {
                 let known = self.shapes.iter().take_while(|&&(sequence, ..)| sequence <= own.sequence);
                 let latest: BTreeMap<_, _> = known.map(|(_, id, shape)| (id, shape.clone())).collect();
                 account.record.ahead = latest.into_values().flatten().collect();
@@ -113,7 +117,7 @@ mod tests {
                         let checkpoint = Checkpoint::between(Lsn(sequence).into(), 0);
                         let mark = Mark { sequence, checkpoint, between_transactions: true, urgent: false };
                         let record = SinkRecord { state: Some(vec![sequence as u8]), ..SinkRecord::default() };
-                        ledger.acknowledge(Acknowledgement { sink, mark, record });
+                        ledger.acknowledge(Acknowledgement { sink, mark: Some(mark), is_abreast: true, record });
                     }
                     _ => {
                         ledger.take().0.into_iter().for_each(|edit| saved.apply(edit));

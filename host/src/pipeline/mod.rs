@@ -5,25 +5,28 @@
 //! again from the checkpoint. A crash is that path without the flush.
 
 mod commit;
-mod flush;
 mod gate;
 mod ledger;
+mod letters;
 mod live;
 mod opening;
 mod orders;
 mod retry;
+mod review;
 mod session;
+#[cfg(test)]
+mod simulation;
 mod sink;
 mod start;
 mod transform;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub use live::{Live, StageLive};
 pub use orders::{Answer, Move, Operator, Order};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::commit::commit;
@@ -31,7 +34,7 @@ use self::gate::Halt;
 use self::retry::Backoff;
 use crate::change::Shape;
 use crate::checkpoint::{Edit, PipelineRecord, Saved};
-use crate::config::{Config, PluginConfig};
+use crate::config::Config;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plugin::{Compiler, Plugin};
 use crate::source::{self, Source, Survey};
@@ -46,21 +49,11 @@ pub struct Pipeline {
     transforms: Vec<Arc<Plugin>>,
     sinks: Vec<Arc<Plugin>>,
     /// For each transform, the shapes to check its config against.
-    transform_inputs: Vec<Vec<Arc<Shape>>>,
+    transform_inputs: Vec<Arc<[Arc<Shape>]>>,
     /// The epoch that those were found in. After a move they are found again.
     inspected: Option<u64>,
     load_faults: Vec<Error>,
     pub live: Arc<Live>,
-}
-
-fn shared_files(sinks: &[Arc<Plugin>]) -> Vec<Error> {
-    let mut writers = HashMap::new();
-    let files = sinks.iter().flat_map(|sink| sink.files.iter().map(move |file| (file, &sink.config)));
-    let fault = |(file, entry): (_, &PluginConfig)| {
-        let first: String = writers.insert(file, entry.to_string())?;
-        Some(entry.settings.locate("").fault(format!("the {entry} writes to the same file as the {first}")))
-    };
-    files.filter_map(fault).collect()
 }
 
 impl Pipeline {
@@ -76,9 +69,13 @@ impl Pipeline {
                 }
             }
         }
-        load_faults.extend(shared_files(&sinks));
-        let live = Arc::new(Live::new(&transforms, &sinks));
-        Ok(Self { config, source, transforms, sinks, transform_inputs: Vec::new(), inspected: None, load_faults, live })
+        load_faults.extend(review::shared_files(&sinks).into_iter().chain(review::shared_names(&transforms)));
+        Ok(Self { load_faults, ..Self::new(config, source, transforms, sinks) })
+    }
+
+    fn new(config: Config, source: Box<dyn Source>, transforms: Vec<Arc<Plugin>>, sinks: Vec<Arc<Plugin>>) -> Self {
+        let (live, transform_inputs, load_faults) = (Arc::new(Live::new(&transforms, &sinks)), Vec::new(), Vec::new());
+        Self { config, source, transforms, sinks, transform_inputs, inspected: None, load_faults, live }
     }
 
     pub fn plugins(&self) -> impl Iterator<Item = &Plugin> {
@@ -100,10 +97,15 @@ impl Pipeline {
             let chain = self.transforms.iter().zip(&self.config.transforms);
             let loaded = chain.take_while(|(plugin, entry)| plugin.config.plugin.at.0 == entry.plugin.at.0).count();
             match transform::rehearse(&self.transforms[..loaded], saved, &survey).await {
-                Ok(inputs) => self.transform_inputs = inputs,
+                Ok(rehearsal) if loaded == self.config.transforms.len() => {
+                    review::sink_tables(&self.config.sinks, &rehearsal, saved, &mut survey);
+                    self.transform_inputs = rehearsal.inputs;
+                }
+                Ok(_) => {}
                 Err(fault) => survey.faults.push(fault),
             }
         }
+        survey.warnings.extend(review::exposed_letters(&self.transforms));
         if unplaced.is_some() {
             survey
                 .warnings

@@ -2,17 +2,23 @@
 
 use std::sync::Arc;
 
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::commit::commit;
+use super::commit::{Note, commit};
+use super::letters::letterbox;
 use super::sink::SinkStage;
 use super::start::{self, epoch_after, first_record};
 use super::transform::TransformStage;
 use super::{Pipeline, orders};
 use crate::checkpoint::{Checkpoint, Edit, PipelineRecord, Saved, SinkRecord, Watermark};
+use crate::config::OnError;
 use crate::error::{Error, Result};
+use crate::plugin::{KeyValues, TransformStart};
 use crate::source::{Landing, Relocation};
 use crate::store::{Extent, Store};
+
+type Notes = mpsc::UnboundedSender<Note>;
 
 pub struct Opened {
     pub saved: Saved,
@@ -25,7 +31,12 @@ pub struct Opened {
 impl Pipeline {
     /// Opens the plugins before anything is made on the server, so that a refusal leaves nothing there.
     /// `None` if there is no session to run yet.
-    pub(super) async fn open(&mut self, store: &Arc<Store>, stop: &CancellationToken) -> Result<Option<Opened>> {
+    pub(super) async fn open(
+        &mut self,
+        store: &Arc<Store>,
+        notes: &Notes,
+        stop: &CancellationToken,
+    ) -> Result<Option<Opened>> {
         let mut saved = store.load(Extent::Whole)?;
         let mut record = saved.pipeline.clone().unwrap_or_else(|| first_record(&self.config.source));
         record.session += 1;
@@ -35,7 +46,8 @@ impl Pipeline {
                 Error::all(self.inspect(&saved).await.faults)?;
             }
             loop {
-                let (transforms, sinks) = self.open_plugins(&saved, record.epoch).await?;
+                let transforms = self.open_transforms(store).await?;
+                let sinks = self.open_sinks(store, &saved, record.epoch, notes).await?;
                 // The plugins know the epoch, so they are opened again in a new one.
                 if !self.relocate(store, &mut saved, &mut record, &sinks).await? {
                     return Ok::<_, Error>((transforms, sinks));
@@ -47,7 +59,9 @@ impl Pipeline {
         let mut edits: Vec<Edit> = removed.map(|name| Edit::Sink(name.clone(), None)).collect();
         edits.extend(sinks.iter().map(|sink| Edit::Sink(sink.name().into(), Some(sink.record.clone()))));
         edits.push(Edit::Pipeline(record.clone()));
-        let orphans = orders::cancel_orphans(&saved, &self.config.sinks);
+        let keepers = self.transforms.iter().filter(|plugin| plugin.profile.keeps_state);
+        edits.push(Edit::KeepValues(keepers.map(|plugin| plugin.config.name.clone()).collect()));
+        let orphans = orders::cancel_orphans(&saved, &self.config);
         orphans.iter().cloned().for_each(|edit| saved.apply(edit));
         edits.extend(orphans);
         if saved.checkpoint.is_some() {
@@ -67,11 +81,23 @@ impl Pipeline {
         Ok(saved.checkpoint.clone().map(|checkpoint| Opened { saved, record, checkpoint, transforms, sinks }))
     }
 
-    async fn open_plugins(&self, saved: &Saved, epoch: u64) -> Result<(Vec<TransformStage>, Vec<SinkStage>)> {
-        let (mut transforms, mut sinks) = (Vec::new(), Vec::new());
-        for ((plugin, inputs), live) in self.transforms.iter().zip(&self.transform_inputs).zip(&self.live.transforms) {
-            transforms.push(TransformStage::open(plugin, inputs, live.clone()).await?);
+    async fn open_transforms(&self, store: &Arc<Store>) -> Result<Vec<TransformStage>> {
+        let keeps_letters = self.config.plugins().skip(1).any(|later| later.on_error == OnError::DeadLetter);
+        let mut stages = Vec::new();
+        for ((plugin, tables), live) in self.transforms.iter().zip(&self.transform_inputs).zip(&self.live.transforms) {
+            let stored = plugin.profile.keeps_state.then(|| store.values(&plugin.config.name)).transpose()?;
+            let start = TransformStart {
+                tables: tables.clone(),
+                state: KeyValues::new(stored.unwrap_or_default()),
+                letterbox: letterbox(&plugin.config, (store, self.config.dead_letter_bytes), live),
+            };
+            stages.push(TransformStage::open(plugin, start, live.clone(), keeps_letters && stages.is_empty()).await?);
         }
+        Ok(stages)
+    }
+
+    async fn open_sinks(&self, store: &Arc<Store>, saved: &Saved, epoch: u64, notes: &Notes) -> Result<Vec<SinkStage>> {
+        let mut stages = Vec::new();
         for (plugin, live) in self.sinks.iter().zip(&self.live.sinks) {
             let name = &plugin.config.name;
             if !saved.sinks.is_empty() && !saved.sinks.contains_key(name) {
@@ -80,12 +106,12 @@ impl Pipeline {
                      {name} TABLE…`"
                 );
             }
-            sinks.push(
-                SinkStage::open(plugin, saved.sinks.get(name).cloned().unwrap_or_default(), epoch, live.clone())
-                    .await?,
-            );
+            let (record, committer) =
+                (saved.sinks.get(name).cloned().unwrap_or_default(), (stages.len(), notes.clone()));
+            let letterbox = letterbox(&plugin.config, (store, self.config.dead_letter_bytes), live);
+            stages.push(SinkStage::open(plugin, (record, epoch), letterbox, live.clone(), committer).await?);
         }
-        Ok((transforms, sinks))
+        Ok(stages)
     }
 
     /// Restates the checkpoint and the watermarks, in a new epoch, if the source must go on in another log.

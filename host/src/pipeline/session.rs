@@ -14,7 +14,7 @@ use super::opening::Opened;
 use super::{Pipeline, start};
 use crate::error::{Error, ErrorKind, Result};
 use crate::queue;
-use crate::source::{Committed, Links, Outlet, Reading, undo_renames};
+use crate::source::{Committed, Letters, Links, Outlet, Reading, undo_renames};
 use crate::store::Store;
 
 /// Enough to keep the next stage busy.
@@ -22,6 +22,9 @@ const STAGE_QUEUE: usize = 1 << 20;
 /// Enough to keep the source reading while a sink flushes.
 const SINK_QUEUE: usize = 16 << 20;
 const LAST_FLUSH: Duration = Duration::from_secs(20);
+const LAST_CALLS: Duration = Duration::from_secs(5);
+/// How many dead letters are replayed under one mark.
+const REPLAYED: usize = 500;
 const UNDELIVERED: &str = "Earlier changes are still to be delivered, so run again before any move";
 
 impl Pipeline {
@@ -31,10 +34,11 @@ impl Pipeline {
         // A request is stored before it arrives here, so the session either loads it or hears of it.
         self.live.arrivals.send_replace(Vec::new());
         let arrivals = self.live.arrivals.subscribe();
-        let Some(Opened { saved, record, checkpoint, transforms, sinks }) = self.open(store, stop).await? else {
+        let (notes, inbox) = mpsc::unbounded_channel();
+        let Some(Opened { saved, record, checkpoint, transforms, sinks }) = self.open(store, &notes, stop).await?
+        else {
             return Ok(false);
         };
-        let (notes, inbox) = mpsc::unbounded_channel();
         let (announce, committed) = watch::channel(Committed { sequence: 0, position: checkpoint.position.clone() });
         let ledger = Ledger::new(sinks.iter().map(|sink| (sink.name().into(), sink.record.clone())));
         let mut committer = JoinSet::new();
@@ -49,17 +53,21 @@ impl Pipeline {
         }
         for transform in transforms {
             let (output, next) = queue::bounded(STAGE_QUEUE);
-            stages.spawn(transform.run(std::mem::replace(&mut input, next), output, stop.clone()));
+            let work = transform.run(std::mem::replace(&mut input, next), output);
+            stages.spawn(until_cut_short(work, stop.clone(), ending.clone()));
         }
         let mut outputs = Vec::new();
-        for (index, sink) in sinks.into_iter().enumerate() {
+        for sink in sinks {
             let (output, input) = queue::bounded(SINK_QUEUE);
-            stages.spawn(sink.run(index, input, notes.clone(), ending.clone(), halt.dropped.clone()));
+            stages.spawn(sink.run(input, ending.clone(), halt.dropped.clone()));
             outputs.push(output);
         }
         stages.spawn(fan_out(input, outputs, notes, ending.clone()));
 
-        let links = Links { committed, arrivals, gauges: self.live.source.clone() };
+        let shelf = store.clone();
+        let letters: Letters =
+            Arc::new(move |replay, after| shelf.letters(after, REPLAYED, |key| replay.includes(key)));
+        let links = Links { committed, arrivals, letters, gauges: self.live.source.clone() };
         let until_caught_up = until_caught_up || start::is_snapshot_only(&saved);
         let reading = Reading { saved, outlet, furthest, until_caught_up, links };
         let (mut outcomes, mut read, mut done) = (Vec::new(), Ok(()), false);
@@ -96,6 +104,23 @@ impl Pipeline {
             }
             outcome => gravest(vec![read, outcome]).map(|()| done),
         }
+    }
+}
+
+/// A slow transform must not keep the sinks from their last flush. What it was given is read again.
+async fn until_cut_short(
+    work: impl Future<Output = Result<()>>,
+    stop: CancellationToken,
+    ending: CancellationToken,
+) -> Result<()> {
+    let overdue = async {
+        ending.cancelled().await;
+        tokio::time::sleep(LAST_CALLS).await;
+    };
+    tokio::select! {
+        outcome = work => outcome,
+        () = stop.cancelled() => Ok(()),
+        () = overdue => Ok(()),
     }
 }
 

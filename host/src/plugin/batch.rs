@@ -3,24 +3,45 @@
 use std::sync::Arc;
 
 use wasmtime::component::Resource;
-use wasmtime::{Result, format_err};
+use wasmtime::{Result, ensure, format_err};
 
 use super::bindings::data::{self, Host, HostBatch, HostEncoded, Row, Value};
+use super::budget::Charge;
 use super::edits::Edits;
 use super::instance::State;
-use super::value;
-use crate::change::{Batch, ColumnId, Event, Image, Op, TableId};
+use super::shape::ShapeHandle;
+use super::{Output, refusal, value};
+use crate::change::{Batch, Cell, ColumnId, Errand, Event, Image, Op, TableId};
+use crate::error::Error;
 use crate::format::Messages;
 
+const MOST_MADE_TABLES: usize = 10_000;
+
 pub struct BatchHandle {
-    pub batch: Arc<Batch>,
+    batch: Arc<Batch>,
     /// `None` in a sink.
-    pub edits: Option<Edits>,
+    edits: Option<Edits>,
+    _charge: Option<Charge>,
+}
+
+impl BatchHandle {
+    pub fn editable(batch: &Arc<Batch>, edits: Edits) -> Self {
+        Self { batch: batch.clone(), edits: Some(edits), _charge: None }
+    }
+
+    pub fn keepable(batch: &Arc<Batch>, charge: Charge) -> Self {
+        Self { batch: batch.clone(), edits: None, _charge: Some(charge) }
+    }
+
+    pub fn into_edits(self) -> Option<Edits> {
+        self.edits
+    }
 }
 
 pub struct EncodedHandle {
     batch: Arc<Batch>,
     messages: Messages,
+    _charge: Charge,
 }
 
 type Handle = Resource<BatchHandle>;
@@ -52,7 +73,7 @@ impl State {
     }
 
     fn edits(&mut self, this: &Handle) -> Result<(&Batch, &mut Edits)> {
-        let BatchHandle { batch, edits } = self.table.get_mut(this)?;
+        let BatchHandle { batch, edits, .. } = self.table.get_mut(this)?;
         Ok((batch, edits.as_mut().ok_or_else(|| format_err!("a sink can't edit a batch"))?))
     }
 
@@ -75,6 +96,20 @@ impl HostBatch for State {
 
     fn row_tables(&mut self, this: Handle) -> Result<Vec<TableId>> {
         self.each_event(&this, |batch, event| batch.shape(event).id)
+    }
+
+    fn ops(&mut self, this: Handle) -> Result<Vec<data::Op>> {
+        self.each_event(&this, |_, event| OPS[event.op as usize].1)
+    }
+
+    fn omissions(&mut self, this: Handle) -> Result<Vec<bool>> {
+        self.each_event(&this, |batch, event| {
+            batch.image(event, event.after).is_some_and(|cells| cells.contains(&Cell::ABSENT))
+        })
+    }
+
+    fn corrects(&mut self, this: Handle) -> Result<bool> {
+        Ok(self.batch(&this)?.errand == Errand::Correcting)
     }
 
     fn ids(&mut self, this: Handle) -> Result<Vec<String>> {
@@ -115,8 +150,8 @@ impl HostBatch for State {
     fn encode(&mut self, this: Handle, format: String) -> Result<Resource<EncodedHandle>> {
         let batch = self.batch(&this)?.clone();
         let messages = self.encoder.encode(&format, &batch).map_err(wasmtime::Error::msg)?;
-        self.encodings.add(messages.bytes.capacity())?;
-        Ok(self.table.push(EncodedHandle { batch, messages })?)
+        let charge = self.handles.charge(messages.bytes.capacity())?;
+        Ok(self.table.push(EncodedHandle { batch, messages, _charge: charge })?)
     }
 
     fn set_column(
@@ -141,24 +176,41 @@ impl HostBatch for State {
         edits.route(batch, &tables)
     }
 
+    fn set_ops(&mut self, this: Handle, ops: Vec<data::Op>) -> Result<()> {
+        let (batch, edits) = self.edits(&this)?;
+        edits.set_ops(batch, ops.into_iter().map(host_op).collect())
+    }
+
+    fn add_output(&mut self, this: Handle, input: TableId, output: Resource<ShapeHandle>) -> Result<()> {
+        let output = Output { is_shared: true, ..self.table.get(&output)?.output()? };
+        self.made_tables.insert(output.shape.id);
+        if self.made_tables.len() > MOST_MADE_TABLES {
+            return Err(Error::failure(format!("it has made more than the limit of {MOST_MADE_TABLES} tables")).into());
+        }
+        let (batch, edits) = self.edits(&this)?;
+        edits.add_output(batch, input, output)
+    }
+
     fn replace(&mut self, this: Handle, rows: Vec<Row>) -> Result<()> {
         let (batch, edits) = self.edits(&this)?;
         edits.replace(batch, rows)
     }
 
-    fn reject(&mut self, this: Handle, row: u32, reason: String) -> Result<()> {
-        let batch = self.batch(&this)?;
-        let event =
-            batch.events.get(row as usize).ok_or_else(|| format_err!("the batch has no row {row} to reject"))?;
-        let rejection =
-            format!("rejected {}: {}\n{}", batch.name(event), self.voice.clean(&reason), batch.way_past(event));
-        self.rejection.get_or_insert(rejection);
+    /// A sink may commit past the row next, so its letter is stored here. A transform's are stored after its call.
+    async fn reject(&mut self, this: Handle, row: u32, reason: String) -> Result<()> {
+        let (index, reason) = (row as usize, self.voice.clean(&reason));
+        let BatchHandle { batch, edits, .. } = self.table.get_mut(&this)?;
+        ensure!(index < batch.events.len(), "the batch has no row {row} to reject");
+        match (self.letterbox.as_ref().filter(|_| batch.events[index].op.has_row()), edits) {
+            (None, _) => return Err(refusal(batch, index, &reason).into()),
+            (Some(_), Some(edits)) => drop(edits.rejected.entry(index).or_insert(reason)),
+            (Some(letterbox), None) => letterbox.keep(batch, [(index, reason)].into()).await?,
+        }
         Ok(())
     }
 
     fn drop(&mut self, this: Handle) -> Result<()> {
-        self.batches.remove(self.table.delete(this)?.batch.size());
-        Ok(())
+        self.release(this)
     }
 }
 
@@ -181,7 +233,6 @@ impl HostEncoded for State {
     }
 
     fn drop(&mut self, this: Resource<EncodedHandle>) -> Result<()> {
-        self.encodings.remove(self.table.delete(this)?.messages.bytes.capacity());
-        Ok(())
+        self.release(this)
     }
 }

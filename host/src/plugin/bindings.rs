@@ -3,19 +3,24 @@
 wasmtime::component::bindgen!({
     path: "../wit",
     world: "imports",
-    imports: { default: trappable },
+    imports: {
+        "tailrace:plugin/data.[method]batch.reject": async | trappable,
+        "tailrace:plugin/net": async | trappable,
+        default: trappable,
+    },
     with: {
         "tailrace:plugin/data.shape": super::shape::ShapeHandle,
         "tailrace:plugin/data.batch": super::batch::BatchHandle,
         "tailrace:plugin/data.encoded": super::batch::EncodedHandle,
-        "tailrace:plugin/host.failure": super::report::Failure,
+        "tailrace:plugin/host.failure": super::report::FailureHandle,
+        "tailrace:plugin/net.connection": super::net::Connection,
         "tailrace:plugin/host.description": super::report::Description,
         "tailrace:plugin/transform-host.transform-setup": super::transform::TransformSetup,
         "tailrace:plugin/sink-host.sink-setup": super::sink::SinkSetup,
     },
 });
 
-pub use tailrace::plugin::{data, host, sink_host, transform_host};
+pub use tailrace::plugin::{data, host, net, sink_host, state, transform_host};
 
 pub mod transform {
     wasmtime::component::bindgen!({

@@ -1,59 +1,77 @@
-//! A transform's edits to one batch. They are held apart from it until the call has succeeded, and then applied in one
-//! pass that moves cells and copies no value.
+//! A transform's edits to one batch. They are held apart from it until the call has succeeded.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use wasmtime::{Result, ensure, format_err};
 
 use super::batch::{host_op, shape_index};
 use super::bindings::data::{self, Row, Value};
-use super::value;
-use crate::change::{Batch, Cell, Column, ColumnId, Event, Image, Kind, Op, Shape, TableId};
+use super::projection::project;
+use super::{Output, value};
+use crate::change::{Batch, Cell, ColumnId, Event, Image, Op, Shape, TableId};
 
+const OVER_LIMIT: &str = "its output for one batch is over its `memory` limit";
+
+#[derive(Default)]
 pub struct Edits {
-    /// For each of the batch's shapes, its output shapes.
-    outputs: Vec<Vec<Arc<Shape>>>,
+    /// For each of the batch's shapes.
+    pub outputs: Vec<Vec<Output>>,
     /// New values. Their cells are already shifted to where these bytes will follow the batch's own.
-    data: Vec<u8>,
-    columns: Vec<ColumnEdit>,
-    /// For each event, an index into its table's output shapes.
-    routes: Option<Vec<Option<usize>>>,
-    replacement: Option<Batch>,
-    /// How many more bytes the column edits may take.
+    pub data: Vec<u8>,
+    pub columns: Vec<ColumnEdit>,
+    /// For each event, an index into its table's outputs.
+    pub routes: Option<Vec<Option<usize>>>,
+    pub ops: Option<Vec<Op>>,
+    /// The reasons, by the indexes of the events.
+    pub rejected: BTreeMap<usize, String>,
+    /// With the index of the event that each of its own was made from.
+    replacement: Option<(Batch, Vec<usize>)>,
+    /// How many more bytes the edits may take.
     room: usize,
 }
 
-struct ColumnEdit {
-    shape: usize,
-    column: ColumnId,
-    values: NewValues,
+pub struct ColumnEdit {
+    pub shape: usize,
+    pub column: ColumnId,
+    pub values: NewValues,
 }
 
-enum NewValues {
+pub enum NewValues {
     Fill(Cell),
     /// One for each of the table's events.
     Each(data::Image, Vec<Cell>),
 }
 
-/// Where an output column's values come from, in one image.
-#[derive(Clone, Copy)]
-enum Origin<'a> {
-    Input(usize),
-    Converted(usize, Kind, &'a Column),
-    Filled(usize, Cell),
-    Constant(Cell),
-    Listed(&'a [Cell]),
-}
-
-struct Plan<'a> {
-    shape: u32,
-    before: Vec<Origin<'a>>,
-    after: Vec<Origin<'a>>,
-}
-
 impl Edits {
-    pub fn new(outputs: Vec<Vec<Arc<Shape>>>, room: usize) -> Self {
-        Self { outputs, data: Vec::new(), columns: Vec::new(), routes: None, replacement: None, room }
+    pub fn new(outputs: Vec<Vec<Output>>, room: usize) -> Self {
+        Self { outputs, room, ..Self::default() }
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.room = self.room.checked_sub(bytes).ok_or_else(|| format_err!(OVER_LIMIT))?;
+        Ok(())
+    }
+
+    pub fn add_output(&mut self, batch: &Batch, table: TableId, output: Output) -> Result<()> {
+        let shape = shape_index(batch, table)?;
+        ensure!(self.columns.iter().all(|edit| edit.shape != shape), "it added an output after it had set a column");
+        if !self.outputs[shape].contains(&output) {
+            self.spend(super::shape::weight(&output.shape))?;
+            self.outputs[shape].push(output);
+        }
+        Ok(())
+    }
+
+    pub fn set_ops(&mut self, batch: &Batch, ops: Vec<Op>) -> Result<()> {
+        ensure!(ops.len() == batch.events.len(), "it gave {} ops for {} changes", ops.len(), batch.events.len());
+        for (event, &op) in batch.events.iter().zip(&ops) {
+            let is_turned = matches!((event.op, op), (Op::Update | Op::Read, Op::Insert | Op::Delete));
+            ensure!(op == event.op || is_turned, "it turned a `{}` into a `{}`", event.op.name(), op.name());
+        }
+        self.ops = Some(ops);
+        Ok(())
     }
 
     pub fn set_column(
@@ -80,7 +98,7 @@ impl Edits {
     }
 
     fn store(&mut self, batch: &Batch, shape: usize, id: ColumnId, values: Vec<Value>) -> Result<Vec<Cell>> {
-        let mut columns = self.outputs[shape].iter().filter_map(|output| output.column(id));
+        let mut columns = self.outputs[shape].iter().filter_map(|output| output.shape.column(id));
         let table = &batch.shapes[shape];
         let column = columns.next().ok_or_else(|| format_err!("no output of {table} has a column {id}"))?;
         ensure!(
@@ -90,11 +108,7 @@ impl Edits {
         let (before, count) = (self.data.len(), values.len());
         let store = |value| Ok(value::store(column, value, &mut self.data)?.shifted(batch.data.len()));
         let cells = values.into_iter().map(store).collect();
-        let size = self.data.len() - before + count * size_of::<Cell>() + size_of::<ColumnEdit>();
-        self.room = self
-            .room
-            .checked_sub(size)
-            .ok_or_else(|| format_err!("its edits to one batch are over its `memory` limit"))?;
+        self.spend(self.data.len() - before + count * size_of::<Cell>() + size_of::<ColumnEdit>())?;
         ensure!(batch.data.len() + self.data.len() <= Batch::MAX_DATA, "its output for one batch is over 3 GiB");
         cells
     }
@@ -108,7 +122,7 @@ impl Edits {
         );
         let route = |(event, table): (&Event, &Option<TableId>)| {
             let Some(table) = *table else { return Ok(None) };
-            let index = self.outputs[event.shape as usize].iter().position(|output| output.id == table);
+            let index = self.outputs[event.shape as usize].iter().position(|output| output.shape.id == table);
             index.map(Some).ok_or_else(|| format_err!("table {table} is no output of {}", batch.shape(event)))
         };
         self.routes = Some(batch.events.iter().zip(tables).map(route).collect::<Result<_>>()?);
@@ -117,12 +131,8 @@ impl Edits {
 
     pub fn replace(&mut self, batch: &Batch, rows: Vec<Row>) -> Result<()> {
         ensure!(rows.is_sorted_by_key(|row| row.origin), "the origins of its rows go down");
-        let mut output = Batch {
-            epoch: batch.epoch,
-            audience: batch.audience.clone(),
-            transactions: batch.transactions.clone(),
-            ..Batch::default()
-        };
+        let mut output = Batch { transactions: batch.transactions.clone(), ..batch.blank() };
+        let made_from: Vec<usize> = rows.iter().map(|row| row.origin as usize).collect();
         for transaction in &mut output.transactions {
             transaction.id = transaction.id.copied(&batch.data, &mut output.data);
         }
@@ -130,7 +140,8 @@ impl Edits {
         while let Some(row) = rows.next() {
             let origin =
                 batch.events.get(row.origin as usize).ok_or_else(|| format_err!("there is no row {}", row.origin))?;
-            let shape = self.outputs[origin.shape as usize].iter().find(|shape| shape.id == row.table);
+            let shape =
+                self.outputs[origin.shape as usize].iter().map(|each| &each.shape).find(|shape| shape.id == row.table);
             let shape =
                 shape.ok_or_else(|| format_err!("table {} is no output of {}", row.table, batch.shape(origin)))?;
             let op = host_op(row.op);
@@ -151,112 +162,37 @@ impl Edits {
             let after = row.after.map(|values| store_image(&mut output, shape, values)).transpose()?;
             let shape = Shape::intern(&mut output.shapes, shape);
             output.events.push(Event { op, id, shape, transaction: origin.transaction, before, after });
+            let noted = batch.origins.get(row.origin as usize);
+            output.origins.extend(noted.map(|noted| noted.copied(&batch.data, &mut output.data)));
+            ensure!(output.size() <= self.room, OVER_LIMIT);
         }
-        self.replacement = Some(output);
+        ensure!(!output.overflows(), "its output for one batch is over 3 GiB");
+        self.replacement = Some((output, made_from));
         Ok(())
     }
 
-    pub fn finish(mut self, batch: Arc<Batch>) -> Result<Arc<Batch>> {
-        let unedited = self.columns.is_empty() && self.routes.is_none();
-        let output = match self.replacement.take() {
-            Some(replacement) => {
-                ensure!(unedited, "it both replaced a batch and edited it");
-                replacement
-            }
-            None => {
-                let same = |(input, outputs): (_, &Vec<_>)| matches!(&outputs[..], [only] if Arc::ptr_eq(input, only));
-                if unedited && batch.shapes.iter().zip(&self.outputs).all(same) {
-                    return Ok(batch);
-                }
-                self.project(Arc::unwrap_or_clone(batch))?
-            }
-        };
-        ensure!(!output.overflows(), "its output for one batch is over 3 GiB");
-        Ok(Arc::new(output))
-    }
-
-    fn project(&self, input: Batch) -> Result<Batch> {
-        let Batch { mut data, events: old_events, cells: old_cells, shapes: old_shapes, .. } = input;
-        data.extend_from_slice(&self.data);
-        let (mut cells, mut shapes) = (Vec::with_capacity(old_cells.len()), Vec::new());
-        let mut plans: Vec<Vec<Option<Plan>>> =
-            self.outputs.iter().map(|all| all.iter().map(|_| None).collect()).collect();
-        let (mut rows_seen, mut events) = (vec![0; old_shapes.len()], Vec::with_capacity(old_events.len()));
-        for (index, &event) in old_events.iter().enumerate() {
-            let table = event.shape as usize;
-            let row = rows_seen[table];
-            rows_seen[table] += 1;
-            let route = self.routes.as_ref().map_or(Some(0), |routes| routes[index]);
-            let Some(route) = route.filter(|&route| route < plans[table].len()) else { continue };
-            if matches!(event.op, Op::Truncate | Op::Drop) && plans[table].len() > 1 {
-                for (nth, output) in self.outputs[table].iter().enumerate() {
-                    events.push(Event {
-                        id: event.id.split(&mut data, nth),
-                        shape: Shape::intern(&mut shapes, output),
-                        ..event
-                    });
-                }
-                continue;
-            }
-            let plan = plans[table][route].get_or_insert_with(|| {
-                let (input, output) = (&old_shapes[table], &self.outputs[table][route]);
-                Plan {
-                    shape: Shape::intern(&mut shapes, output),
-                    before: self.origins(table, input, output, data::Image::Before),
-                    after: self.origins(table, input, output, data::Image::After),
-                }
-            });
-            let mut project = |image: Option<Image>, origins: &[Origin]| -> Result<Option<Image>> {
-                let Some(Image(start)) = image else { return Ok(None) };
-                let (old, image) = (&old_cells[start as usize..], Image(cells.len() as u32));
-                for origin in origins {
-                    cells.push(match *origin {
-                        Origin::Filled(at, cell) if old[at].has_value() => cell,
-                        Origin::Input(at) | Origin::Filled(at, _) => old[at],
-                        Origin::Constant(cell) => cell,
-                        Origin::Listed(list) => list[row],
-                        Origin::Converted(at, from, to) => {
-                            value::store(to, value::load(from, old[at], &data), &mut data)?
-                        }
-                    });
-                }
-                Ok(Some(image))
-            };
-            let (before, after) = (project(event.before, &plan.before)?, project(event.after, &plan.after)?);
-            events.push(Event { shape: plan.shape, before, after, ..event });
+    /// Puts the output in the batch's place.
+    pub fn finish(mut self, batch: &mut Arc<Batch>) -> Result<()> {
+        let is_unedited = self.columns.is_empty() && self.routes.is_none() && self.ops.is_none();
+        let is_same = |(input, outputs): (_, &Vec<Output>)| matches!(&outputs[..], [only] if Arc::ptr_eq(input, &only.shape) && !only.is_shared);
+        let is_kept = self.replacement.is_none() && self.rejected.is_empty();
+        if is_unedited && is_kept && batch.shapes.iter().zip(&self.outputs).all(is_same) {
+            return Ok(());
         }
-
-        Ok(Batch {
-            epoch: input.epoch,
-            audience: input.audience,
-            events,
-            shapes,
-            transactions: input.transactions,
-            cells,
-            data,
-            ..Batch::default()
-        })
-    }
-
-    fn origins<'a>(&'a self, table: usize, input: &Shape, output: &'a Shape, image: data::Image) -> Vec<Origin<'a>> {
-        let origin = |(index, column): (usize, &'a Column)| {
-            let unmoved = input.columns.get(index).is_some_and(|old| old.id == column.id);
-            let at = if unmoved { Some(index) } else { input.index_of(column.id) };
-            let edits = self.columns.iter().rev().filter(|edit| edit.shape == table && edit.column == column.id);
-            let edited = edits.map(|edit| &edit.values).find_map(|values| match (values, at) {
-                (NewValues::Each(of, cells), _) => (*of == image).then_some(Origin::Listed(cells)),
-                (NewValues::Fill(cell), Some(at)) => Some(Origin::Filled(at, *cell)),
-                (NewValues::Fill(cell), None) => Some(Origin::Constant(*cell)),
-            });
-            edited.unwrap_or(match at {
-                Some(at) if input.columns[at].kind == column.kind => Origin::Input(at),
-                Some(at) => Origin::Converted(at, input.columns[at].kind, column),
-                // Without a key, `before` is the whole row.
-                None if image == data::Image::Before && !output.key.is_empty() => Origin::Constant(Cell::ABSENT),
-                None => Origin::Constant(Cell::NULL),
-            })
+        let mut shapes = FxHashMap::default();
+        for Output { shape, .. } in self.outputs.iter().flatten() {
+            ensure!(*shapes.entry(shape.id).or_insert(shape) == shape, "it gave {shape} two shapes in one batch");
+        }
+        let output = match self.replacement.take() {
+            Some(_) if !is_unedited => wasmtime::bail!("it both replaced a batch and edited it"),
+            Some((output, _)) if self.rejected.is_empty() => output,
+            Some((output, made_from)) => {
+                output.picked((0..made_from.len()).filter(|&index| !self.rejected.contains_key(&made_from[index])))
+            }
+            None => project(&self, Arc::make_mut(batch))?,
         };
-        output.columns.iter().enumerate().map(origin).collect()
+        *batch = Arc::new(output);
+        Ok(())
     }
 }
 

@@ -36,9 +36,11 @@ pub fn settle(
     // What is needed comes first, which is where a plugin with one folder looks for it.
     let is_allowed = |needed: &String| allow.dirs.iter().any(|dir| !bundled && is_within(needed, dir));
     let is_granted = |place: &String| allow.http.iter().any(|grant| http::covers(grant, place));
+    let is_reachable = |place: &String| allow.net.iter().any(|grant| grant.eq_ignore_ascii_case(place));
     let whole = Allow {
         dirs: needs.dirs.into_iter().filter(|dir| !is_allowed(dir)).chain(allow.dirs.clone()).collect(),
         http: needs.http.into_iter().filter(|place| !is_granted(place)).chain(allow.http.clone()).collect(),
+        net: needs.net.into_iter().filter(|place| !is_reachable(place)).chain(allow.net.clone()).collect(),
         env: needs.env.into_iter().filter(|name| !allow.env.contains(name)).chain(allow.env.clone()).collect(),
         stdout: needs.stdout || allow.stdout,
     };
@@ -90,11 +92,42 @@ fn real_path(path: &Path) -> PathBuf {
     real
 }
 
+/// Where granted folders are found.
+pub struct Folders {
+    base: PathBuf,
+    /// Those in any plugin's `allow`, where it may have made links.
+    allowed: Vec<String>,
+}
+
+impl Folders {
+    pub fn new(config: &Config) -> Self {
+        let allowed = config.plugins().flat_map(|plugin| plugin.allow.value.dirs.clone());
+        Self { base: config.folder.clone(), allowed: allowed.collect() }
+    }
+
+    /// The host follows the links on the way to a grant, so none that a plugin could have made may lead elsewhere.
+    pub fn find(&self, dir: &str) -> Result<PathBuf> {
+        let (path, outer) = (self.base.join(dir), self.allowed.iter().map(|outer| (outer, self.base.join(outer))));
+        let real = real_path(&path);
+        for (name, outer) in outer.map(|(name, outer)| (name, real_path(&outer))) {
+            let is_inside = |step: &Path| real_path(step).starts_with(&outer);
+            let is_planted = |step: &Path| step.is_symlink() && step.parent().is_some_and(is_inside);
+            if path.ancestors().any(is_planted) && !(path.exists() && real.starts_with(&outer)) {
+                return Err(Error::setup(format!(
+                    "the folder `{dir}` is reached by a link that leads out of `{name}`, where a plugin may write; \
+                     remove that link, or name the folder by its own path"
+                )));
+            }
+        }
+        Ok(path)
+    }
+}
+
 /// Creates the granted folders. Sockets and name look-ups are off unless they are turned on, and never are.
-pub fn wasi(granted: &Allow, folder: &Path, voice: &Voice) -> Result<WasiCtx> {
+pub fn wasi(granted: &Allow, folders: &Folders, voice: &Voice) -> Result<WasiCtx> {
     let mut wasi = WasiCtx::builder();
     for dir in &granted.dirs {
-        let path = folder.join(dir);
+        let path = folders.find(dir)?;
         let mut open = || -> wasmtime::Result<()> {
             std::fs::create_dir_all(&path)?;
             wasi.preopened_dir(&path, dir, FsPerms::ReadWrite).map(drop)

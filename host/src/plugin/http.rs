@@ -1,6 +1,5 @@
 //! `wasi:http` for plugins: the host makes the connections, keeps them open, and only to the hosts that are granted.
 
-use std::error::Error as _;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -12,9 +11,10 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-use crate::tls::{self, Demands};
+use super::net::CONNECT_TIMEOUT;
+use super::output::Voice;
+use super::trust::{Trust, explain};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Shorter than most servers wait, so that a request seldom meets a connection that is being closed.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -24,18 +24,25 @@ type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 pub struct Sender {
     /// Each is `host` or `host:port`.
     granted: Vec<String>,
+    trust: Trust,
+    voice: Voice,
     /// Made at the first request, since reading the system's roots takes time.
     pool: Arc<OnceLock<Result<Pool, String>>>,
 }
 
 impl Sender {
-    pub fn new(granted: &[String]) -> Self {
-        Self { granted: granted.into(), pool: Arc::default() }
+    pub fn new(granted: &[String], trust: Trust, voice: Voice) -> Self {
+        Self { granted: granted.into(), trust, voice, pool: Arc::default() }
     }
 
     fn allows(&self, uri: &Uri) -> bool {
         let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("http") { 80 } else { 443 });
-        uri.host().is_some_and(|host| self.granted.iter().any(|grant| covers(grant, &format!("{host}:{port}"))))
+        let place = format!("{}:{port}", uri.host().unwrap_or_default());
+        let is_granted = self.granted.iter().any(|grant| covers(grant, &place));
+        if !is_granted {
+            self.voice.deny(&place, "http");
+        }
+        is_granted
     }
 }
 
@@ -44,13 +51,8 @@ pub fn covers(grant: &str, place: &str) -> bool {
     ["", ":80", ":443"].iter().any(|port| place.eq_ignore_ascii_case(&format!("{grant}{port}")))
 }
 
-fn pool() -> Result<Pool, String> {
-    let roots = rustls_native_certs::load_native_certs();
-    if let Some(fault) = roots.errors.first().filter(|_| roots.certs.is_empty()) {
-        tracing::warn!("no https server can be verified, since the system's roots can't be read: {fault}");
-    }
-    let trusted = Some(roots.certs);
-    let secure = tls::client_config(Demands { trusted, check_name: true, identity: None });
+fn pool(trust: &Trust) -> Result<Pool, String> {
+    let secure = trust.config().map(Arc::unwrap_or_clone);
     let mut plain = HttpConnector::new();
     plain.enforce_http(false);
     plain.set_nodelay(true);
@@ -70,22 +72,20 @@ impl WasiHttpHooks for Sender {
         options: Option<RequestOptions>,
         _: Pending<()>,
     ) -> Pending<(Response<WasiBody>, Pending<()>)> {
-        let (is_allowed, shared) = (self.allows(request.uri()), self.pool.clone());
+        let (is_allowed, shared, trust) = (self.allows(request.uri()), self.pool.clone(), self.trust.clone());
         let patience = options.and_then(|options| options.first_byte_timeout).unwrap_or(Duration::MAX);
         Box::new(async move {
             if !is_allowed {
                 return Err(Error::HttpRequestDenied);
             }
-            let pool = shared.get_or_init(pool).as_ref().map_err(|fault| Error::InternalError(Some(fault.clone())))?;
+            let pool = shared
+                .get_or_init(|| pool(&trust))
+                .as_ref()
+                .map_err(|fault| Error::InternalError(Some(fault.clone())))?;
             let response = tokio::time::timeout(patience, pool.request(request)).await;
-            let response = response.map_err(|_| Error::HttpResponseTimeout)?.map_err(|error| {
-                // No code of WASI's says why a certificate or a name failed, and the user needs to know.
-                let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
-                let cause = cause.map_or_else(|| error.to_string(), ToString::to_string);
-                Error::InternalError(Some(
-                    cause.replace("UnknownIssuer", "its issuer is not among the system's roots, or in SSL_CERT_FILE"),
-                ))
-            })?;
+            // No code of WASI's says why a certificate or a name failed, and the user needs to know.
+            let response = response.map_err(|_| Error::HttpResponseTimeout)?;
+            let response = response.map_err(|error| Error::InternalError(Some(explain(&error))))?;
             let done: Pending<()> = Box::new(async { Ok(()) });
             Ok((response.map(|body| body.map_err(Error::from).boxed_unsync()), done))
         })

@@ -2,19 +2,26 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use wasmtime::component::{Resource, ResourceTable};
-use wasmtime::{ResourceLimiter, Store, WasmBacktrace, bail, ensure};
+use wasmtime::{Store, WasmBacktrace};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
+use super::budget::{Budget, MemoryLimit};
+use super::component::Component;
 use super::http::Sender;
 use super::output::Voice;
-use super::report::{Counters, Failure, Fault};
-use super::{Plugin, grants};
-use crate::change::Batch;
+use super::report::{Counters, Failure, FailureHandle};
+use super::trust::Trust;
+use super::{Fault, KeyValues, Letterbox, Trap, grants};
+use crate::change::TableId;
 use crate::config::{Allow, PluginConfig, Resolved};
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::format::Encoder;
+
+/// Files, streams and the parts of HTTP messages. With their limit of 128 KiB, it also bounds headers.
+const MOST_WASI_HANDLES: usize = 2048;
 
 /// What the host's functions work on.
 pub struct State {
@@ -22,13 +29,19 @@ pub struct State {
     pub voice: Voice,
     pub counters: Counters,
     pub encoder: Encoder,
-    /// The first row that was rejected, and why.
-    pub rejection: Option<String>,
-    /// The batch of the current call, for the report of a trap.
-    pub subject: Option<Arc<Batch>>,
+    pub key_values: Option<KeyValues>,
+    pub letterbox: Option<Arc<dyn Letterbox>>,
+    /// The tables that it has named in `add-output`.
+    pub made_tables: FxHashSet<TableId>,
+    /// Its `allow.net`.
+    pub reachable: Vec<String>,
+    pub trust: Trust,
+    pub most_memory: usize,
     /// What the host holds for the plugin's open handles.
-    pub batches: Held,
-    pub encodings: Held,
+    pub batches: Budget,
+    pub connections: Budget,
+    pub handles: Budget,
+    wasi_table: ResourceTable,
     wasi: WasiCtx,
     http: WasiHttpCtx,
     sender: Sender,
@@ -44,119 +57,73 @@ impl State {
 
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.wasi_table }
     }
 }
 
 impl WasiHttpView for State {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView { ctx: &mut self.http, hooks: &mut self.sender, table: &mut self.table }
-    }
-}
-
-/// Bounds the host's memory behind a plugin's handles. One more is always allowed below the bound, however large, so
-/// that a row need not fit the plugin's own limit.
-pub struct Held {
-    bytes: usize,
-    most: usize,
-}
-
-impl Held {
-    fn new(most: usize) -> Self {
-        Self { bytes: 0, most }
-    }
-
-    pub fn add(&mut self, bytes: usize) -> wasmtime::Result<()> {
-        ensure!(self.bytes <= self.most, "it keeps handles on more than its `memory` limit");
-        self.bytes += bytes;
-        Ok(())
-    }
-
-    pub fn remove(&mut self, bytes: usize) {
-        self.bytes -= bytes;
-    }
-}
-
-/// One budget for all of a component's memories and tables.
-struct MemoryLimit {
-    used: usize,
-    most: usize,
-}
-
-impl MemoryLimit {
-    fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
-        self.used = self.used.saturating_add(bytes);
-        if self.used > self.most {
-            bail!("it needs more than its `memory` limit of {}", bytesize::ByteSize(self.most as u64));
-        }
-        Ok(true)
-    }
-}
-
-impl ResourceLimiter for MemoryLimit {
-    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        self.grow(desired.saturating_sub(current))
-    }
-
-    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
+        WasiHttpCtxView { ctx: &mut self.http, hooks: &mut self.sender, table: &mut self.wasi_table }
     }
 }
 
 pub struct Instance {
     pub store: Store<State>,
-    pub config: PluginConfig,
+    pub config: Arc<PluginConfig>,
 }
 
 impl Instance {
     pub async fn new(
-        plugin: &Plugin,
+        plugin: &Component,
         granted: &Allow,
         settings: Resolved,
-    ) -> Result<(Self, wasmtime::component::Instance)> {
+    ) -> Result<(Self, wasmtime::component::Instance), Error> {
         let config = plugin.config.clone();
-        let voice = Voice::new(&config.name, &settings.secrets);
-        let state = State {
-            wasi: grants::wasi(granted, &plugin.folder, &voice).map_err(|error| error.within(&config))?,
+        let voice = Voice::new(&config.name, &settings.secrets, plugin.throttle.clone());
+        let trust = Trust::new(config.tls.clone().unwrap_or_default().value);
+        let mut state = State {
+            wasi: grants::wasi(granted, &plugin.folders, &voice).map_err(|error| error.within(&config))?,
+            wasi_table: ResourceTable::new(),
             http: WasiHttpCtx::new(),
-            sender: Sender::new(&granted.http),
+            sender: Sender::new(&granted.http, trust.clone(), voice.clone()),
             table: ResourceTable::new(),
             counters: plugin.counters.clone(),
             encoder: Encoder::default(),
-            rejection: None,
-            subject: None,
-            batches: Held::new(config.memory.saturating_add(config.flush.bytes)),
-            encodings: Held::new(config.memory),
-            memory: MemoryLimit { used: 0, most: config.memory },
+            key_values: None,
+            letterbox: None,
+            made_tables: FxHashSet::default(),
+            reachable: granted.net.clone(),
+            most_memory: config.memory,
+            batches: Budget::new(config.memory.saturating_add(config.flush.bytes)),
+            connections: Budget::new(0),
+            handles: Budget::new(config.memory),
+            memory: MemoryLimit::new(config.memory),
+            trust,
             voice,
         };
-        let mut store = Store::new(plugin.component.engine(), state);
+        state.wasi_table.set_max_capacity(MOST_WASI_HANDLES);
+        let mut store = Store::new(plugin.linked.engine(), state);
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(config.memory.saturating_mul(2));
         store.set_epoch_deadline(1);
         store.epoch_deadline_async_yield_and_update(1);
         let mut instance = Self { store, config };
-        let exports = instance.call(async |store| plugin.component.instantiate_async(store).await.map(Ok)).await;
+        let exports = instance.call(async |store| plugin.linked.instantiate_async(store).await.map(Ok)).await;
         Ok((instance, exports.map_err(Fault::into_error)?))
     }
 
     /// Makes a call within the plugin's timeout, and says what went wrong in the user's terms.
     pub async fn call<T>(
         &mut self,
-        call: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<Result<T, Resource<Failure>>>,
+        call: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<Result<T, Resource<FailureHandle>>>,
     ) -> Result<T, Fault> {
         let Ok(reply) = tokio::time::timeout(self.config.timeout, call(&mut self.store)).await else {
             let timeout = humantime::format_duration(self.config.timeout);
             return Err(Fault::Lost(format!("{}: a call took longer than its `timeout` of {timeout}", self.config)));
         };
-        let reply = reply.map_err(|trap| self.trapped(&trap))?;
-        self.store.data_mut().subject = None;
-        if let Some(rejection) = self.store.data_mut().rejection.take() {
-            return Err(Error::failure(rejection).within(&self.config).into());
-        }
-        let failure = match reply {
+        let failure = match reply.map_err(|trap| self.trapped(&trap))? {
             Ok(value) => return Ok(value),
-            Err(failure) => self.take_back(failure)?,
+            Err(failure) => self.take_back(failure)?.failure,
         };
         let config = &self.config;
         Err(match failure {
@@ -170,20 +137,25 @@ impl Instance {
         })
     }
 
-    pub fn lend<T: Send + 'static>(&mut self, value: T) -> Result<Resource<T>> {
+    pub fn lend<T: Send + 'static>(&mut self, value: T) -> Result<Resource<T>, Fault> {
         self.store.data_mut().table.push(value).map_err(|cause| self.trapped(&cause.into()))
     }
 
-    pub fn take_back<T: 'static>(&mut self, resource: Resource<T>) -> Result<T> {
+    pub fn take_back<T: 'static>(&mut self, resource: Resource<T>) -> Result<T, Fault> {
         self.store.data_mut().table.delete(resource).map_err(|cause| self.trapped(&cause.into()))
     }
 
-    pub fn trapped(&self, trap: &wasmtime::Error) -> Error {
+    /// A host function that fails with an [`Error`] stops the run. Any other failure is the plugin's own.
+    pub fn trapped(&self, trap: &wasmtime::Error) -> Fault {
+        if let Some(error) = trap.downcast_ref::<Error>() {
+            return error.clone().within(&self.config).into();
+        }
         let backtrace = trap.downcast_ref::<WasmBacktrace>().map(|frames| format!("\n{frames}")).unwrap_or_default();
-        let report = self.store.data().voice.clean(&format!("{}{backtrace}", trap.root_cause()));
-        let batch = self.store.data().subject.as_ref();
-        let subject = batch.map(|batch| format!(" on {}", batch.summary())).unwrap_or_default();
-        let way_past = batch.and_then(|batch| Some(format!("\n{}", batch.way_past(batch.events.last()?))));
-        Error::failure(format!("{} trapped{subject}: {report}{}", self.config, way_past.unwrap_or_default()))
+        let cause = match trap.root_cause().to_string() {
+            cause if cause.contains("fuel") => "it passed the host more than its `memory` limit at once".into(),
+            cause => cause,
+        };
+        let report = self.store.data().voice.clean(&format!("{cause}{backtrace}"));
+        Fault::Trap(Trap { plugin: self.config.to_string(), report })
     }
 }

@@ -3,18 +3,17 @@
 use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use wasmtime::component::{Component, InstancePre, Resource};
 
-use super::bindings::sink::{Sink, SinkPre};
-use super::bindings::transform::{Transform, TransformPre};
-use super::instance::{Instance, State};
-use super::report::{Counters, Description};
-use super::{Compiler, grants};
-use crate::config::{Allow, Config, PluginConfig, Resolved, Role};
-use crate::error::{Error, Result, did_you_mean};
+use super::component::{Component, link};
+use super::grants::{self, Folders};
+use super::trust::Trust;
+use super::{Code, Compiler, Counters};
+use crate::config::{Allow, Config, PluginConfig};
+use crate::error::{Result, did_you_mean};
 
 const LARGEST_PLUGIN: u64 = 256 << 20;
 
@@ -24,16 +23,21 @@ macro_rules! bundle {
 const BUNDLED: &[(&str, &[u8])] = bundle!("mask", "file", "stdout", "http");
 
 pub struct Plugin {
-    pub config: PluginConfig,
+    pub config: Arc<PluginConfig>,
+    pub profile: Profile,
+    pub code: Box<dyn Code>,
+}
+
+/// What a plugin has said of itself.
+#[derive(Default)]
+pub struct Profile {
     /// Its own name and version.
     pub identity: String,
     pub counters: Counters,
     /// The real paths of the files that it writes.
     pub files: Vec<PathBuf>,
-    pub(super) component: InstancePre<State>,
-    pub(super) folder: PathBuf,
-    pub(super) granted: Allow,
-    schema: Value,
+    pub keeps_state: bool,
+    pub hides_values: bool,
 }
 
 impl Plugin {
@@ -47,47 +51,38 @@ impl Plugin {
                 return Err(pin.at.fault(format!("`{}` has the sha256 {digest}, not this one", entry.plugin.value)));
             }
         }
-        let mut plugin = Self {
-            component: link(compiler, &wasm, entry.role).map_err(refuse)?,
-            config: entry.clone(),
-            identity: String::new(),
+        if let Some(tls) = &entry.tls {
+            Trust::new(tls.value.clone()).config().map_err(|fault| tls.at.fault(fault))?;
+        }
+        let mut component = Component {
+            linked: link(compiler, &wasm, entry.role).map_err(refuse)?,
+            config: Arc::new(entry.clone()),
             counters: Counters::default(),
-            files: Vec::new(),
-            folder: pipeline.folder.clone(),
+            throttle: Arc::default(),
+            folders: Folders::new(pipeline),
             granted: Allow::default(),
+            keeps_state: false,
             schema: Value::Null,
         };
-        plugin.schema = plugin.describe(None).await?.schema;
-        let description = plugin.describe(Some(plugin.settings()?)).await?;
-        plugin.identity = description.identity;
+        component.schema = component.describe(None).await?.schema;
+        let about = component.describe(Some(component.settings()?)).await?;
+        if about.keeps_state && entry.workers.value > 1 {
+            return Err(entry.workers.at.fault(format!("the {entry} keeps state, so it can have only one worker")));
+        }
         let bundled = matches!(wasm, Cow::Borrowed(_));
-        plugin.granted = grants::settle(entry, description.needs, bundled, pipeline, compiler.cache.as_deref())?;
-        plugin.files =
-            description.files.iter().map(|file| grants::claim(entry, file, pipeline)).collect::<Result<_>>()?;
-        Ok(plugin)
-    }
-
-    /// The plugin's config, with its files read afresh.
-    pub(super) fn settings(&self) -> Result<Resolved> {
-        self.config.settings.resolve(&self.schema)
-    }
-
-    async fn describe(&self, settings: Option<Resolved>) -> Result<Description> {
-        let config = settings.as_ref().map(|settings| settings.json.clone());
-        let (mut instance, exports) = Instance::new(self, &Allow::default(), settings.unwrap_or_default()).await?;
-        let about = instance.lend(Description { config, ..Description::default() })?;
-        let borrowed = Resource::new_borrow(about.rep());
-        let described = instance.call(async |store| match self.config.role {
-            Role::Sink => {
-                Sink::new(&mut *store, &exports)?.tailrace_plugin_sink_plugin().call_describe(store, borrowed).await
-            }
-            Role::Transform => {
-                let world = Transform::new(&mut *store, &exports)?;
-                world.tailrace_plugin_transform_plugin().call_describe(store, borrowed).await
-            }
-        });
-        described.await.map_err(|fault| Error::setup(fault.into_error().message))?;
-        instance.take_back(about)
+        component.granted = grants::settle(entry, about.needs, bundled, pipeline, compiler.cache.as_deref())?;
+        component.keeps_state = about.keeps_state;
+        for dir in &component.granted.dirs {
+            component.folders.find(dir).map_err(|fault| entry.allow.at.fault(fault))?;
+        }
+        let profile = Profile {
+            identity: about.identity,
+            counters: component.counters.clone(),
+            files: about.files.iter().map(|file| grants::claim(entry, file, pipeline)).collect::<Result<_>>()?,
+            keeps_state: about.keeps_state,
+            hides_values: about.hides_values,
+        };
+        Ok(Self { config: component.config.clone(), profile, code: Box::new(component) })
     }
 }
 
@@ -108,30 +103,4 @@ fn find(name: &str, folder: &Path) -> Result<Cow<'static, [u8]>, String> {
     };
     read().map_err(|cause| format!("can't be read: {cause}"))?;
     Ok(wasm.into())
-}
-
-fn link(compiler: &Compiler, wasm: &[u8], role: Role) -> Result<InstancePre<State>, String> {
-    const BUILD: &str = "build it for the target wasm32-wasip2, against tailrace's WIT";
-    match wasm {
-        [0, b'a', b's', b'm', _, _, 1, 0, ..] => {}
-        [0, b'a', b's', b'm', ..] => return Err(format!("is a core WebAssembly module, not a component; {BUILD}")),
-        _ => return Err("is not a WebAssembly file".into()),
-    }
-    let component = compiler.compile(wasm).map_err(|cause| format!("is not a valid component: {cause:#}"))?;
-    match [Role::Transform, Role::Sink].map(|role| exports(&component, role)) {
-        _ if exports(&component, role) => {}
-        [true, _] => return Err("is a transform, not a sink; list it under [[transform]]".into()),
-        [_, true] => return Err("is a sink, not a transform; list it under [[sink]]".into()),
-        _ => return Err(format!("exports neither a transform nor a sink; {BUILD}")),
-    }
-    let linked = compiler.linker.instantiate_pre(&component).and_then(|linked| match role {
-        Role::Transform => TransformPre::new(linked.clone()).and(Ok(linked)),
-        Role::Sink => SinkPre::new(linked.clone()).and(Ok(linked)),
-    });
-    linked.map_err(|cause| format!("needs an interface that this tailrace lacks ({cause:#}); {BUILD}"))
-}
-
-fn exports(component: &Component, role: Role) -> bool {
-    let interface = format!("tailrace:plugin/{}-plugin@", role.name());
-    component.component_type().exports(component.engine()).any(|(name, _)| name.starts_with(&interface))
 }

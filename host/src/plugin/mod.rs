@@ -2,21 +2,30 @@
 
 mod batch;
 mod bindings;
+mod budget;
+mod calls;
 mod compile;
+mod component;
 mod edits;
 mod grants;
 mod http;
 mod instance;
+mod key_values;
 mod load;
+mod net;
 mod output;
+mod projection;
 mod report;
 mod shape;
 mod sink;
 mod transform;
+mod trust;
 mod value;
 
+pub use calls::{
+    Code, Fault, Letterbox, Output, Sink, SinkOpening, SinkStart, Transform, TransformStart, Trap, refusal,
+};
 pub use compile::Compiler;
+pub use key_values::KeyValues;
 pub use load::Plugin;
-pub use report::{Counters, Fault};
-pub use sink::{SinkInstance, SinkOpening};
-pub use transform::TransformInstance;
+pub use report::Counters;

@@ -10,6 +10,7 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
 use super::bindings::host::Level;
+use crate::throttle::Throttle;
 
 const LONGEST_MESSAGE: usize = 8192;
 const SHORT_SECRET: usize = 4;
@@ -18,16 +19,17 @@ const SHORT_SECRET: usize = 4;
 pub struct Voice {
     plugin: Arc<str>,
     secrets: Arc<[String]>,
+    throttle: Arc<Throttle>,
 }
 
 impl Voice {
-    pub fn new(plugin: &str, secrets: &[String]) -> Self {
+    pub fn new(plugin: &str, secrets: &[String], throttle: Arc<Throttle>) -> Self {
         // Messages often quote a value with escapes.
         let forms = secrets.iter().flat_map(|secret| [secret.clone(), secret.escape_debug().to_string()]);
         let mut secrets: Vec<String> = forms.filter(|secret| !secret.is_empty()).collect();
         // One can be a part of another.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Self { plugin: plugin.into(), secrets: secrets.into() }
+        Self { plugin: plugin.into(), secrets: secrets.into(), throttle }
     }
 
     pub fn clean(&self, text: &str) -> String {
@@ -38,13 +40,27 @@ impl Voice {
 
     pub fn log(&self, level: Level, message: &str) {
         let plugin = &*self.plugin;
-        match level {
-            Level::Trace => tracing::trace!(plugin, "{}", self.clean(message)),
-            Level::Debug => tracing::debug!(plugin, "{}", self.clean(message)),
-            Level::Info => tracing::info!(plugin, "{}", self.clean(message)),
-            Level::Warn => tracing::warn!(plugin, "{}", self.clean(message)),
-            Level::Error => tracing::error!(plugin, "{}", self.clean(message)),
+        macro_rules! emit {
+            ($level:ident) => {
+                if tracing::enabled!(tracing::Level::$level) && self.throttle.admits(plugin) {
+                    tracing::event!(tracing::Level::$level, plugin, "{}", self.clean(message));
+                }
+            };
         }
+        match level {
+            Level::Trace => emit!(TRACE),
+            Level::Debug => emit!(DEBUG),
+            Level::Info => emit!(INFO),
+            Level::Warn => emit!(WARN),
+            Level::Error => emit!(ERROR),
+        }
+    }
+
+    /// Logs that the plugin tried a server outside this list of its `allow`, and returns the message.
+    pub fn deny(&self, place: &str, list: &str) -> String {
+        let message = format!("it is not allowed to reach {place}, which `allow.{list}` lacks");
+        self.log(Level::Warn, &message);
+        message
     }
 }
 
@@ -154,7 +170,7 @@ mod tests {
 
     #[test]
     fn a_short_secret_is_hidden_as_a_word_and_a_long_one_anywhere() {
-        let voice = Voice::new("p", &["1".into(), "abcd".into()]);
+        let voice = Voice::new("p", &["1".into(), "abcd".into()], Default::default());
         assert_eq!(
             voice.clean("127.0.0.1 gave 401 for `1` and xabcdx"),
             "127.0.0.1 gave 401 for `[secret]` and x[secret]x"

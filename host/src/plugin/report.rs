@@ -9,41 +9,15 @@ use wasmtime::component::Resource;
 use wasmtime::{Result, ensure};
 
 use super::bindings::host::{Host, HostDescription, HostFailure, Level};
+use super::budget::Charge;
 use super::instance::State;
 use crate::config::Allow;
-use crate::error::Error;
 
 const MOST_COUNTERS: usize = 100;
-const LONGEST_COUNTER_NAME: usize = 200;
-
-/// Why a call to a plugin failed. The messages name the plugin.
-#[derive(Debug)]
-pub enum Fault {
-    /// The same call may be made again.
-    Retry {
-        message: String,
-        delay: Option<Duration>,
-    },
-    /// The instance is of no more use, but a new one may be.
-    Lost(String),
-    Stop(Error),
-}
-
-impl Fault {
-    /// For when nothing will be tried again.
-    pub fn into_error(self) -> Error {
-        match self {
-            Self::Retry { message, .. } | Self::Lost(message) => Error::failure(message),
-            Self::Stop(error) => error,
-        }
-    }
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Self::Stop(error)
-    }
-}
+const LONGEST_NAME: usize = 200;
+const MOST_NEEDS: usize = 1000;
+const LONGEST_NEED: usize = 4 << 10;
+const LONGEST_SCHEMA: usize = 1 << 20;
 
 /// A failure as the plugin stated it.
 pub enum Failure {
@@ -53,6 +27,11 @@ pub enum Failure {
     Fatal(String),
 }
 
+pub struct FailureHandle {
+    pub failure: Failure,
+    _charge: Charge,
+}
+
 #[derive(Default)]
 pub struct Description {
     pub config: Option<String>,
@@ -60,6 +39,8 @@ pub struct Description {
     pub schema: serde_json::Value,
     pub needs: Allow,
     pub files: Vec<String>,
+    pub keeps_state: bool,
+    pub hides_values: bool,
 }
 
 #[derive(Clone, Default)]
@@ -78,7 +59,7 @@ impl Host for State {
     }
 
     fn count(&mut self, name: String, amount: u64) -> Result<()> {
-        ensure!(name.len() <= LONGEST_COUNTER_NAME, "a counter's name is longer than {LONGEST_COUNTER_NAME} bytes");
+        ensure!(name.len() <= LONGEST_NAME, "a counter's name is longer than {LONGEST_NAME} bytes");
         let (name, Ok(mut counters)) = (self.voice.clean(&name), self.counters.0.lock()) else { return Ok(()) };
         ensure!(counters.len() < MOST_COUNTERS || counters.contains_key(&name), "it has over {MOST_COUNTERS} counters");
         let counter = counters.entry(name).or_default();
@@ -87,24 +68,47 @@ impl Host for State {
     }
 }
 
+impl State {
+    fn fail(&mut self, message: &str, failure: impl FnOnce(String) -> Failure) -> Result<Resource<FailureHandle>> {
+        let message = self.voice.clean(message);
+        let charge = self.handles.charge(message.len())?;
+        Ok(self.table.push(FailureHandle { failure: failure(message), _charge: charge })?)
+    }
+
+    fn need(
+        &mut self,
+        this: &Resource<Description>,
+        what: String,
+        list: impl FnOnce(&mut Description) -> &mut Vec<String>,
+    ) -> Result<()> {
+        let list = list(self.table.get_mut(this)?);
+        ensure!(list.len() < MOST_NEEDS && what.len() <= LONGEST_NEED, "it states too many needs, or too long a one");
+        if !list.contains(&what) {
+            list.push(what);
+        }
+        Ok(())
+    }
+}
+
 impl HostFailure for State {
-    fn retry(&mut self, message: String, delay_ms: Option<u64>) -> Result<Resource<Failure>> {
-        Ok(self.table.push(Failure::Retry(self.voice.clean(&message), delay_ms.map(Duration::from_millis)))?)
+    fn retry(&mut self, message: String, delay_ms: Option<u64>) -> Result<Resource<FailureHandle>> {
+        self.fail(&message, |message| Failure::Retry(message, delay_ms.map(Duration::from_millis)))
     }
 
-    fn buffer_lost(&mut self, message: String) -> Result<Resource<Failure>> {
-        Ok(self.table.push(Failure::BufferLost(self.voice.clean(&message)))?)
+    fn buffer_lost(&mut self, message: String) -> Result<Resource<FailureHandle>> {
+        self.fail(&message, Failure::BufferLost)
     }
 
-    fn bad_config(&mut self, key: String, message: String) -> Result<Resource<Failure>> {
-        Ok(self.table.push(Failure::BadConfig { key: self.voice.clean(&key), message: self.voice.clean(&message) })?)
+    fn bad_config(&mut self, key: String, message: String) -> Result<Resource<FailureHandle>> {
+        let key = self.voice.clean(&key).chars().take(LONGEST_NAME).collect();
+        self.fail(&message, |message| Failure::BadConfig { key, message })
     }
 
-    fn fatal(&mut self, message: String) -> Result<Resource<Failure>> {
-        Ok(self.table.push(Failure::Fatal(self.voice.clean(&message)))?)
+    fn fatal(&mut self, message: String) -> Result<Resource<FailureHandle>> {
+        self.fail(&message, Failure::Fatal)
     }
 
-    fn drop(&mut self, this: Resource<Failure>) -> Result<()> {
+    fn drop(&mut self, this: Resource<FailureHandle>) -> Result<()> {
         self.release(this)
     }
 }
@@ -120,30 +124,40 @@ impl HostDescription for State {
     }
 
     fn set_config_schema(&mut self, this: Resource<Description>, schema: String) -> Result<()> {
+        ensure!(schema.len() <= LONGEST_SCHEMA, "its config's schema is larger than the limit of 1 MiB");
         self.table.get_mut(&this)?.schema = serde_json::from_str(&schema)?;
         Ok(())
     }
 
     fn needs_dir(&mut self, this: Resource<Description>, path: String) -> Result<()> {
-        self.table.get_mut(&this)?.needs.dirs.push(path);
-        Ok(())
+        self.need(&this, path, |about| &mut about.needs.dirs)
     }
 
     fn needs_file(&mut self, this: Resource<Description>, path: String) -> Result<()> {
         let folder = Path::new(&path).parent().and_then(Path::to_str).filter(|folder| !folder.is_empty());
-        let description = self.table.get_mut(&this)?;
-        description.needs.dirs.push(folder.unwrap_or(".").into());
-        description.files.push(path);
-        Ok(())
+        self.need(&this, folder.unwrap_or(".").into(), |about| &mut about.needs.dirs)?;
+        self.need(&this, path, |about| &mut about.files)
     }
 
     fn needs_http(&mut self, this: Resource<Description>, place: String) -> Result<()> {
-        self.table.get_mut(&this)?.needs.http.push(place);
-        Ok(())
+        self.need(&this, place, |about| &mut about.needs.http)
+    }
+
+    fn needs_net(&mut self, this: Resource<Description>, place: String) -> Result<()> {
+        self.need(&this, place, |about| &mut about.needs.net)
     }
 
     fn needs_env(&mut self, this: Resource<Description>, name: String) -> Result<()> {
-        self.table.get_mut(&this)?.needs.env.push(name);
+        self.need(&this, name, |about| &mut about.needs.env)
+    }
+
+    fn keeps_state(&mut self, this: Resource<Description>) -> Result<()> {
+        self.table.get_mut(&this)?.keeps_state = true;
+        Ok(())
+    }
+
+    fn hides_values(&mut self, this: Resource<Description>) -> Result<()> {
+        self.table.get_mut(&this)?.hides_values = true;
         Ok(())
     }
 

@@ -3,28 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use wasmtime::component::Resource;
 
 use super::batch::BatchHandle;
-use super::bindings::sink::Sink;
+use super::bindings::sink::Sink as World;
 use super::bindings::sink_host::{Host, HostSinkSetup};
+use super::component::Component;
 use super::instance::{Instance, State};
 use super::shape::ShapeHandle;
-use super::{Fault, Plugin};
+use super::{Fault, Sink, SinkOpening, SinkStart};
 use crate::change::{Batch, Shape};
 use crate::checkpoint::Watermark;
 
-/// What a sink answered when it was opened.
-#[derive(Default)]
-pub struct SinkOpening {
-    /// To commit before the first write.
-    pub state: Option<Vec<u8>>,
-    /// What its destination remembers.
-    pub watermark: Option<Watermark>,
-    pub interval: Option<Duration>,
-    pub least_interval: Duration,
-    pub whole_transactions: bool,
-}
+/// A component can have 100,000 handles, and may keep several for each batch.
+const MOST_KEPT: usize = 20_000;
 
 pub struct SinkSetup {
     config: String,
@@ -35,45 +28,51 @@ pub struct SinkSetup {
 
 pub struct SinkInstance {
     instance: Instance,
-    world: Sink,
+    world: World,
 }
 
 impl SinkInstance {
-    pub async fn open(plugin: &Plugin, saved: Option<Vec<u8>>, epoch: u64) -> Result<(Self, SinkOpening), Fault> {
-        let settings = plugin.settings()?;
+    pub async fn open(plugin: &Component, start: SinkStart) -> Result<(Self, SinkOpening), Fault> {
+        let (SinkStart { state: saved, epoch, letterbox }, settings) = (start, plugin.settings()?);
         let setup = SinkSetup { config: settings.json.clone(), saved, epoch, answer: SinkOpening::default() };
         let (mut instance, exports) = Instance::new(plugin, &plugin.granted, settings).await?;
-        let world = Sink::new(&mut instance.store, &exports).map_err(|cause| instance.trapped(&cause))?;
+        instance.store.data_mut().letterbox = letterbox;
+        let world = World::new(&mut instance.store, &exports).map_err(|cause| instance.trapped(&cause))?;
         let setup = instance.lend(setup)?;
         let (guest, borrowed) = (world.tailrace_plugin_sink_plugin(), Resource::new_borrow(setup.rep()));
         instance.call(async |store| guest.call_open(store, borrowed).await).await?;
         let answer = instance.take_back(setup)?.answer;
         Ok((Self { instance, world }, answer))
     }
+}
 
-    pub async fn learn(&mut self, shape: &Arc<Shape>) -> Result<(), Fault> {
-        let (guest, shape) =
-            (self.world.tailrace_plugin_sink_plugin(), self.instance.lend(ShapeHandle(shape.clone()))?);
+#[async_trait]
+impl Sink for SinkInstance {
+    async fn learn(&mut self, shape: &Arc<Shape>) -> Result<(), Fault> {
+        let (guest, shape) = (self.world.tailrace_plugin_sink_plugin(), self.instance.lend(ShapeHandle::lent(shape))?);
         self.instance.call(async |store| guest.call_learn(store, shape).await).await
     }
 
-    pub async fn write(&mut self, batch: &Arc<Batch>) -> Result<(), Fault> {
-        let guest = self.world.tailrace_plugin_sink_plugin();
-        let state = self.instance.store.data_mut();
-        state.subject = Some(batch.clone());
-        state.batches.add(batch.size()).map_err(|cause| self.instance.trapped(&cause))?;
-        let batch = self.instance.lend(BatchHandle { batch: batch.clone(), edits: None })?;
+    async fn write(&mut self, batch: &Arc<Batch>) -> Result<(), Fault> {
+        let (guest, charge) =
+            (self.world.tailrace_plugin_sink_plugin(), self.instance.store.data().batches.charge(batch.size()));
+        let charge = charge.map_err(|cause| self.instance.trapped(&cause))?;
+        let batch = self.instance.lend(BatchHandle::keepable(batch, charge))?;
         self.instance.call(async |store| guest.call_write(store, batch).await).await
     }
 
-    /// Returns the sink's new state.
-    pub async fn flush(&mut self, watermark: &Watermark) -> Result<Vec<u8>, Fault> {
+    fn is_laden(&self) -> bool {
+        let state = self.instance.store.data();
+        state.batches.open_charges().max(state.handles.open_charges()) >= MOST_KEPT
+    }
+
+    async fn flush(&mut self, watermark: &Watermark) -> Result<Vec<u8>, Fault> {
         let guest = self.world.tailrace_plugin_sink_plugin();
         let opaque = serde_json::to_vec(&watermark).expect("a watermark is plain data");
         self.instance.call(async |store| guest.call_flush(store, &opaque).await).await
     }
 
-    pub async fn close(mut self) -> Result<(), Fault> {
+    async fn close(&mut self) -> Result<(), Fault> {
         let guest = self.world.tailrace_plugin_sink_plugin();
         self.instance.call(async |store| guest.call_close(store).await.map(Ok)).await
     }

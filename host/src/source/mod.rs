@@ -28,7 +28,7 @@ pub use undo::undo_renames;
 pub use warn::repeated_changes;
 
 use crate::change::{Place, Position, Shape, TableId, Target};
-use crate::checkpoint::{Checkpoint, Edit, Request, Requested, Saved, Watermark};
+use crate::checkpoint::{Checkpoint, Edit, Letter, Replay, Request, Requested, Saved, Watermark};
 use crate::config::{Config, Start};
 use crate::error::{Error, Result};
 
@@ -82,11 +82,15 @@ pub struct Reading {
 /// The requests that were stored since a session began, with their numbers.
 pub type Arrivals = Vec<(u64, Request)>;
 
+/// Gives the next few letters of a replay, after the one with this key.
+pub type Letters = Arc<dyn Fn(&Replay, &str) -> Result<Vec<Letter>> + Send + Sync>;
+
 /// What a reading source hears from the rest of the process, and shows to it.
 #[derive(Clone)]
 pub struct Links {
     pub committed: watch::Receiver<Committed>,
     pub arrivals: watch::Receiver<Arrivals>,
+    pub letters: Letters,
     pub gauges: Arc<Gauges>,
 }
 

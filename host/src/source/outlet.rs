@@ -67,6 +67,10 @@ impl Outlet {
         self.place
     }
 
+    pub fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
     /// The sequence number that the next mark will have.
     pub fn next_sequence(&self) -> u64 {
         self.sequence + 1
@@ -97,7 +101,12 @@ impl Outlet {
     /// `position` must lead to the transactions after this one.
     pub fn begin(&mut self, order: u64, id: &[u8], time: i64, position: Position) {
         id.clone_into(&mut self.current_id);
-        let transaction = Transaction { order, id: Cell::NULL, time: Some(time), position, ends: false };
+        let transaction = Transaction {
+            time: Some(time),
+            earlier_gtids: self.position.gtid().cloned(),
+            uncaptured_rows: self.uncaptured_rows,
+            ..Transaction::between(order, position)
+        };
         self.place = Place::before(order);
         self.current = Some(Current { transaction, index: None, changes: 0, preludes: 0 });
     }
@@ -195,9 +204,11 @@ impl Outlet {
     pub fn unlogged(&mut self, mut batch: Batch) {
         for event in &mut batch.events {
             self.serial += 1;
-            event.id.serial = self.serial;
+            event.id = EventId { serial: self.serial, ..EventId::NONE };
         }
-        batch.transactions = vec![self.here()];
+        // A dead letter keeps the id and the time of its own transaction.
+        let (id, time) = batch.transactions.first().map_or((Cell::NULL, None), |own| (own.id, own.time));
+        batch.transactions = vec![Transaction { id, time, ..self.here() }];
         self.append(batch);
     }
 
@@ -218,7 +229,7 @@ impl Outlet {
         let between_transactions = self.current.is_none() && self.place == place;
         let mark = Mark { sequence: self.sequence, checkpoint, between_transactions, urgent };
         let (batches, receipt) = (std::mem::take(&mut self.sealed), self.receipt.take().map(Arc::new));
-        if !self.queue.send(Parcel { batches, mark, edits, receipt }).await {
+        if !self.queue.send(Parcel { batches, mark, edits, state_bytes: 0, receipt }).await {
             // A later stage has failed. Its error ends the session, and this call with it.
             std::future::pending().await
         }
@@ -230,13 +241,7 @@ impl Outlet {
     }
 
     fn here(&self) -> Transaction {
-        Transaction {
-            order: self.place.transaction,
-            id: Cell::NULL,
-            time: None,
-            position: self.position.clone(),
-            ends: false,
-        }
+        Transaction::between(self.place.transaction, self.position.clone())
     }
 
     fn append(&mut self, batch: Batch) {

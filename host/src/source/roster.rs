@@ -42,7 +42,8 @@ pub struct Roster<D> {
     names: FxHashMap<Name, TableId>,
     jobs: BTreeMap<TableId, Job>,
     requests: BTreeMap<u64, Request>,
-    taken_requests: Vec<u64>,
+    /// The requests and the dead letters that the next mark removes.
+    removals: Vec<Edit>,
     warnings: Vec<String>,
     changed_tables: BTreeSet<TableId>,
     changed_jobs: BTreeSet<TableId>,
@@ -61,7 +62,7 @@ impl<D: Serialize + DeserializeOwned> Roster<D> {
             tables: saved.tables.into_iter().map(parse).collect::<Result<_>>()?,
             jobs: saved.jobs,
             requests: saved.requests,
-            taken_requests: Vec::new(),
+            removals: Vec::new(),
             warnings: saved.warnings,
             changed_tables: BTreeSet::new(),
             changed_jobs: BTreeSet::new(),
@@ -93,8 +94,12 @@ impl<D: Serialize + DeserializeOwned> Roster<D> {
     /// It leaves the store under the same mark as its jobs enter it.
     pub fn take_request(&mut self) -> Option<Request> {
         let (number, request) = self.requests.pop_first()?;
-        self.taken_requests.push(number);
+        self.removals.push(Edit::Request(number, None));
         Some(request)
+    }
+
+    pub fn remove_letter(&mut self, key: String) {
+        self.removals.push(Edit::RemoveLetter(key));
     }
 
     /// Whether a snapshot is under way or queued.
@@ -203,8 +208,7 @@ impl<D: Serialize + DeserializeOwned> Roster<D> {
             .map(|id| Edit::Table(id, self.tables.get(&id).map(Table::record)));
         let jobs = take(&mut self.changed_jobs).into_iter().map(|id| Edit::Job(id, self.jobs.get(&id).cloned()));
         let warnings = take(&mut self.changed_warnings).then(|| Edit::Warnings(self.warnings.clone()));
-        let requests = take(&mut self.taken_requests).into_iter().map(|number| Edit::Request(number, None));
-        tables.chain(jobs).chain(requests).chain(warnings).collect()
+        tables.chain(jobs).chain(take(&mut self.removals)).chain(warnings).collect()
     }
 
     pub fn holder(&self, schema: &str, name: &str) -> Option<TableId> {

@@ -1,8 +1,10 @@
 //! The state file. This is the only module that names redb.
 //!
-//! The file has one table, `state`, from text keys to JSON. docs/architecture.md lists the keys.
+//! Its main table, `state`, maps text keys to JSON. docs/architecture.md lists the tables and the keys.
 
 mod keys;
+mod letters;
+mod values;
 
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
@@ -57,14 +59,18 @@ impl Store {
 
     /// Reads the file without creating it. `None` if another process holds it.
     pub fn peek(path: &Path, extent: Extent) -> Result<Option<Saved>> {
+        Self::glance(path, |database| read(database, path, extent))
+    }
+
+    fn glance<T: Default>(path: &Path, look: impl Fn(&dyn ReadableDatabase) -> Result<T>) -> Result<Option<T>> {
         if std::fs::metadata(path).map_or_else(|cause| is_missing(&cause), |file| file.len() == 0) {
-            return Ok(Some(Saved::default()));
+            return Ok(Some(T::default()));
         }
         match builder().open_read_only(path) {
-            Ok(database) => read(&database, path, extent).map(Some),
+            Ok(database) => look(&database).map(Some),
             Err(DatabaseError::DatabaseAlreadyOpen) => Ok(None),
             // After a crash, only a writer can open it.
-            Err(DatabaseError::RepairAborted) => Self::open(path)?.map(|store| store.load(extent)).transpose(),
+            Err(DatabaseError::RepairAborted) => Self::open(path)?.map(|store| look(&store.database)).transpose(),
             Err(cause) => Err(failed(path, cause)),
         }
     }
@@ -88,6 +94,9 @@ impl Store {
                     Write::Add(..) => {}
                     Write::Remove(key) => drop(table.remove(key.as_str())?),
                     Write::RemoveAll(keys) => table.retain_in(keys.start.as_str()..keys.end.as_str(), |_, _| false)?,
+                    Write::Values(owner, edits) => values::write(&transaction, owner, edits)?,
+                    Write::KeepValues(owners) => values::keep_only(&transaction, owners)?,
+                    Write::RemoveLetter(key) => letters::remove(&transaction, &mut table, key)?,
                 }
             }
             drop(table);
@@ -132,7 +141,7 @@ fn builder() -> Builder {
     builder
 }
 
-fn read(database: &impl ReadableDatabase, path: &Path, extent: Extent) -> Result<Saved> {
+fn read(database: &dyn ReadableDatabase, path: &Path, extent: Extent) -> Result<Saved> {
     let transaction = database.begin_read().map_err(|cause| failed(path, cause))?;
     let is_new = || transaction.list_tables().is_ok_and(|mut tables| tables.next().is_none());
     let table = match transaction.open_table(STATE) {

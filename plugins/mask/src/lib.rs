@@ -58,7 +58,8 @@ impl Plugin for Mask {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     type Config = Config;
 
-    fn review(config: &Config, _: &Description) -> Result<()> {
+    fn review(config: &Config, about: &Description) -> Result<()> {
+        about.hides_values();
         let (key, fault) = match config {
             Config { keep: None, columns, .. } if columns.is_empty() => {
                 ("", "list the columns to mask in `columns`, or the ones to leave in `keep`")

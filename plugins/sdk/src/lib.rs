@@ -9,15 +9,19 @@ mod config;
 mod failure;
 mod instance;
 mod sink;
+mod tables;
 mod transform;
+mod value;
 
 pub use bindings::tailrace::plugin::data::{Batch, Column, ColumnId, Encoded, Image, Op, Row, Shape, TableId, Value};
 pub use bindings::tailrace::plugin::host::{Description, Level, count, log};
 pub use bindings::tailrace::plugin::sink_host::SinkSetup;
 pub use bindings::tailrace::plugin::transform_host::TransformSetup;
+pub use bindings::tailrace::plugin::{net, state};
 pub use config::{Format, Plugin};
 pub use failure::{Failure, Result};
 pub use sink::{Sink, SinkGuest};
+pub use tables::Tables;
 pub use transform::{Transform, TransformGuest};
 
 impl Encoded {

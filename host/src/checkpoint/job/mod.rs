@@ -7,6 +7,7 @@
 #[cfg(test)]
 mod model;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -41,6 +42,9 @@ struct Listed {
     key: Key,
     /// The log's head after it was read.
     read_at: Option<u64>,
+    /// For a key that gives a `delete` if no row has it: its values, as an [`Origin`](crate::change::Origin) has them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    values: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,6 +114,23 @@ impl Job {
             is_intact: true,
             ..job
         }
+    }
+
+    /// Reads only these keys. One that no row has gives a `delete`.
+    pub fn correcting(table: String, keys: BTreeMap<Key, Vec<String>>, sink: Option<Arc<str>>) -> Self {
+        let listed = keys.into_iter().map(|(key, values)| Listed { key, read_at: None, values: Some(values) });
+        let job = Self::requested(table, 0, &Manner { sink, ..Manner::default() });
+        Self { ranges: Vec::new(), listed: listed.collect(), ..job }
+    }
+
+    pub fn is_correcting(&self) -> bool {
+        self.listed.iter().any(|listed| listed.values.is_some())
+    }
+
+    /// The unread keys that give a `delete` if no row has them.
+    pub fn unread_corrections(&self) -> impl Iterator<Item = (&Key, &Vec<String>)> {
+        let unread = self.listed.iter().filter(|listed| listed.read_at.is_none());
+        unread.filter_map(|listed| Some((&listed.key, listed.values.as_ref()?)))
     }
 
     /// What the rows of its ranges must satisfy. Listed keys are read regardless.
@@ -200,7 +221,7 @@ impl Job {
         let in_doubt = |listed: &Listed| listed.read_at.is_none_or(|head| now < head);
         let reading = !self.ranges.is_empty() || now < self.ranges_high;
         if reading || self.listed.iter().any(|listed| listed.key == *from && in_doubt(listed)) {
-            self.listed.push(Listed { key: to, read_at: None });
+            self.listed.push(Listed { key: to, read_at: None, values: None });
         }
         if self.listed.len() > MOST_LISTED {
             self.listed.retain(in_doubt);

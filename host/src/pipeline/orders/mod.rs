@@ -4,6 +4,7 @@
 //! session has in hand then ends it, and is one commit between that session and the next. So no work from before a move
 //! can be committed after it.
 
+mod letters;
 mod moves;
 mod snapshots;
 
@@ -15,7 +16,7 @@ pub(super) use snapshots::cancel_orphans;
 
 use super::Live;
 use super::gate::InFlight;
-use crate::checkpoint::{Manner, Saved};
+use crate::checkpoint::{LetterChoice, Manner, Saved};
 use crate::config::Config;
 use crate::error::Result;
 use crate::source::{self, Source};
@@ -33,6 +34,9 @@ pub enum Order {
     Cancel {
         globs: Vec<String>,
     },
+    Replay(LetterChoice),
+    /// Drops dead letters.
+    Discard(LetterChoice),
 }
 
 /// What the user is told.
@@ -59,6 +63,8 @@ impl<'a> Operator<'a> {
             Order::Move(order) => self.check_move(order, saved).await,
             Order::Snapshot { globs, manner } => self.review(globs, manner, saved).await.map(drop),
             Order::Cancel { globs } => snapshots::cancellation(globs, saved).map(drop),
+            // These are checked beforehand only where there is no state.
+            Order::Replay(choice) | Order::Discard(choice) => letters::check(choice, &[], self.config),
         };
         self.source.close().await;
         outcome
@@ -69,7 +75,7 @@ impl<'a> Operator<'a> {
         let saved = store.load(Extent::Whole)?;
         let needs_pause = match order {
             Order::Move(_) => true,
-            Order::Snapshot { .. } => false,
+            Order::Snapshot { .. } | Order::Replay(_) | Order::Discard(_) => false,
             Order::Cancel { globs } => !snapshots::cancellation(globs, &saved)?.0.is_empty(),
         };
         let in_flight = if matches!(order, Order::Move(_)) { InFlight::Dropped } else { InFlight::Flushed };
@@ -85,6 +91,8 @@ impl<'a> Operator<'a> {
             Order::Snapshot { globs, manner } => self.request(globs, manner, &saved, store, live).await,
             Order::Cancel { globs } if needs_pause => snapshots::cancel(globs, store).await,
             Order::Cancel { globs } => snapshots::cancellation(globs, &saved).map(|(_, answer)| answer),
+            Order::Replay(choice) => letters::replay(choice, (store, &saved), self.config, live).await,
+            Order::Discard(choice) => letters::discard(choice, store, self.config).await,
         };
         self.source.close().await;
         outcome

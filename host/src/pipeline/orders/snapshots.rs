@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use super::{Answer, Operator, moves};
 use crate::change::TableId;
 use crate::checkpoint::{Edit, Job, Manner, Request, Requested, Saved};
-use crate::config::PluginConfig;
+use crate::config::Config;
 use crate::error::{Error, Result, did_you_mean};
 use crate::pipeline::Live;
 use crate::pipeline::commit::commit;
@@ -33,7 +33,8 @@ impl Operator<'_> {
             }
             (_, Some(filter)) if filter.len() > LONGEST_FILTER => "--where is longer than the limit of 64 KiB".into(),
             (_, filter) => {
-                return Ok(Request { tables: self.source.review(globs, filter).await?, manner: manner.clone() });
+                let tables = self.source.review(globs, filter).await?;
+                return Ok(Request { tables, manner: manner.clone(), replay: None });
             }
         };
         Err(Error::setup(fault))
@@ -49,31 +50,48 @@ impl Operator<'_> {
     ) -> Result<Answer> {
         let request = self.review(globs, manner, saved).await?;
         let tables: Vec<String> = request.tables.iter().map(Requested::to_string).collect();
-        // A session tells new requests by their numbers, so those rise also past requests that it has taken.
-        let given = live.and_then(|live| live.arrivals.borrow().last().map(|&(number, _)| number));
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
-        let number = saved.requests.keys().copied().chain(given).map(|last| last + 1).fold(now, u64::max);
-        commit(store, vec![Edit::Request(number, Some(request.clone()))]).await?;
-        let when = match live {
-            Some(live) => {
-                live.arrivals.send_modify(|arrivals| arrivals.push((number, request)));
-                "`tailrace status` shows its progress"
-            }
-            None => "it begins in the next run",
-        };
-        Ok(Answer { done: format!("requested a snapshot of {}; {when}", tables.join(", ")), warnings: Vec::new() })
+        enqueue(vec![request], saved, store, live).await?;
+        let done = format!("requested a snapshot of {}; {}", tables.join(", "), progress_hint(live));
+        Ok(Answer { done, warnings: Vec::new() })
     }
 }
 
-/// Cancels the snapshots for sinks that the config no longer has.
-pub fn cancel_orphans(saved: &Saved, sinks: &[PluginConfig]) -> Vec<Edit> {
+/// Stores requests, and tells a running session of them.
+pub(super) async fn enqueue(
+    requests: Vec<Request>,
+    saved: &Saved,
+    store: &Arc<Store>,
+    live: Option<&Live>,
+) -> Result<()> {
+    // A session tells new requests by their numbers, so those rise also past requests that it has taken.
+    let given = live.and_then(|live| live.arrivals.borrow().last().map(|&(number, _)| number));
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+    let first = saved.requests.keys().copied().chain(given).map(|last| last + 1).fold(now, u64::max);
+    let numbered: Vec<(u64, Request)> = (first..).zip(requests).collect();
+    commit(store, numbered.iter().map(|(number, request)| Edit::Request(*number, Some(request.clone()))).collect())
+        .await?;
+    if let Some(live) = live {
+        live.arrivals.send_modify(|arrivals| arrivals.extend(numbered));
+    }
+    Ok(())
+}
+
+pub(super) fn progress_hint(live: Option<&Live>) -> &'static str {
+    if live.is_some() { "`tailrace status` shows its progress" } else { "it begins in the next run" }
+}
+
+/// Cancels the snapshots and the replays for plugins that the config no longer has.
+pub fn cancel_orphans(saved: &Saved, config: &Config) -> Vec<Edit> {
     let is_gone = |sink: Option<&str>| {
-        let gone = sink.filter(|&name| sinks.iter().all(|sink| sink.name != name));
+        let gone = sink.filter(|&name| config.sinks.iter().all(|sink| sink.name != name));
         gone.inspect(|name| tracing::warn!("a snapshot for the sink `{name}` is cancelled, since that sink is gone"))
             .is_some()
     };
     let jobs = saved.jobs.iter().filter(|(_, job)| !job.is_cancelled && is_gone(job.sink()));
-    let requests = saved.requests.iter().filter(|(_, request)| is_gone(request.manner.sink.as_deref()));
+    let requests = saved.requests.iter().filter(|(_, request)| match &request.replay {
+        Some(replay) => config.plugins().all(|plugin| plugin.stage() != replay.stage),
+        None => is_gone(request.manner.sink.as_deref()),
+    });
     let cancel = |(&id, job): (&TableId, &Job)| {
         let mut job = job.clone();
         job.cancel();
@@ -111,7 +129,7 @@ pub(super) fn cancellation(globs: &[String], saved: &Saved) -> Result<(Vec<Edit>
     for (&number, request) in &saved.requests {
         let (gone, kept): (Vec<_>, Vec<_>) =
             request.tables.iter().cloned().partition(|table| chosen.contains(&table.to_string()));
-        let rest = (!kept.is_empty()).then(|| Request { tables: kept, manner: request.manner.clone() });
+        let rest = (!kept.is_empty()).then(|| Request { tables: kept, ..request.clone() });
         edits.extend((!gone.is_empty()).then_some(Edit::Request(number, rest)));
         tables.extend(gone.iter().map(Requested::to_string));
     }

@@ -56,6 +56,16 @@ impl Charset {
         if self.is_single_byte() { sql::literal_of_bytes(text) } else { sql::literal(text) }
     }
 
+    /// The text as it is stored.
+    pub fn encode(&self, text: &str) -> Option<Vec<u8>> {
+        let Some(upper_half) = &self.upper_half else { return Some(text.into()) };
+        let byte = |letter: char| match letter.is_ascii() {
+            true => Some(letter as u8),
+            false => upper_half.iter().position(|&own| own == Some(letter)).map(|index| 128 + index as u8),
+        };
+        text.chars().map(byte).collect()
+    }
+
     pub fn decode(&self, text: &[u8]) -> String {
         let mut decoded = Vec::new();
         self.append(text, &mut decoded);

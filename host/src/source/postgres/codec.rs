@@ -90,6 +90,18 @@ impl Codec {
         }
         Some(Cell::spanning(start..values.data.len()))
     }
+
+    /// The way back. `None` for an array, whose bounds are lost.
+    pub fn server_text(&self, value: &[u8]) -> Option<String> {
+        let text = || str::from_utf8(value).ok();
+        match self.kind() {
+            Kind::Array => None,
+            Kind::Boolean => text()?.get(..1).map(Into::into),
+            Kind::Bytes => Some(format!("\\x{}", hex::encode(value))),
+            Kind::Date | Kind::Datetime | Kind::Timestamp if !value.ends_with(b"infinity") => server_moment(text()?),
+            _ => text().map(Into::into),
+        }
+    }
 }
 
 impl<'a> Values<'a> {
@@ -128,6 +140,12 @@ fn moment(kind: Kind, text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     }
     out.extend((kind == Kind::Timestamp).then_some(b'Z'));
     Some(())
+}
+
+fn server_moment(text: &str) -> Option<String> {
+    let (year, rest) = text.split_at(1 + text.get(1..)?.find('-')?);
+    let (year, rest) = (year.parse::<i64>().ok()?, rest.replace('T', " ").replace('Z', "+00"));
+    Some(if year > 0 { format!("{year:04}{rest}") } else { format!("{:04}{rest} BC", 1 - year) })
 }
 
 /// From `[0:1]={{1,NULL},{"a\"b",2}}` to nested JSON arrays.
@@ -182,6 +200,23 @@ fn unquote<'a>(mut rest: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_converted_value_leads_back_to_the_servers_text() {
+        for (name, text) in [
+            ("bool", "f"),
+            ("bytea", r"\x00ff"),
+            ("date", "0001-02-03 BC"),
+            ("date", "-infinity"),
+            ("timestamp", "12345-01-01 00:00:00"),
+            ("timestamptz", "0044-03-15 05:06:07.12+00 BC"),
+            ("timestamptz", "2026-03-04 05:06:07+00"),
+        ] {
+            let (codec, mut value) = (Codec::builtin(name), Vec::new());
+            codec.convert(text.as_bytes(), &mut Values::new(&mut value, &Charset::default()));
+            assert_eq!(codec.server_text(&value).as_deref(), Some(text));
+        }
+    }
 
     #[test]
     fn damaged_text_never_causes_a_panic() {

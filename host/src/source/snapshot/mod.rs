@@ -5,6 +5,7 @@
 mod pace;
 mod queue;
 mod read;
+mod replay;
 mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,6 +20,7 @@ use tokio::time::Instant;
 
 use self::pace::Pace;
 use self::queue::Queue;
+use self::replay::Replaying;
 use super::roster::{Roster, Table};
 use super::{Links, Outlet};
 use crate::change::TableId;
@@ -51,6 +53,7 @@ pub struct Turns<S: Scan> {
     config: SnapshotConfig,
     links: Links,
     queue: Queue,
+    replaying: Replaying,
     pace: Pace,
     idle: Vec<S::Connection>,
     /// The mark that stores each new job. Its reads wait for that, so that a restart knows that rows may have gone out.
@@ -74,6 +77,7 @@ impl<S: Scan> Turns<S> {
             config,
             links,
             queue: Queue::new(stream.roster()),
+            replaying: Replaying::default(),
             pace: Pace::default(),
             swept: BTreeSet::new(),
             idle: Vec::new(),
@@ -152,7 +156,7 @@ impl<S: Scan> Turns<S> {
             && roster.jobs().values().all(|job| !job.is_requested || is_over(job));
         for &id in &over {
             let job = &roster.jobs()[&id];
-            if !job.is_cancelled {
+            if !job.is_cancelled && !job.is_correcting() {
                 tracing::info!(rows = job.rows_read, "read the snapshot of {}", job.table);
             }
             roster.set_job(id, None);

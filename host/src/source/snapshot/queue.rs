@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::{Scan, Stream, Turns};
 use crate::change::TableId;
 use crate::checkpoint::{Job, Requested};
+use crate::error::Result;
 use crate::source::roster::Roster;
 
 /// How long a stream that has caught up waits for a table to become as the request found it.
@@ -39,7 +40,7 @@ impl<S: Scan> Turns<S> {
     }
 
     /// Starts the first request once the one before it has ended and its tables have no job. Returns those tables.
-    pub async fn start_request<T: Stream>(&mut self, stream: &mut T, has_caught_up: bool) -> Vec<TableId> {
+    pub async fn start_request<T: Stream>(&mut self, stream: &mut T, has_caught_up: bool) -> Result<Vec<TableId>> {
         let (roster, outlet) = stream.parts();
         if self.links.arrivals.has_changed().unwrap_or(false) {
             for (number, request) in self.links.arrivals.borrow_and_update().iter() {
@@ -49,10 +50,13 @@ impl<S: Scan> Turns<S> {
                 }
             }
         }
+        if roster.requests().first_key_value().is_some_and(|(_, request)| request.replay.is_some()) {
+            return self.replay(stream, has_caught_up).await;
+        }
         let Some(request) =
             self.is_ready(roster, outlet.place().transaction, has_caught_up).then(|| roster.take_request()).flatten()
         else {
-            return Vec::new();
+            return Ok(Vec::new());
         };
         let mut started = Vec::new();
         for table in &request.tables {
@@ -75,7 +79,7 @@ impl<S: Scan> Turns<S> {
             started.push(id);
         }
         stream.send(true).await;
-        started
+        Ok(started)
     }
 
     fn is_ready<D: Serialize + DeserializeOwned>(&mut self, roster: &Roster<D>, now: u64, has_caught_up: bool) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-use crate::change::{Audience, Batch, Event, EventId, Image, Op, Shape, TableId};
+use crate::change::{Audience, Batch, Cell, Errand, Event, EventId, Image, Op, Shape, TableId};
 use crate::checkpoint::{Key, Range};
 use crate::error::{Error, Result};
 
@@ -22,6 +22,9 @@ pub trait Scan: Send + Sync + 'static {
         task: &mut Task,
         connection: &mut Self::Connection,
     ) -> impl Future<Output = Result<Outcome<Self::Cut>>> + Send;
+
+    /// The literals for a key, from a row that has only those values. `None` if they might not find that row.
+    fn key_of(&self, shape: &Shape, cells: &[Cell], data: &[u8]) -> Option<Key>;
 
     fn hang_up(connection: Self::Connection) -> impl Future<Output = ()> + Send;
 }
@@ -67,6 +70,8 @@ pub struct Task {
     /// Otherwise all rows count, so that a filter without an index never holds the stream for long.
     pub is_searching: bool,
     pub rows: Rows,
+    /// The values of the keys that give a `delete` if no row has them.
+    pub(super) sought: Vec<Vec<String>>,
     pub(super) audience: Audience,
     pub(super) reports: mpsc::Sender<Report>,
 }
@@ -117,18 +122,50 @@ impl Task {
         let after = Some(Image((batch.cells.len() - self.shape.columns.len()) as u32));
         batch.events.push(Event { op: Op::Read, id: EventId::NONE, shape: 0, transaction: 0, before: None, after });
         *count += 1;
-        Ok(batch.size() >= Batch::TARGET_SIZE || batch.events.len() as u64 >= self.most_rows)
+        Ok(self.sought.is_empty()
+            && (batch.size() >= Batch::TARGET_SIZE || batch.events.len() as u64 >= self.most_rows))
     }
 
     pub async fn send_rows(&mut self) {
-        if !self.rows.batch.events.is_empty() {
-            let next = self.rows.batch.successor();
-            let batch = Batch {
-                shapes: vec![self.shape.clone()],
-                audience: self.audience.clone(),
-                ..std::mem::replace(&mut self.rows.batch, next)
+        let next = self.rows.batch.successor();
+        let batch = std::mem::replace(&mut self.rows.batch, next);
+        self.send(batch).await;
+    }
+
+    /// The deletes go first: where a collation ignores case, a key that is gone can equal one that was found.
+    pub(super) async fn send_last_rows(&mut self) {
+        let (shape, found, mut gone) = (&self.shape, &self.rows.batch, Batch::default());
+        let indexes = shape.key_indexes();
+        for values in &self.sought {
+            let before = Some(gone.next_image());
+            let cells = key_cells(shape, values, &mut gone.data);
+            let has_key = |event: &Event| {
+                indexes.iter().all(|&at| found.key_cell(event, at).bytes(&found.data) == cells[at].bytes(&gone.data))
             };
+            if !found.events.iter().any(has_key) {
+                gone.cells.extend(cells);
+                let (op, id) = (Op::Delete, EventId::NONE);
+                gone.events.push(Event { op, id, shape: 0, transaction: 0, before, after: None });
+            }
+        }
+        self.send(gone).await;
+        self.send_rows().await;
+    }
+
+    async fn send(&self, batch: Batch) {
+        if !batch.events.is_empty() {
+            let errand = if self.sought.is_empty() { Errand::Ordinary } else { Errand::Correcting };
+            let batch = Batch { shapes: vec![self.shape.clone()], audience: self.audience.clone(), errand, ..batch };
             self.reports.send(Report::Rows(batch)).await.ok();
         }
     }
+}
+
+/// A row that has only its key.
+pub(super) fn key_cells(shape: &Shape, values: &[String], data: &mut Vec<u8>) -> Vec<Cell> {
+    let mut cells = vec![Cell::ABSENT; shape.columns.len()];
+    for (at, text) in shape.key_indexes().into_iter().zip(values) {
+        cells[at] = Cell::append(data, &shape.columns[at].kind.to_bytes(text));
+    }
+    cells
 }

@@ -15,6 +15,8 @@ use crate::source::warn;
 
 const LONG_TURN: Duration = Duration::from_secs(2);
 const KEYS_A_READ: usize = 200;
+/// The rows of these are held until the read ends.
+const CORRECTIONS_A_READ: usize = 50;
 /// Waiting for a lock holds the stream up, so a locked table is left alone for a while.
 const LOCKED_PAUSE: Duration = Duration::from_secs(2);
 
@@ -37,7 +39,7 @@ async fn work<S: Scan>(scan: S, mut task: Task, connection: Option<S::Connection
     };
     match scan.read(&mut task, &mut connection).await {
         Ok(outcome) => {
-            task.send_rows().await;
+            task.send_last_rows().await;
             (task, Ending::Read(outcome, connection))
         }
         Err(error) => (task, Ending::Failed(error)),
@@ -127,7 +129,12 @@ impl<S: Scan> Turns<S> {
                 || !is_ready(id);
             let table = stream.roster().captured(id).filter(|_| !is_waiting)?;
             let own = || busy.iter().filter(|(table, _)| *table == id).map(|(_, part)| part);
-            let keys: Vec<Key> = job.unread_keys().take(KEYS_A_READ).cloned().collect();
+            let corrections = job.unread_corrections().take(CORRECTIONS_A_READ);
+            let (mut keys, sought): (Vec<Key>, Vec<_>) =
+                corrections.map(|(key, values)| (key.clone(), values.clone())).unzip();
+            if keys.is_empty() {
+                keys.extend(job.unread_keys().take(KEYS_A_READ).cloned());
+            }
             let part = match keys.is_empty() || own().any(|part| matches!(part, Part::Keys(_))) {
                 true => job.ranges().iter().cloned().map(Part::Range).find(|part| own().all(|taken| taken != part))?,
                 false => Part::Keys(keys),
@@ -140,6 +147,7 @@ impl<S: Scan> Turns<S> {
                 is_searching: filter.is_some() && !self.swept.contains(&id),
                 filter,
                 rows: Rows::default(),
+                sought,
                 audience: job.audience(),
                 reports: reports.clone(),
             };

@@ -34,7 +34,7 @@ impl Log {
             // Their reads wait for this mark to be committed.
             self.send(true).await;
         }
-        turns.start_request(self, has_caught_up).await;
+        turns.start_request(self, has_caught_up).await?;
         let mut is_due = turns.is_due(self, self.point.order());
         while is_due {
             let began = Instant::now();

@@ -2,7 +2,7 @@
 
 use super::plan::Plan;
 use super::row;
-use crate::change::Batch;
+use crate::change::{Batch, Cell, Shape};
 use crate::checkpoint::{Key, Range};
 use crate::error::{ErrorKind, Result};
 use crate::source::mysql::Access;
@@ -49,6 +49,11 @@ impl Scan for TableScan {
             wire.query("UNLOCK TABLES").await?;
         }
         Ok(outcome)
+    }
+
+    fn key_of(&self, shape: &Shape, cells: &[Cell], data: &[u8]) -> Option<Key> {
+        let is_as_known = self.plan.definition.columns.len() == shape.columns.len();
+        is_as_known.then(|| self.plan.key_of(cells, data))?
     }
 
     async fn hang_up(wire: Wire) {

@@ -167,8 +167,8 @@ impl Reader {
         }
         let id = group.gtid.as_ref().map_or_else(|| group.start.to_string(), ToString::to_string);
         let position = self.log.position_at(&group.end);
-        self.log.outlet.begin(group.start.order(), id.as_bytes(), group.time.unwrap_or_default(), position.clone());
         self.log.outlet.uncaptured_rows = group.skipped;
+        self.log.outlet.begin(group.start.order(), id.as_bytes(), group.time.unwrap_or_default(), position.clone());
         let (start, mut contents) = (group.start.clone(), group.contents()?);
         let place = Place { start: &start, after: &position };
         while let Some(item) = contents.next()? {

@@ -56,7 +56,7 @@ impl Snapshots {
 
     /// Called between two transactions.
     pub async fn attend(&mut self, log: &mut Log, has_caught_up: bool) -> Result<()> {
-        for table in self.turns.start_request(log, has_caught_up).await {
+        for table in self.turns.start_request(log, has_caught_up).await? {
             self.visibility.forget(table);
         }
         let mut is_due = self.turns.is_due(log, log.position.0);

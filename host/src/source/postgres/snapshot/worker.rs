@@ -3,7 +3,7 @@
 use super::copy::CopyReader;
 use super::cut::Replay;
 use super::{Cut, Plan};
-use crate::change::Lsn;
+use crate::change::{Cell, Lsn, Shape};
 use crate::checkpoint::{Key, Range};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::postgres::catalog::{HEAD, REPLAYED};
@@ -47,6 +47,14 @@ impl Scan for TableScan {
         };
         wire.query("ROLLBACK").await?;
         Ok(outcome)
+    }
+
+    fn key_of(&self, shape: &Shape, cells: &[Cell], data: &[u8]) -> Option<Key> {
+        let literal = |at: usize| {
+            let text = self.codecs.get(at)?.server_text(cells[at].bytes(data)?)?;
+            Some(self.charset.literal(&self.charset.encode(&text)?))
+        };
+        shape.key_indexes().into_iter().map(literal).collect()
     }
 
     async fn hang_up(mut wire: Wire) {

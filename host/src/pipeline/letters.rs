@@ -1,0 +1,73 @@
+//! A stage's dead letters: how they are stored, and how one comes back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::live::StageLive;
+use crate::change::{Batch, Errand, Shape, Stage, StoredRow};
+use crate::checkpoint::Letter;
+use crate::config::{OnError, PluginConfig};
+use crate::error::{Error, Result};
+use crate::plugin::Letterbox;
+use crate::store::Store;
+
+struct Keeper {
+    stage: Stage,
+    store: Arc<Store>,
+    most_bytes: u64,
+    live: Arc<StageLive>,
+}
+
+/// `None` for a plugin that keeps no dead letters.
+pub fn letterbox(
+    config: &PluginConfig,
+    (store, most_bytes): (&Arc<Store>, u64),
+    live: &Arc<StageLive>,
+) -> Option<Arc<dyn Letterbox>> {
+    let keeper = Keeper { stage: config.stage(), store: store.clone(), most_bytes, live: live.clone() };
+    (config.on_error == OnError::DeadLetter).then(|| Arc::new(keeper) as _)
+}
+
+#[async_trait]
+impl Letterbox for Keeper {
+    async fn keep(&self, batch: &Batch, reasons: BTreeMap<usize, String>) -> Result<()> {
+        let time = format!("{:.6}", jiff::Timestamp::now());
+        let letter = |(&index, reason): (&usize, &String)| Letter {
+            id: batch.id(&batch.events[index]),
+            stage: self.stage.clone(),
+            reason: reason.clone(),
+            time: time.clone(),
+            row: StoredRow::new(batch, index),
+        };
+        let (letters, store, most) = (Vec::from_iter(reasons.iter().map(letter)), self.store.clone(), self.most_bytes);
+        let stored = tokio::task::spawn_blocking(move || store.add_letters(&letters, most)).await;
+        if !stored.map_err(|cause| Error::failure(cause.to_string()))?? {
+            return Err(Error::failure(format!(
+                "one more dead letter would be over `dead-letters.max-size`, which is {}. Nothing is lost. See them \
+                 with `tailrace dead-letters list`; then mend the cause and `replay` them, `drop` them, or raise the \
+                 limit",
+                bytesize::ByteSize(most)
+            )));
+        }
+        for (&index, reason) in reasons.iter().filter(|_| self.live.throttle.admits(&self.live.name)) {
+            let (name, reason) = (batch.name(&batch.events[index]), reason.lines().next().unwrap_or_default());
+            tracing::warn!("{}: {name} is a dead letter: {reason}", self.stage);
+        }
+        Ok(())
+    }
+}
+
+/// A returning letter as its stage is to have it: in the table's present shape, if the stage knows one.
+pub fn arrive(letter: &Batch, present: Option<&Arc<Shape>>) -> Option<Arc<Batch>> {
+    let Some(batch) = present.map_or_else(|| Some(letter.clone()), |shape| letter.refitted(shape)) else {
+        tracing::warn!(
+            "a dead letter of {} is not sent, since it lacks that table's present key; `tailrace snapshot start` reads \
+             the table again",
+            letter.shapes[0]
+        );
+        return None;
+    };
+    Some(Arc::new(Batch { errand: Errand::Replayed, ..batch }))
+}

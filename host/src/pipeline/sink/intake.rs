@@ -1,0 +1,112 @@
+//! Which events a sink is given: those for it that it lacks, each table's after a `schema` event. No I/O.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::change::{Batch, Errand, Event, EventId, Op, Place, Shape, Stage, TableId};
+use crate::config::{PluginConfig, Selection};
+use crate::pipeline::letters;
+
+/// The events of a parcel that are still to be written.
+pub type Pending = VecDeque<(Arc<Batch>, Range<usize>)>;
+
+pub struct Intake {
+    stage: Stage,
+    /// `None` for all.
+    tables: Option<Selection>,
+    /// The shapes that the sink has been told of in this session.
+    announced: FxHashMap<TableId, Arc<Shape>>,
+}
+
+impl Intake {
+    pub fn new(config: &PluginConfig) -> Self {
+        let tables = (!config.tables.is_empty()).then(|| Selection::new(&config.tables, &[]));
+        Self { stage: config.stage(), tables, announced: FxHashMap::default() }
+    }
+
+    /// `passed` is the sink's watermark.
+    pub fn admit(&mut self, batches: Vec<Arc<Batch>>, passed: Place) -> Pending {
+        let mut admitted = Vec::new();
+        for batch in batches {
+            match self.choose(batch, passed) {
+                Some(batch) if batch.is_schema() => self.admit_schema(batch, &mut admitted),
+                Some(batch) => self.admit_rows(batch, &mut admitted),
+                None => {}
+            }
+        }
+        admitted.into_iter().map(|batch| (batch.clone(), 0..batch.events.len())).collect()
+    }
+
+    fn choose(&self, mut batch: Arc<Batch>, passed: Place) -> Option<Arc<Batch>> {
+        if let Errand::Returning(stage) = &batch.errand {
+            let letter = Some(&batch).filter(|_| *stage == self.stage)?;
+            batch = letters::arrive(letter, self.announced.get(&letter.shapes[0].id))?;
+        }
+        let first = batch.events.first().filter(|_| batch.audience.includes(self.stage.name()))?;
+        let is_new = |event: &Event| batch.place(event).is_none_or(|place| place > passed);
+        let is_listed: Vec<bool> = batch.shapes.iter().map(|shape| batch.is_schema() || self.lists(shape)).collect();
+        // Events are in order, so only a batch that begins with a repeat has any.
+        if is_new(first) && !is_listed.contains(&false) {
+            return Some(batch);
+        }
+        let rest = batch.filtered(|event| is_listed[event.shape as usize] && is_new(event));
+        (!rest.events.is_empty()).then(|| Arc::new(rest))
+    }
+
+    fn lists(&self, shape: &Shape) -> bool {
+        self.tables.as_ref().is_none_or(|tables| match shape.interim {
+            true => self.announced.contains_key(&shape.id),
+            false => tables.matches(&shape.to_string()),
+        })
+    }
+
+    /// Returns whether the shape is news.
+    fn announce(&mut self, shape: &Arc<Shape>) -> bool {
+        self.announced.insert(shape.id, shape.clone()).is_none_or(|known| known != *shape)
+    }
+
+    fn admit_schema(&mut self, batch: Arc<Batch>, admitted: &mut Vec<Arc<Batch>>) {
+        let (event, shape) = (&batch.events[0], &batch.shapes[0]);
+        let previous = batch.reshape.as_ref().map(|reshape| &reshape.previous);
+        let was_listed = previous.filter(|previous| self.lists(previous));
+        let is_listed = if shape.interim && previous.is_some() { was_listed.is_some() } else { self.lists(shape) };
+        match (was_listed, is_listed) {
+            (Some(_), true) => {
+                self.announce(shape);
+                admitted.push(batch);
+            }
+            (Some(previous), false) => {
+                self.announced.remove(&shape.id);
+                admitted.push(Arc::new(batch.beside(event, Op::Drop, event.id, previous.clone())));
+            }
+            (None, true) if previous.is_some() => {
+                tracing::warn!(
+                    "{shape} has come into the `tables` of the {} without its earlier rows; to fill it, run `tailrace \
+                     snapshot start --sink {} TABLE`",
+                    self.stage,
+                    self.stage.name()
+                );
+                self.announce(shape);
+                admitted.push(Arc::new(batch.beside(event, Op::Schema, event.id, shape.clone())));
+            }
+            (None, true) => admitted.extend(self.announce(shape).then(|| batch.clone())),
+            (None, false) => {}
+        }
+    }
+
+    fn admit_rows(&mut self, batch: Arc<Batch>, admitted: &mut Vec<Arc<Batch>>) {
+        for (index, shape) in batch.shapes.iter().enumerate() {
+            let has_rows = |event: &Event| event.shape as usize == index && event.op != Op::Drop;
+            if self.announce(shape) && batch.events.iter().any(has_rows) {
+                admitted.push(Arc::new(batch.beside(&batch.events[0], Op::Schema, EventId::NONE, shape.clone())));
+            }
+        }
+        for dropped in batch.events.iter().filter(|event| event.op == Op::Drop) {
+            self.announced.remove(&batch.shape(dropped).id);
+        }
+        admitted.push(batch);
+    }
+}

@@ -1,0 +1,248 @@
+//! One sink's stage: it writes, flushes, and acknowledges.
+
+mod flush;
+mod intake;
+mod outflow;
+mod parcel;
+mod search;
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+pub use search::Search;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use self::flush::FlushPolicy;
+use self::intake::Intake;
+use self::outflow::Outflow;
+use self::search::Given;
+use super::commit::Note;
+use super::ledger::Acknowledgement;
+use super::live::StageLive;
+use crate::change::Place;
+use crate::checkpoint::{Mark, SinkRecord, Watermark};
+use crate::error::{Error, Result};
+use crate::plugin::{Fault, Letterbox, Plugin};
+use crate::queue;
+
+/// The longest that a sink goes on with its queue once a flush is due. A slow one must still commit.
+const DRAIN: Duration = Duration::from_millis(500);
+
+pub struct SinkStage {
+    plugin: Arc<Plugin>,
+    letterbox: Option<Arc<dyn Letterbox>>,
+    live: Arc<StageLive>,
+    outflow: Outflow,
+    intake: Intake,
+    policy: FlushPolicy,
+    /// As of its last flush or acknowledgement.
+    pub record: SinkRecord,
+    /// False while the record's state holds more than its watermark says.
+    is_committable: bool,
+    /// Its watermark at the start. The stream may be behind that.
+    resumed: Place,
+    /// The last mark that it was given.
+    given: Option<Mark>,
+    unflushed: Given,
+    search: Option<Search>,
+    /// Its number at the committer, and the way there.
+    committer: (usize, mpsc::UnboundedSender<Note>),
+    /// Closed once the last flush is committed.
+    storing: Option<oneshot::Receiver<()>>,
+}
+
+/// The end of a session, which gives a sink a last moment for what is in its queue.
+struct Ending {
+    asked: CancellationToken,
+    last_call: Option<Instant>,
+}
+
+impl Ending {
+    fn is_overdue(&mut self) -> bool {
+        self.asked.is_cancelled() && *self.last_call.get_or_insert_with(|| Instant::now() + DRAIN) <= Instant::now()
+    }
+}
+
+impl SinkStage {
+    pub async fn open(
+        plugin: &Arc<Plugin>,
+        (mut record, epoch): (SinkRecord, u64),
+        letterbox: Option<Arc<dyn Letterbox>>,
+        live: Arc<StageLive>,
+        committer: (usize, mpsc::UnboundedSender<Note>),
+    ) -> Result<Self> {
+        if record.watermark.epoch != epoch {
+            (record.watermark, record.flushed) = (Watermark { epoch, ..Watermark::default() }, None);
+        }
+        record.tables = plugin.config.tables.iter().map(|glob| glob.value.clone()).collect();
+        let (outflow, opening) = Outflow::open(plugin, &mut record, letterbox.clone(), &live).await?;
+        live.oldest_unflushed.store(0, Ordering::Relaxed);
+        let search = live.search().clone().filter(|search| search.epoch == epoch);
+        Ok(Self {
+            plugin: plugin.clone(),
+            letterbox,
+            live,
+            outflow,
+            intake: Intake::new(&plugin.config),
+            policy: FlushPolicy::new(plugin.config.flush, &opening),
+            resumed: record.watermark.place,
+            record,
+            is_committable: true,
+            given: None,
+            unflushed: Given::default(),
+            search,
+            committer,
+            storing: None,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.live.name
+    }
+
+    pub async fn run(
+        mut self,
+        input: queue::Receiver,
+        ending: CancellationToken,
+        dropped: CancellationToken,
+    ) -> Result<()> {
+        match self.serve(input, Ending { asked: ending, last_call: None }, &dropped).await {
+            Err(Fault::Trap(trap)) => {
+                let notice = format!("{} trapped, and will be given its changes part by part", trap.plugin);
+                let (epoch, trap) = (self.record.watermark.epoch, Fault::Trap(trap).into_error());
+                *self.live.search() = Some(Search::new(epoch, trap, self.unflushed, self.letterbox.is_some()));
+                Err(Error::transient(notice))
+            }
+            Err(fault) => Err(fault.into_error()),
+            Ok(()) if dropped.is_cancelled() => Ok(()),
+            Ok(()) => {
+                self.outflow.close().await?;
+                self.end_search(Search::has_seen_all)
+            }
+        }
+    }
+
+    async fn serve(
+        &mut self,
+        mut input: queue::Receiver,
+        mut ending: Ending,
+        dropped: &CancellationToken,
+    ) -> Result<(), Fault> {
+        while !ending.is_overdue() {
+            let due = timer(self.policy.deadline(), &mut self.storing);
+            let flow = tokio::select! {
+                biased;
+                () = due => self.flush_with_waiting(&mut input, &mut ending).await?,
+                parcel = input.next() => match parcel {
+                    Some(parcel) => self.take(parcel, &mut ending).await?,
+                    None => break,
+                },
+            };
+            if flow.is_break() {
+                return Ok(());
+            }
+            self.end_search(Search::is_over)?;
+        }
+        if !dropped.is_cancelled() {
+            self.policy.want();
+            self.flush_if_due().await?;
+        }
+        Ok(())
+    }
+
+    /// Without dead letters, a trap stops the run even where no one row causes it.
+    fn end_search(&mut self, is_over: fn(&Search) -> bool) -> Result<()> {
+        let Some(search) = self.search.take_if(|search| is_over(search)) else { return Ok(()) };
+        *self.live.search() = None;
+        if self.letterbox.is_some() { Ok(()) } else { Err(search.trap) }
+    }
+
+    /// What is already waiting shares the flush, so that batches grow by themselves under load.
+    async fn flush_with_waiting(
+        &mut self,
+        input: &mut queue::Receiver,
+        ending: &mut Ending,
+    ) -> Result<ControlFlow<()>, Fault> {
+        let until = Instant::now() + DRAIN;
+        for _ in (0..input.waiting()).take_while(|_| Instant::now() < until) {
+            let Some(parcel) = input.next().await else { break };
+            if self.take(parcel, ending).await?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        self.policy.want_by(Instant::now());
+        self.flush_if_due().await.map(ControlFlow::Continue)
+    }
+
+    async fn flush_if_due(&mut self) -> Result<(), Fault> {
+        if self.policy.is_due() {
+            self.flush(self.next_watermark()).await?;
+            self.acknowledge(true);
+        }
+        Ok(())
+    }
+
+    async fn flush(&mut self, watermark: Watermark) -> Result<(), Fault> {
+        let state = self.outflow.flush(&watermark).await?;
+        (self.record.state, self.record.flushed) = (Some(state), Some(watermark.clone()));
+        self.record.watermark = watermark;
+        self.policy.flushed();
+        let flushed = std::mem::take(&mut self.unflushed);
+        if let Some(search) = &mut self.search {
+            search.flushed(flushed);
+            *self.live.search() = Some(search.clone());
+        }
+        if flushed.has_changes() {
+            self.live.progressed();
+        }
+        self.live.oldest_unflushed.store(0, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// A sink that was ahead of the checkpoint stays so.
+    fn next_watermark(&self) -> Watermark {
+        let held = &self.record.watermark;
+        let given = self.given.as_ref().map(|mark| &mark.checkpoint).filter(|given| given.place >= held.place);
+        given.map_or_else(|| held.clone(), |given| Watermark::at(held.epoch, given))
+    }
+
+    /// Nothing is unflushed.
+    fn acknowledge(&mut self, has_flushed: bool) {
+        self.record.watermark = self.next_watermark();
+        let stored = (has_flushed || !self.is_committable).then(|| {
+            let (stored, storing) = oneshot::channel();
+            self.storing = Some(storing);
+            stored
+        });
+        self.is_committable = true;
+        let acknowledgement = Acknowledgement {
+            sink: self.committer.0,
+            is_abreast: self.given.as_ref().is_some_and(|mark| mark.checkpoint.place >= self.resumed),
+            mark: self.given.clone(),
+            record: self.record.clone(),
+        };
+        // If the committer has failed, its error ends the session.
+        self.committer.1.send(Note::Acknowledged(acknowledgement.into(), stored)).ok();
+    }
+}
+
+/// Returns once the last flush is committed.
+async fn stored(storing: &mut Option<oneshot::Receiver<()>>) {
+    if let Some(stored) = storing {
+        stored.await.ok();
+        *storing = None;
+    }
+}
+
+/// Fires at the deadline, but not before the last flush is committed.
+async fn timer(deadline: Option<Instant>, storing: &mut Option<oneshot::Receiver<()>>) {
+    let Some(deadline) = deadline else { return std::future::pending().await };
+    stored(storing).await;
+    if deadline > Instant::now() {
+        tokio::time::sleep_until(deadline).await;
+    }
+}

@@ -1,0 +1,79 @@
+//! A sink's instance, with its calls repeated as its config allows.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::change::{Batch, Op, Shape, TableId};
+use crate::checkpoint::{SinkRecord, Watermark};
+use crate::error::{Error, Result};
+use crate::pipeline::live::StageLive;
+use crate::pipeline::retry::Retry;
+use crate::plugin::{Fault, Letterbox, Plugin, Sink, SinkOpening, SinkStart};
+
+pub struct Outflow {
+    instance: Box<dyn Sink>,
+    retry: Retry,
+    learnt: FxHashMap<TableId, Arc<Shape>>,
+}
+
+impl Outflow {
+    /// Brings the record up to what the sink says of its destination.
+    pub async fn open(
+        plugin: &Plugin,
+        record: &mut SinkRecord,
+        letterbox: Option<Arc<dyn Letterbox>>,
+        live: &Arc<StageLive>,
+    ) -> Result<(Self, SinkOpening)> {
+        let (retry, epoch) = (Retry::new(&plugin.config, live.clone(), 0), record.watermark.epoch);
+        let start = SinkStart { state: record.state.clone(), epoch, letterbox };
+        let (instance, opening) = plugin.code.open_sink(start).await.map_err(|fault| retry.fail_to_open(fault))?;
+        if opening.watermark.is_some() && opening.watermark < record.flushed {
+            return Err(Error::failure(format!(
+                "{}: its destination has lost changes that it acknowledged, as after a restore. To go on, run \
+                 `tailrace offsets set \"$(tailrace offsets show)\"`, and to fill it again, `tailrace snapshot start \
+                 '*.*' --sink {} --replace`",
+                plugin.config, plugin.config.name
+            )));
+        }
+        if let Some(held) = opening.watermark.clone().filter(|held| held.epoch == epoch && *held > record.watermark) {
+            record.watermark = held;
+        }
+        record.state = opening.state.clone().or(record.state.take());
+        live.opened();
+        Ok((Self { instance, retry, learnt: FxHashMap::default() }, opening))
+    }
+
+    pub async fn write(&mut self, batch: &Arc<Batch>) -> Result<(), Fault> {
+        for shape in batch.reshape.iter().map(|reshape| &reshape.previous).chain(&batch.shapes) {
+            self.learn(shape).await.map_err(Fault::into_error)?;
+        }
+        while self.retry.settle(self.instance.write(batch).await).await?.is_none() {}
+        for dropped in batch.events.iter().filter(|event| event.op == Op::Drop) {
+            self.learnt.remove(&batch.shape(dropped).id);
+        }
+        Ok(())
+    }
+
+    async fn learn(&mut self, shape: &Arc<Shape>) -> Result<(), Fault> {
+        let is_new = self.learnt.insert(shape.id, shape.clone()).is_none_or(|known| known != *shape);
+        while is_new && self.retry.settle(self.instance.learn(shape).await).await?.is_none() {}
+        Ok(())
+    }
+
+    pub fn is_laden(&self) -> bool {
+        self.instance.is_laden()
+    }
+
+    pub async fn flush(&mut self, watermark: &Watermark) -> Result<Vec<u8>, Fault> {
+        loop {
+            if let Some(state) = self.retry.settle(self.instance.flush(watermark).await).await? {
+                return Ok(state);
+            }
+        }
+    }
+
+    pub async fn close(&mut self) -> Result<()> {
+        self.instance.close().await.map_err(|fault| self.retry.fail_to_open(fault))
+    }
+}

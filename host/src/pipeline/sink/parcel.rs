@@ -1,0 +1,153 @@
+//! Writes one parcel to a sink, with the flushes that can't wait for its mark.
+//!
+//! Such a flush is given the place of the last change that is written whole. It is committed too, unless it has taken a
+//! part of the next change, or a change of shape whose edits come with the mark. The sink's next flush commits it then.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use tokio::time::Instant;
+
+use super::intake::Pending;
+use super::outflow::Outflow;
+use super::{Ending, SinkStage};
+use crate::change::{Batch, Op};
+use crate::checkpoint::{Parcel, Watermark};
+use crate::plugin::{Fault, Trap};
+
+struct Progress {
+    pending: Pending,
+    /// Past the last logged event that is written, which may be only a part of its change.
+    written: Option<Watermark>,
+    has_reshaped: bool,
+}
+
+impl Progress {
+    fn pass(&mut self, batch: &Batch) {
+        let last = batch.events.last().and_then(|last| Watermark::after(batch, last));
+        self.written = last.or(self.written.take());
+        self.has_reshaped |= batch.reshape.is_some() || batch.events.iter().any(|event| event.op == Op::Drop);
+    }
+
+    fn is_between_changes(&self) -> bool {
+        let next = self.pending.iter().find_map(|(batch, range)| batch.place(&batch.events[range.start]));
+        self.written.as_ref().is_none_or(|written| Some(written.place) != next)
+    }
+
+    fn can_commit(&self) -> bool {
+        !self.has_reshaped && self.is_between_changes()
+    }
+}
+
+impl SinkStage {
+    /// Breaks off where the session is ending and the rest would take long.
+    pub(super) async fn take(&mut self, parcel: Parcel, ending: &mut Ending) -> Result<ControlFlow<()>, Fault> {
+        let pending = self.intake.admit(parcel.batches, self.record.watermark.place);
+        let mut progress = Progress { pending, written: None, has_reshaped: false };
+        while let Some((batch, range)) = progress.pending.front().cloned() {
+            let may_flush = self.policy.may_flush_before(&batch, range.start);
+            if ending.is_overdue() && may_flush && progress.can_commit() {
+                return self.flush_within(&progress).await.map(ControlFlow::Break);
+            }
+            let rows = self.policy.next_write(&batch, range.clone(), Instant::now());
+            if rows == 0 {
+                self.flush_within(&progress).await?;
+                continue;
+            }
+            progress.pending[0].1.start += rows;
+            progress.pending.pop_front_if(|(_, rest)| rest.start == rest.end);
+            if let Some(time) = self.policy.pace(rows, Instant::now()) {
+                tokio::time::sleep_until(time).await;
+            }
+            let part = batch.slice(range.start..range.start + rows);
+            match self.search.is_some() {
+                true => self.write_searching(part, &mut progress).await?,
+                false => self.write(&part).await.map(|()| progress.pass(&part))?,
+            }
+        }
+        self.policy.reached(&parcel.mark);
+        self.given = Some(parcel.mark);
+        if !self.policy.has_unflushed() {
+            self.acknowledge(false);
+        }
+        self.flush_if_due().await.map(ControlFlow::Continue)
+    }
+
+    async fn write(&mut self, batch: &Arc<Batch>) -> Result<(), Fault> {
+        if let Some(time) = batch.transactions.first().and_then(|transaction| transaction.time) {
+            self.live.oldest_unflushed.compare_exchange(0, time, Ordering::Relaxed, Ordering::Relaxed).ok();
+        }
+        self.policy.written(batch, Instant::now());
+        self.unflushed.add(batch);
+        self.outflow.write(batch).await?;
+        if self.outflow.is_laden() {
+            self.policy.want();
+        }
+        Ok(())
+    }
+
+    async fn flush_within(&mut self, progress: &Progress) -> Result<(), Fault> {
+        if !self.policy.has_unflushed() {
+            return Ok(());
+        }
+        let whole = progress.written.clone().filter(|_| progress.is_between_changes());
+        self.flush(whole.unwrap_or_default().max(self.next_watermark())).await?;
+        self.is_committable = progress.can_commit();
+        if self.is_committable {
+            self.acknowledge(true);
+        }
+        Ok(())
+    }
+
+    async fn write_searching(&mut self, part: Arc<Batch>, progress: &mut Progress) -> Result<(), Fault> {
+        let before = (progress.written.clone(), progress.has_reshaped);
+        let attempt = async {
+            self.write(&part).await?;
+            progress.pass(&part);
+            self.flush_within(progress).await
+        };
+        let trap = match attempt.await {
+            Err(Fault::Trap(trap)) => trap,
+            outcome => return outcome,
+        };
+        (progress.written, progress.has_reshaped) = before;
+        if let ([only], letterbox) = (&part.events[..], &self.letterbox)
+            && (letterbox.is_none() || !only.op.has_row())
+        {
+            return Err(trap.on(&part).into());
+        }
+        self.reopen().await?;
+        self.narrow(&trap, part, progress).await
+    }
+
+    async fn narrow(&mut self, trap: &Trap, part: Arc<Batch>, progress: &mut Progress) -> Result<(), Fault> {
+        // The trap may have come after the destination's own commit.
+        let passed = self.record.watermark.place;
+        let start = part.events.partition_point(|event| part.place(event).is_some_and(|place| place <= passed));
+        let (end, letterbox) = (part.events.len(), self.letterbox.as_ref());
+        if let Some(letterbox) = letterbox.filter(|_| (start, end) == (0, 1)) {
+            letterbox.keep(&part, [(0, trap.reason())].into()).await.map_err(|error| error.within(&trap.plugin))?;
+            progress.pass(&part);
+            return Ok(());
+        }
+        let middle = start.midpoint(end);
+        for half in [middle..end, start..middle].into_iter().filter(|half| !half.is_empty()) {
+            progress.pending.push_front((part.clone(), half));
+        }
+        Ok(())
+    }
+
+    async fn reopen(&mut self) -> Result<(), Fault> {
+        let state = self.record.state.clone();
+        (self.outflow, _) = Outflow::open(&self.plugin, &mut self.record, self.letterbox.clone(), &self.live).await?;
+        self.policy.flushed();
+        self.unflushed = Default::default();
+        self.search.iter_mut().for_each(|search| search.linger());
+        if self.record.state != state && self.is_committable {
+            self.acknowledge(true);
+            super::stored(&mut self.storing).await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! The search for the row that a sink has trapped on.
+//!
+//! The host keeps no old batches, and the trap took the sink's buffer with it. So the next session sends it all again,
+//! and flushes after each write. What is unflushed is then always in hand, and is halved at each further trap.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::change::{Batch, EventId};
+use crate::error::Error;
+
+/// A search outlasts the last trap by this much, so that a run of bad rows does not take a session each. It also
+/// outlasts a snapshot, whose rows come again in another order, and from further back.
+const LINGER: Duration = Duration::from_secs(30);
+
+/// A count of the changes that a sink has been given.
+#[derive(Clone, Copy, Default)]
+pub struct Given {
+    changes: usize,
+    has_unlogged: bool,
+}
+
+impl Given {
+    pub fn has_changes(self) -> bool {
+        self.changes > 0
+    }
+
+    pub fn add(&mut self, batch: &Batch) {
+        if let Some(first) = batch.events.first().filter(|first| first.id != EventId::NONE) {
+            self.changes += batch.events.len();
+            self.has_unlogged |= first.id.serial != 0;
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Search {
+    pub epoch: u64,
+    /// What to report if no one row is found.
+    pub trap: Error,
+    changes_left: usize,
+    until: Instant,
+}
+
+impl Search {
+    pub fn new(epoch: u64, trap: Error, unflushed: Given, expects_more: bool) -> Self {
+        let linger = if unflushed.has_unlogged || expects_more { LINGER } else { Duration::ZERO };
+        Self { epoch, trap, changes_left: unflushed.changes, until: Instant::now() + linger }
+    }
+
+    pub fn flushed(&mut self, given: Given) {
+        self.changes_left = self.changes_left.saturating_sub(given.changes);
+        if given.has_unlogged {
+            self.linger();
+        }
+    }
+
+    pub fn linger(&mut self) {
+        self.until = Instant::now() + LINGER;
+    }
+
+    pub fn has_seen_all(&self) -> bool {
+        self.changes_left == 0
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.has_seen_all() && self.until <= Instant::now()
+    }
+}

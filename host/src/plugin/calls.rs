@@ -1,0 +1,141 @@
+//! What the pipeline asks of a plugin, and the ways in which that fails.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::KeyValues;
+use crate::change::{Batch, Shape};
+use crate::checkpoint::Watermark;
+use crate::error::{Error, Result};
+
+/// Makes a plugin's instances. The pipeline's simulation has its own.
+#[async_trait]
+pub trait Code: Send + Sync {
+    async fn open_transform(&self, start: TransformStart) -> Result<Box<dyn Transform>, Fault>;
+
+    async fn open_sink(&self, start: SinkStart) -> Result<(Box<dyn Sink>, SinkOpening), Fault>;
+}
+
+#[async_trait]
+pub trait Transform: Send {
+    async fn map_shape(&mut self, input: &Arc<Shape>) -> Result<Vec<Output>, Fault>;
+
+    /// `outputs` has those of each of the batch's shapes. After a failure, `batch` has its changes as they were.
+    async fn apply(&mut self, batch: &mut Arc<Batch>, outputs: Vec<Vec<Output>>) -> Result<(), Fault>;
+}
+
+#[async_trait]
+pub trait Sink: Send {
+    async fn learn(&mut self, shape: &Arc<Shape>) -> Result<(), Fault>;
+
+    async fn write(&mut self, batch: &Arc<Batch>) -> Result<(), Fault>;
+
+    /// Whether it keeps so many batches that it must be flushed, however small they are.
+    fn is_laden(&self) -> bool;
+
+    /// Returns the sink's new state.
+    async fn flush(&mut self, watermark: &Watermark) -> Result<Vec<u8>, Fault>;
+
+    async fn close(&mut self) -> Result<(), Fault>;
+}
+
+/// Where a plugin's rejected rows go, if the user keeps them.
+#[async_trait]
+pub trait Letterbox: Send + Sync {
+    /// Takes reasons by the indexes of their rows, and returns once the letters are on disk.
+    async fn keep(&self, batch: &Batch, reasons: BTreeMap<usize, String>) -> Result<()>;
+}
+
+#[derive(Clone, Default)]
+pub struct TransformStart {
+    /// The shapes to check the config against, oldest first.
+    pub tables: Arc<[Arc<Shape>]>,
+    pub state: KeyValues,
+    pub letterbox: Option<Arc<dyn Letterbox>>,
+}
+
+pub struct SinkStart {
+    pub state: Option<Vec<u8>>,
+    pub epoch: u64,
+    pub letterbox: Option<Arc<dyn Letterbox>>,
+}
+
+/// A table that a transform makes of one of its inputs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    pub shape: Arc<Shape>,
+    /// Other inputs feed it too, so none of them may empty it.
+    pub is_shared: bool,
+}
+
+/// What a sink answered when it was opened.
+#[derive(Default)]
+pub struct SinkOpening {
+    /// To commit before the first write.
+    pub state: Option<Vec<u8>>,
+    /// What its destination remembers.
+    pub watermark: Option<Watermark>,
+    pub interval: Option<Duration>,
+    pub least_interval: Duration,
+    pub whole_transactions: bool,
+}
+
+/// Why a call to a plugin failed. The messages name the plugin.
+#[derive(Debug)]
+pub enum Fault {
+    /// The same call may be made again.
+    Retry {
+        message: String,
+        delay: Option<Duration>,
+    },
+    /// The instance is of no more use, but a new one may be.
+    Lost(String),
+    /// So it is after a trap, which a row may have caused.
+    Trap(Trap),
+    Stop(Error),
+}
+
+#[derive(Clone, Debug)]
+pub struct Trap {
+    pub plugin: String,
+    /// The cause, and the backtrace.
+    pub report: String,
+}
+
+impl Trap {
+    pub fn on(&self, batch: &Batch) -> Error {
+        let way_past = batch.events.last().map(|last| format!("\n{}", batch.way_past(last))).unwrap_or_default();
+        Error::failure(format!("{} trapped on {}: {}{way_past}", self.plugin, batch.summary(), self.report))
+    }
+
+    /// For a dead letter.
+    pub fn reason(&self) -> String {
+        format!("it trapped: {}", self.report)
+    }
+}
+
+/// The error for a rejected change that can't become a dead letter.
+pub fn refusal(batch: &Batch, index: usize, reason: &str) -> Error {
+    let event = &batch.events[index];
+    Error::failure(format!("rejected {}: {reason}\n{}", batch.name(event), batch.way_past(event)))
+}
+
+impl Fault {
+    /// For when nothing will be tried again.
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::Retry { message, .. } | Self::Lost(message) => Error::failure(message),
+            Self::Trap(Trap { plugin, report }) => Error::failure(format!("{plugin} trapped: {report}")),
+            Self::Stop(error) => error,
+        }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Stop(error)
+    }
+}
