@@ -1,34 +1,32 @@
 //! Posts the changes of each flush to a web service, as lines.
+//!
+//! A body that the service refuses is halved until single changes are found. The parts go in order, and what has been
+//! settled is remembered across the retries of a flush, so that the service is sent no accepted part again.
 
-mod client;
+mod body;
+mod config;
+mod lines;
+mod oauth;
+mod service;
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::ops::Range;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-use tailrace_sdk::{Batch, Description, Encoded, Failure, Format, Plugin, Result, Sink, SinkSetup, export_sink};
+use tailrace_sdk::{Batch, Description, Plugin, Result, Sink, SinkSetup, export_sink};
 
-use crate::client::Client;
-
-const LONGEST_DELAY: Duration = Duration::from_secs(3600);
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    url: String,
-    #[serde(default)]
-    #[schemars(extend("writeOnly" = true))]
-    headers: BTreeMap<String, String>,
-    #[serde(default)]
-    format: Format,
-}
+use crate::config::Config;
+use crate::lines::Lines;
+use crate::service::Service;
 
 struct Http {
-    client: Client,
-    format: Format,
-    /// They stay in the host until they are sent.
-    unsent: Vec<Encoded>,
+    service: Service,
+    lines: Lines,
+    /// The lines before this one are accepted or rejected.
+    settled: usize,
+    /// Where the halves that are still to go end, the nearest last.
+    cuts: Vec<usize>,
+    id_prefix: String,
+    /// How many flushes have been acknowledged. It is the sink's state.
+    flushes: u64,
 }
 
 impl Plugin for Http {
@@ -37,7 +35,7 @@ impl Plugin for Http {
     type Config = Config;
 
     fn review(config: &Config, needs: &Description) -> Result<()> {
-        needs.needs_http(&Client::new(&config.url, &config.headers)?.place());
+        Service::new(config)?.declare(needs);
         Ok(())
     }
 }
@@ -45,30 +43,54 @@ impl Plugin for Http {
 impl Sink for Http {
     fn open(config: Config, setup: &SinkSetup) -> Result<Self> {
         setup.prefer_interval(0);
-        Ok(Self { client: Client::new(&config.url, &config.headers)?, format: config.format, unsent: Vec::new() })
+        Ok(Self {
+            service: Service::new(&config)?,
+            lines: Lines::new(config.format),
+            settled: 0,
+            cuts: Vec::new(),
+            id_prefix: setup.id_prefix(),
+            flushes: setup.state().and_then(|state| state.try_into().ok()).map_or(0, u64::from_be_bytes),
+        })
     }
 
     fn write(&mut self, batch: Batch) -> Result<()> {
-        self.unsent.push(batch.encode(self.format.name()));
+        self.lines.push(batch);
         Ok(())
     }
 
     fn flush(&mut self, _: &[u8]) -> Result<Vec<u8>> {
-        let (place, length) = (self.client.place(), self.unsent.iter().map(Encoded::size).sum());
-        let answer = self.client.post(length, self.unsent.iter().flat_map(Encoded::pieces))?;
-        let message = format!("{place} answered {}", answer.status);
-        match answer.status {
-            200..300 => {
-                self.unsent.clear();
-                Ok(Vec::new())
+        while self.settled < self.lines.count() {
+            let part = self.settled..self.cuts.last().copied().unwrap_or(self.lines.count());
+            let occasion = self.occasion(&part);
+            let response = self.service.post(&occasion, || self.lines.pieces(&part))?;
+            match response.status() {
+                200..300 => {}
+                400 | 413 | 422 if part.len() > 1 => {
+                    self.cuts.push(part.start.midpoint(part.end));
+                    continue;
+                }
+                // The answer's body may quote the row, so the reason has only the status.
+                400 | 413 | 422 => self.lines.reject(part.start, &response.to_string()),
+                _ => return Err(response.failure()),
             }
-            408 | 429 | 500.. => {
-                let delay = answer.retry_after.filter(|delay| !delay.is_zero());
-                Err(Failure::Retry { message, delay: delay.map(|delay| delay.min(LONGEST_DELAY)) })
-            }
-            300..400 => Err(Failure::Fatal(format!("{message}, and redirects are not followed; correct `url`"))),
-            _ => Err(Failure::Fatal(message)),
+            self.settled = part.end;
+            self.cuts.pop();
         }
+        self.lines.clear();
+        self.settled = 0;
+        self.flushes = self.flushes.wrapping_add(1);
+        Ok(self.flushes.to_be_bytes().into())
+    }
+}
+
+impl Http {
+    /// What tells a body from an earlier one with the same text. With ids in it, the same text is the same changes.
+    /// Without, it may be meant twice, as when a table is announced again in a shape that it once had.
+    fn occasion(&self, part: &Range<usize>) -> String {
+        if self.lines.show_ids(part) {
+            return String::new();
+        }
+        format!("{} {} {}\n", self.id_prefix, self.flushes, part.start)
     }
 }
 

@@ -7,6 +7,8 @@
 pub mod bindings;
 mod config;
 mod failure;
+#[cfg(feature = "http")]
+pub mod http;
 mod instance;
 mod sink;
 mod tables;

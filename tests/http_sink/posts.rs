@@ -1,28 +1,14 @@
-//! The `http` sink posts each flush, and only a 2xx acknowledges it.
+//! Each flush is a POST, and only a 2xx acknowledges it.
 
 use std::io::{Read, Write};
 use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
+use super::{ONE_FLUSH, inserted, posting};
 use crate::support::endpoint::{Endpoint, Reply};
 use crate::support::workload::{insert, shop};
-use crate::support::{OUTPUT, Pipeline, STATE, Server, ids, parse_lines};
-
-/// Leaves the flush to the end of the run, so that a run makes one request.
-const ONE_FLUSH: &str = "flush.interval = '1h'\n";
-
-/// A pipeline that has had its first run, on an empty table. `rest` has further keys of the sink.
-fn posting(rest: &str) -> (Server, Endpoint, Pipeline) {
-    let (db, endpoint) = (shop(0), Endpoint::start());
-    let mut pipeline = Pipeline::new(&db);
-    pipeline.source("start", "'latest'").sinks(&format!("{}{rest}", endpoint.sink())).catch_up();
-    (db, endpoint, pipeline)
-}
-
-fn inserted(lines: &str) -> Vec<i64> {
-    ids(&parse_lines(lines), "insert")
-}
+use crate::support::{OUTPUT, Pipeline, STATE, ids, parse_lines};
 
 #[test]
 fn it_posts_the_lines_that_a_file_gets_in_each_format() {
@@ -145,7 +131,7 @@ fn an_answer_counts_although_the_server_leaves_a_large_body_unread() {
 fn any_other_status_stops_the_run_and_loses_nothing() {
     let (db, endpoint, pipeline) = posting(ONE_FLUSH);
     insert(&db, 1..=1);
-    let statuses = [301, 307, 400, 403, 404];
+    let statuses = [301, 307, 403, 404];
     for status in statuses {
         endpoint.first(&[Reply::Headed(status, "Location: /elsewhere")]);
         pipeline.try_catch_up().fails(1, &["http", &status.to_string()]);
@@ -194,6 +180,7 @@ fn loaded_by_its_path_it_needs_a_grant_for_its_host() {
 #[test]
 fn a_bad_config_is_refused_before_anything_is_made_or_sent() {
     let (db, endpoint) = (shop(1), Endpoint::start());
+    let client = "client-id = 'shop', client-secret = 'hunter2'";
     let (url, mut pipeline) = (format!("url = '{}'", endpoint.url()), Pipeline::new(&db));
     for (config, word) in [
         (String::new(), "url"),
@@ -202,6 +189,11 @@ fn a_bad_config_is_refused_before_anything_is_made_or_sent() {
         (format!("{url}, format = 'xml'"), "xml"),
         (format!("{url}, headers = {{ 'two words' = 'hunter2' }}"), "header"),
         (format!(r#"{url}, headers = {{ token = "hunter2\nmore" }}"#), "header"),
+        (format!("{url}, idempotency-header = 'two words'"), "can't be sent as a header"),
+        (format!("{url}, headers = {{ idempotency-key = 'hunter2' }}"), "Idempotency-Key"),
+        (format!("{url}, signature = {{ secret = '' }}"), "must not be empty"),
+        (format!("{url}, oauth = {{ token-url = 'nowhere', {client} }}"), "https://host/path"),
+        (format!("{url}, oauth = {{ token-{url}, {client} }}, headers.authorization = 'x y'"), "Authorization"),
     ] {
         println!("with {config}");
         pipeline.sinks(&format!("[[sink]]\nplugin = 'http'\nconfig = {{ {config} }}"));
