@@ -3,10 +3,12 @@
 //!
 //! `cargo bench --bench benchmark -- [postgres|mysql] [ROWS] [--without-debezium]`
 //!
-//! With `--incremental`, it instead times the stream beside a snapshot on request.
+//! With `--incremental`, it instead times the stream beside a snapshot on request. With `--lookup`, it times
+//! that transform with one worker and with many, and ROWS is for each worker.
 
 mod debezium;
 mod incremental;
+mod lookup;
 mod measure;
 mod mysql;
 mod postgres;
@@ -25,15 +27,17 @@ use self::postgres::Postgres;
 use self::source::Source;
 use self::support::{OUTPUT, Pipeline};
 
-const USAGE: &str = "usage: [postgres|mysql] [--without-debezium|--incremental] [ROWS]";
+const USAGE: &str = "usage: [postgres|mysql] [--without-debezium|--incremental|--lookup] [ROWS]";
 
 fn main() {
-    let (mut rows, mut on_mysql, mut with_debezium, mut is_incremental) = (None, false, true, false);
+    let (mut rows, mut on_mysql, mut with_debezium) = (None, false, true);
+    let (mut is_incremental, mut is_lookup) = (false, false);
     for word in std::env::args().skip(1) {
         match word.as_str() {
             "postgres" | "mysql" => on_mysql = word == "mysql",
             "--without-debezium" => with_debezium = false,
             "--incremental" => is_incremental = true,
+            "--lookup" => is_lookup = true,
             "--bench" => {} // from cargo
             _ => rows = Some(word.parse::<NonZeroUsize>().expect(USAGE).get().next_multiple_of(10)),
         }
@@ -41,7 +45,10 @@ fn main() {
     let source_with = |rows| -> Box<dyn Source> {
         if on_mysql { Box::new(Mysql::with_rows(rows)) } else { Box::new(Postgres::with_rows(rows)) }
     };
-    if is_incremental {
+    if is_lookup {
+        assert!(!on_mysql, "--lookup runs on PostgreSQL only");
+        lookup::compare(rows.unwrap_or(500));
+    } else if is_incremental {
         incremental::compare(rows.unwrap_or(10_000_000), source_with);
     } else {
         let rows = rows.unwrap_or(1_000_000);
