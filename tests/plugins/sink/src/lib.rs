@@ -1,77 +1,70 @@
-//! A destination that remembers its watermark, as a database would, and records each call in `box/calls`.
+//! Stands for one of two destinations, as its config says.
 
-use std::fs;
-use std::io::Write;
+mod calls;
+#[path = "../../cues.rs"]
+mod cues;
+mod lines;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
-use tailrace_sdk::{Batch, Description, Failure, Plugin, Result, Shape, Sink, SinkSetup, export_sink};
+use tailrace_sdk::{Batch, Description, Plugin, Result, Shape, Sink, SinkSetup, export_sink};
+
+use crate::calls::Calls;
+use crate::lines::Lines;
 
 #[derive(Deserialize, JsonSchema)]
-struct Config {}
-
-struct Probe {
-    unflushed: Vec<Value>,
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Config {
+    /// Where to keep the events and look for cues. Without it, the calls are recorded in `box`.
+    folder: Option<String>,
+    #[serde(default)]
+    whole_transactions: bool,
 }
+
+trait Destination {
+    fn learn(&mut self, _table: Shape) {}
+
+    fn write(&mut self, batch: Batch) -> Result<()>;
+
+    fn flush(&mut self, watermark: &[u8]) -> Result<Vec<u8>>;
+}
+
+struct Probe(Box<dyn Destination>);
 
 impl Plugin for Probe {
     const NAME: &str = "probe";
     const VERSION: &str = "1.2.3";
     type Config = Config;
 
-    fn review(_: &Config, needs: &Description) -> Result<()> {
-        needs.needs_dir("box");
+    fn review(config: &Config, needs: &Description) -> Result<()> {
+        needs.needs_dir(config.folder.as_deref().unwrap_or("box"));
         Ok(())
     }
 }
 
-/// Whether a test has asked for this mishap, which then happens once.
-fn happens(mishap: &str) -> bool {
-    fs::remove_file(format!("box/{mishap}")).is_ok()
-}
-
 impl Sink for Probe {
-    fn open(_: Config, setup: &SinkSetup) -> Result<Self> {
+    fn open(config: Config, setup: &SinkSetup) -> Result<Self> {
         setup.prefer_interval(0);
-        setup.whole_transactions();
-        if let Ok(watermark) = fs::read("box/watermark") {
-            setup.resume_from(&watermark);
+        if config.whole_transactions {
+            setup.whole_transactions();
         }
-        Ok(Self { unflushed: Vec::new() })
+        Ok(Self(match config.folder {
+            Some(folder) => Box::new(Lines::open(folder, setup)?),
+            None => Box::new(Calls::open(setup)),
+        }))
     }
 
     fn learn(&mut self, table: Shape) -> Result<()> {
-        self.unflushed.push(json!({"learn": table.name()}));
+        self.0.learn(table);
         Ok(())
     }
 
     fn write(&mut self, batch: Batch) -> Result<()> {
-        let (encoded, ends) = (batch.encode("native"), batch.transaction_ends());
-        let mut start = 0;
-        for (((end, key), id), index) in encoded.ends().into_iter().zip(encoded.keys()).zip(batch.ids()).zip(0..) {
-            let event: Value = serde_json::from_slice(&encoded.read(start, (end - start) as u32))?;
-            assert_eq!(event["id"].as_str().unwrap_or_default(), id);
-            self.unflushed.push(json!({"op": event["op"], "key": key, "last": ends.contains(&index)}));
-            start = end;
-        }
-        Ok(())
+        self.0.write(batch)
     }
 
     fn flush(&mut self, watermark: &[u8]) -> Result<Vec<u8>> {
-        if happens("retry") || fs::exists("box/stall")? {
-            return Err(Failure::Retry { message: "the destination is busy".into(), delay: None });
-        }
-        if happens("lose") {
-            return Err(Failure::BufferLost("the destination restarted".into()));
-        }
-        let lines: String = self.unflushed.drain(..).chain([json!("flush")]).map(|line| format!("{line}\n")).collect();
-        fs::File::options().append(true).create(true).open("box/calls")?.write_all(lines.as_bytes())?;
-        fs::write("box/watermark", watermark)?;
-        if happens("die") {
-            return Err(Failure::Fatal("died after its commit".into()));
-        }
-        Ok(Vec::new())
+        self.0.flush(watermark)
     }
 }
 

@@ -1,0 +1,13 @@
+//! Between the source and the sinks: order, flushing, and what happens when a plugin fails.
+
+mod config;
+mod dead_letters;
+mod flushing;
+mod kit;
+mod replay;
+mod replay_keys;
+mod retries;
+mod sinks;
+mod state;
+mod traps;
+mod workers;
