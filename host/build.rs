@@ -4,7 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const PLUGINS: [&str; 4] = ["mask", "file", "stdout", "http"];
+const PLUGINS: [&str; 10] =
+    ["mask", "filter", "compute", "columns", "route", "outbox", "lookup", "file", "stdout", "http"];
 const TARGET: &str = "wasm32-wasip2";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {

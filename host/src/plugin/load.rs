@@ -20,7 +20,8 @@ const LARGEST_PLUGIN: u64 = 256 << 20;
 macro_rules! bundle {
     ($($name:literal),*) => { &[$(($name, include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".wasm")))),*] };
 }
-const BUNDLED: &[(&str, &[u8])] = bundle!("mask", "file", "stdout", "http");
+const BUNDLED: &[(&str, &[u8])] =
+    bundle!("mask", "filter", "compute", "columns", "route", "outbox", "lookup", "file", "stdout", "http");
 
 pub struct Plugin {
     pub config: Arc<PluginConfig>,

@@ -6,10 +6,9 @@ use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tailrace_expression::{Expression, Rows, Scope, WHOLE_ROWS};
+use tailrace_expression::{Expression, Scope, WHOLE_ROWS};
 use tailrace_sdk::{
-    Batch, Description, Image, Level, Op, Plugin, Result, Shape, TableId, Transform, TransformSetup, Value,
-    export_transform, log,
+    Batch, Description, Level, Op, Plugin, Result, Shape, TableId, Transform, TransformSetup, export_transform, log,
 };
 
 use crate::fate::Fate;
@@ -56,21 +55,21 @@ impl Transform for Filter {
         let (condition, corrects) = (&self.scope.expressions()[0], batch.corrects());
         let mut routes: Vec<Option<TableId>> = batch.row_tables().into_iter().map(Some).collect();
         let (mut ops, mut turned) = (batch.ops(), false);
+        let omissions = batch.omissions();
+        let omits = |index: u32| omissions[index as usize];
         for rows in self.scope.rows(batch) {
-            let mut omitting: Option<Vec<bool>> = None;
-            let mut omits = |nth: usize| omitting.get_or_insert_with(|| omissions(batch, &rows))[nth];
             for (nth, &(index, _)) in rows.changes.iter().enumerate() {
                 match Fate::of(condition, &rows, nth, corrects) {
                     Err(reason) => batch.reject(index, &reason),
                     Ok(Fate::Passes) => {}
                     Ok(Fate::LeftOut) => routes[index as usize] = None,
-                    Ok(Fate::Enters) if omits(nth) => {
+                    Ok(Fate::Enters) if omits(index) => {
                         batch.reject(index, &format!("it enters the filter with omitted values; {WHOLE_ROWS}"));
                     }
                     Ok(Fate::Enters) => (ops[index as usize], turned) = (Op::Insert, true),
                     Ok(Fate::Leaves) => (ops[index as usize], turned) = (Op::Delete, true),
                     // Rejecting would stop most updates to a table with large values, and few of them enter.
-                    Ok(Fate::MayEnter) if !self.warned.contains(&rows.table.id) && omits(nth) => {
+                    Ok(Fate::MayEnter) if !self.warned.contains(&rows.table.id) && omits(index) => {
                         self.warned.insert(rows.table.id);
                         warn_of_omissions(&rows.table.full_name());
                     }
@@ -86,17 +85,6 @@ impl Transform for Filter {
         }
         Ok(())
     }
-}
-
-/// Whether each change's `after` lacks a value. This fetches the whole rows, so it is for when the answer matters.
-fn omissions(batch: &Batch, rows: &Rows) -> Vec<bool> {
-    let (table, mut omits) = (rows.table, vec![false; rows.changes.len()]);
-    for column in table.columns.iter().filter(|column| !table.key.contains(&column.id)) {
-        for (omitted, value) in omits.iter_mut().zip(batch.column(table.id, column.id, Image::After)) {
-            *omitted |= matches!(value, Value::Absent);
-        }
-    }
-    omits
 }
 
 fn warn_of_omissions(table: &str) {

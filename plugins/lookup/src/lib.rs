@@ -131,8 +131,12 @@ impl Lookup {
         if values.iter().any(|value| matches!(value, Value::Null)) {
             return Ok(Ok(Value::Null));
         }
-        let Some(texts) = values.into_iter().map(Value::into_text).collect::<Option<Vec<_>>>() else {
+        if values.iter().all(|value| matches!(value, Value::Absent)) {
             return Ok(Ok(Value::Absent));
+        }
+        // The others may have changed, so the answer that the sinks hold may be stale.
+        let Some(texts) = values.into_iter().map(Value::into_text).collect::<Option<Vec<_>>>() else {
+            return Ok(Err("`url` needs a value that the log omitted; set `source.reselect = true`".into()));
         };
         Ok(match self.service.get(self.template.fill(&texts))? {
             Answer::Found(text) => Ok(Value::Text(String::from(&*text))),
