@@ -153,7 +153,7 @@ fn a_bad_column_is_refused_before_anything_is_made() {
         (&[("", "1", "integer")], &["columns.0.name"]),
         (&[("a", "1", "integer"), ("a", "2", "integer")], &["columns.1.name", "twice"]),
         (&[("a", "1", "integer"), ("b", "1 +", "integer")], &["columns.1.value", "not valid CEL"]),
-        (&[("a", "1", "int")], &["columns.0.type", "integer"]),
+        (&[("a", "1", "int")], &["`type` must be one of boolean, integer", "not `int`"]),
         (&[("a", "row.di", "integer")], &["columns.0.value", "did you mean `id`"]),
         (&[("id", "1", "integer")], &["public.items.id is a key column"]),
         (&[("a", "op", "text")], &["public.visits has no key", "`op`"]),

@@ -60,7 +60,7 @@ fn a_sinks_letter_goes_at_once_to_that_sink_alone_and_through_no_transform_again
         }
         let second = letters(&pipeline).pop().unwrap();
         dead_letters(&pipeline, &["replay", text(&second["id"]), "--plugin", "store"]).succeeds();
-        run.wait_until("the letter is gone", |_| pipeline.status()["dead_letters"]["count"] == 3);
+        run.wait_until("the replay ends", |_| pipeline.status()["snapshot"].is_null());
         run.stop();
 
         let row = |serial: Option<i64>| json!({"id": 2, "n": 0, "note": "item 2", "serial": serial});

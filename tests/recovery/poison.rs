@@ -98,6 +98,21 @@ fn a_mended_transform_gets_the_change_that_it_refused() {
 }
 
 #[test]
+fn a_row_that_was_set_aside_is_replayed_once_the_transform_takes_it() {
+    let (db, mut pipeline) = delivered(POSTGRES, &[]);
+    db.sql(MISSED);
+    let log = recipe("Set the row aside").assert_symptom(pipeline.transforms(&picky_transform()), 1, "rejected the");
+    let setting = r#"on-error = "dead-letter""#;
+    assert!(log.contains(setting), "{log}");
+
+    let listed = recipe("Set the row aside").follow(pipeline.transforms(&(picky_transform() + setting + "\n")), &[]);
+    assert!(listed.stdout.ends_with("update of public.items: it is even\n"), "{}", listed.stdout);
+    recipe("Replay dead letters").follow(pipeline.transforms(&probe_transform("action = 'rebuild'", setting)), &[]);
+    assert_eq!(since_snapshot(&pipeline), ["delete 1", "insert 3", "update 2", "read 2"]);
+    assert_whole(&db, &pipeline);
+}
+
+#[test]
 fn skipping_the_backlog_gets_past_a_change_that_a_transform_never_takes() {
     for db in [POSTGRES, MYSQL].map(any_server) {
         let mut pipeline = deliver(&db);

@@ -44,9 +44,9 @@ impl Cell {
         if self.has_value() { Self { start: self.start.wrapping_add(by as u32), ..self } } else { self }
     }
 
-    /// The same value in another buffer. An empty one stays as it is, so that it still equals [`Self::EMPTY`].
+    /// The same value in another buffer. An empty one is [`Self::EMPTY`], which lies in any buffer.
     pub fn copied(self, from: &[u8], to: &mut Vec<u8>) -> Self {
-        self.bytes(from).filter(|bytes| !bytes.is_empty()).map_or(self, |bytes| Self::append(to, bytes))
+        self.bytes(from).map_or(self, |bytes| if bytes.is_empty() { Self::EMPTY } else { Self::append(to, bytes) })
     }
 
     /// `None` if null or absent.

@@ -8,6 +8,7 @@ use super::world::{Row, World, row};
 use crate::change::{Batch, Cell, Event, Shape};
 use crate::checkpoint::Watermark;
 use crate::config::PluginConfig;
+use crate::error::Error;
 use crate::plugin::{Code, Fault, Letterbox, Output, Sink, SinkOpening, SinkStart, Transform, TransformStart, Trap};
 
 #[derive(Clone)]
@@ -24,6 +25,11 @@ pub fn is_split(number: u64) -> bool {
 /// Whether a plugin rejects this row, or traps on it.
 pub fn refuses(name: &str, number: u64) -> bool {
     name != "count" && (number + 13 * name.len() as u64).is_multiple_of(89)
+}
+
+/// A panic in a stage's task would go unseen.
+fn expect(holds: bool, rule: &str) -> Result<(), Fault> {
+    if holds { Ok(()) } else { Err(Error::failure(format!("broken: {rule}")).into()) }
 }
 
 impl Actor {
@@ -93,7 +99,7 @@ impl Worker {
         let (busy, _busy) = (world.facts().busy_workers + 1, Busy(world));
         world.facts().busy_workers = busy;
         world.facts().met.extend((busy > 2).then_some("overlap"));
-        assert!(busy <= config.workers.value);
+        expect(busy <= config.workers.value, "`workers` bounds the calls")?;
         world.call().await?;
         self.actor.trap_on(batch.events.iter().filter_map(|event| Some(row(batch, event)?.0)))?;
         let mut output = batch.picked(self.actor.reject(batch, &self.start.letterbox).await?.into_iter());
@@ -125,14 +131,14 @@ impl Worker {
 impl Transform for Worker {
     async fn map_shape(&mut self, input: &Arc<Shape>) -> Result<Vec<Output>, Fault> {
         if self.actor.config.name == "split" && self.shape.is_some() {
-            assert_eq!(self.actor.world.facts().busy_workers, 0, "a schema change is a barrier");
+            expect(self.actor.world.facts().busy_workers == 0, "a schema change is a barrier")?;
         }
         self.shape = Some(input.clone());
         Ok(vec![Output { shape: input.clone(), is_shared: false }])
     }
 
     async fn apply(&mut self, batch: &mut Arc<Batch>, _: Vec<Vec<Output>>) -> Result<(), Fault> {
-        assert_eq!(self.shape.as_ref(), batch.shapes.first(), "an instance learns a shape before its rows");
+        expect(self.shape.as_ref() == batch.shapes.first(), "an instance learns a shape before its rows")?;
         let output = if self.actor.config.name == "split" { self.split(batch).await } else { self.count(batch).await };
         *batch = Arc::new(output?);
         Ok(())
@@ -155,7 +161,7 @@ impl Sink for Buffer {
     }
 
     async fn write(&mut self, batch: &Arc<Batch>) -> Result<(), Fault> {
-        assert_eq!(self.shape.as_ref(), batch.shapes.first(), "a sink learns a shape before its rows");
+        expect(self.shape.as_ref() == batch.shapes.first(), "a sink learns a shape before its rows")?;
         self.actor.world.call().await?;
         let kept = self.actor.reject(batch, &self.letterbox).await?.into_iter().map(|index| &batch.events[index]);
         self.rows.extend(kept.filter_map(|event| Some((batch.id(event), row(batch, event)?))));
@@ -172,8 +178,9 @@ impl Sink for Buffer {
 
     async fn flush(&mut self, watermark: &Watermark) -> Result<Vec<u8>, Fault> {
         let Actor { world, config } = &self.actor;
-        assert!(self.events > 0, "nothing unflushed means no flush");
-        assert!(config.name == "database" || config.flush.max_rows.is_none_or(|most| self.events <= most));
+        expect(self.events > 0, "nothing unflushed means no flush")?;
+        let fits = config.flush.max_rows.is_none_or(|most| self.events <= most);
+        expect(fits || config.name == "database", "`max-rows` bounds a flush")?;
         world.call().await?;
         self.actor.trap_on(self.rows.iter().map(|(_, (number, _))| *number))?;
         let length = {

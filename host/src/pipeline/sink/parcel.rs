@@ -16,27 +16,44 @@ use crate::change::{Batch, Op};
 use crate::checkpoint::{Parcel, Watermark};
 use crate::plugin::{Fault, Trap};
 
+/// How far the writes of a parcel have come.
+#[derive(Clone, Default)]
+struct Written {
+    /// Past the last logged change, of whose events some may be left.
+    last: Option<Watermark>,
+    /// Past the change before it.
+    previous: Option<Watermark>,
+    has_reshaped: bool,
+}
+
 struct Progress {
     pending: Pending,
-    /// Past the last logged event that is written, which may be only a part of its change.
-    written: Option<Watermark>,
-    has_reshaped: bool,
+    written: Written,
 }
 
 impl Progress {
     fn pass(&mut self, batch: &Batch) {
-        let last = batch.events.last().and_then(|last| Watermark::after(batch, last));
-        self.written = last.or(self.written.take());
-        self.has_reshaped |= batch.reshape.is_some() || batch.events.iter().any(|event| event.op == Op::Drop);
+        let (written, mut events) = (&mut self.written, batch.events.iter().rev());
+        written.has_reshaped |= batch.reshape.is_some() || batch.events.iter().any(|event| event.op == Op::Drop);
+        let Some(last) = events.next().and_then(|last| Watermark::after(batch, last)) else { return };
+        let own = events.find(|event| batch.place(event) != Some(last.place));
+        let earlier = written.last.take().filter(|earlier| earlier.place != last.place);
+        written.previous = own.and_then(|own| Watermark::after(batch, own)).or(earlier).or(written.previous.take());
+        written.last = Some(last);
     }
 
     fn is_between_changes(&self) -> bool {
         let next = self.pending.iter().find_map(|(batch, range)| batch.place(&batch.events[range.start]));
-        self.written.as_ref().is_none_or(|written| Some(written.place) != next)
+        self.written.last.as_ref().is_none_or(|last| Some(last.place) != next)
+    }
+
+    /// Past the last change that is written whole.
+    fn watermark(&self) -> Option<Watermark> {
+        if self.is_between_changes() { self.written.last.clone() } else { self.written.previous.clone() }
     }
 
     fn can_commit(&self) -> bool {
-        !self.has_reshaped && self.is_between_changes()
+        !self.written.has_reshaped && self.is_between_changes()
     }
 }
 
@@ -44,7 +61,7 @@ impl SinkStage {
     /// Breaks off where the session is ending and the rest would take long.
     pub(super) async fn take(&mut self, parcel: Parcel, ending: &mut Ending) -> Result<ControlFlow<()>, Fault> {
         let pending = self.intake.admit(parcel.batches, self.record.watermark.place);
-        let mut progress = Progress { pending, written: None, has_reshaped: false };
+        let mut progress = Progress { pending, written: Written::default() };
         while let Some((batch, range)) = progress.pending.front().cloned() {
             let may_flush = self.policy.may_flush_before(&batch, range.start);
             if ending.is_overdue() && may_flush && progress.can_commit() {
@@ -91,8 +108,7 @@ impl SinkStage {
         if !self.policy.has_unflushed() {
             return Ok(());
         }
-        let whole = progress.written.clone().filter(|_| progress.is_between_changes());
-        self.flush(whole.unwrap_or_default().max(self.next_watermark())).await?;
+        self.flush(progress.watermark().unwrap_or_default().max(self.next_watermark())).await?;
         self.is_committable = progress.can_commit();
         if self.is_committable {
             self.acknowledge(true);
@@ -101,7 +117,7 @@ impl SinkStage {
     }
 
     async fn write_searching(&mut self, part: Arc<Batch>, progress: &mut Progress) -> Result<(), Fault> {
-        let before = (progress.written.clone(), progress.has_reshaped);
+        let before = progress.written.clone();
         let attempt = async {
             self.write(&part).await?;
             progress.pass(&part);
@@ -111,7 +127,7 @@ impl SinkStage {
             Err(Fault::Trap(trap)) => trap,
             outcome => return outcome,
         };
-        (progress.written, progress.has_reshaped) = before;
+        progress.written = before;
         if let ([only], letterbox) = (&part.events[..], &self.letterbox)
             && (letterbox.is_none() || !only.op.has_row())
         {
