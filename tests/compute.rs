@@ -163,3 +163,16 @@ fn a_bad_column_is_refused_before_anything_is_made() {
     }
     db.assert_left_with(&[]);
 }
+
+#[test]
+fn renaming_a_replaced_column_stops_the_run_until_the_config_follows() {
+    let db = Server::start();
+    db.sql("CREATE TABLE people (id int PRIMARY KEY, code text)");
+    let mut pipeline = Pipeline::new(&db);
+    compute(&mut pipeline, &[("code", "'x'", "text")], "").catch_up();
+    db.sql("ALTER TABLE people RENAME code TO number; INSERT INTO people VALUES (1, 'private')");
+    pipeline.try_catch_up().fails(1, &["public.people.code was renamed to number"]);
+
+    compute(&mut pipeline, &[("number", "'x'", "text")], "").catch_up();
+    assert_eq!(pipeline.events().pop().unwrap()["after"], json!({"id": 1, "number": "x"}));
+}

@@ -178,3 +178,17 @@ fn a_bad_config_is_refused_before_anything_is_asked() {
     }
     assert_eq!(service.requests().len(), 0);
 }
+
+#[test]
+fn calls_that_meet_the_timeout_are_cut_smaller_until_they_pass() {
+    let service = Endpoint::serve(|request| {
+        let is_slow = request.path()[1..].parse::<i64>().unwrap() > 73;
+        std::thread::sleep(std::time::Duration::from_millis(if is_slow { 100 } else { 0 }));
+        Response::new(200).body(request.path())
+    });
+    let db = shop(0);
+    let pipeline = started(&db, &lookup(&service, "/{id}", "timeout = '2s'\non-error = 'retry'"));
+    insert(&db, 1..=120);
+    pipeline.catch_up();
+    assert_eq!(found(&pipeline), Value::from_iter((1..=120).map(|id| json!([id, format!("/{id}")]))));
+}

@@ -206,3 +206,17 @@ fn the_tables_of_two_mysql_databases_merge_and_keep_their_origins_through_a_swap
     ]});
     assert_eq!(pipeline.replay(), Tables::parse(&expected.to_string()));
 }
+
+#[test]
+fn a_rename_that_a_mask_behind_a_merge_would_miss_stops_the_run() {
+    let (db, mut pipeline) = shards();
+    let mask = |columns: &str| format!("[[transform]]\nplugin = 'mask'\nconfig.columns = [{columns}]\n");
+    let merge = format!("[[transform]]\nplugin = 'route'\nconfig = {{ {MERGE} }}\n");
+    pipeline.transforms(&(merge.clone() + &mask("'public.orders.note'"))).catch_up();
+    db.sql("ALTER TABLE orders_1 RENAME note TO remark; INSERT INTO orders_1 VALUES (3, 30, 'private')");
+    pipeline.try_catch_up().fails(1, &["public.orders_1 was renamed", "`mask`", "put it before"]);
+
+    pipeline.transforms(&(mask("'public.orders_*.note', 'public.orders_*.remark'") + &merge)).catch_up();
+    assert_eq!(pipeline.events().pop().unwrap()["after"]["remark"], "***");
+    assert!(!pipeline.read("out/changes.jsonl").contains("private"));
+}

@@ -107,3 +107,21 @@ fn the_run_stops_at_the_size_limit_and_goes_on_once_there_is_room() {
     assert_eq!(letter_outline(&pipeline), ["gate: insert 2"]);
     assert_eq!(pipeline.ids("insert"), [3]);
 }
+
+#[test]
+fn dropping_gets_past_a_transaction_with_more_letters_than_fit() {
+    let db = shop(0);
+    let pipeline = started(&db, &format!("{}[dead-letters]\nmax-size = '6KiB'", gate(KEEP_LETTERS)), FILE);
+    cue(&pipeline, "gate", &[r#"apply reject "bad""#]);
+    db.sql("INSERT INTO items SELECT id, 0, CASE WHEN id < 15 THEN 'bad' END FROM generate_series(1, 15) id");
+    let mut seen = Vec::new();
+    while seen.len() < 14 {
+        pipeline.try_catch_up();
+        let stored = letter_outline(&pipeline);
+        assert!((1..14).contains(&stored.len()), "{stored:?}");
+        seen.extend(stored);
+        dead_letters(&pipeline, &["drop"]).succeeds();
+    }
+    assert_eq!(seen, Vec::from_iter((1..15).map(|id| format!("gate: insert {id}"))));
+    assert_eq!(pipeline.ids("insert"), [15]);
+}

@@ -95,11 +95,27 @@ fn the_timer_and_a_stop_do_not_wait_for_the_rows_that_rate_holds_back() {
     let db = shop(0);
     let endpoint = Endpoint::start();
     let mut pipeline = started(&db, "", &format!("{}flush = {{ interval = '100ms', rate = 10 }}", endpoint.sink()));
-    insert(&db, 1..=5000);
+    // The rows share their parcel with the change of shape.
+    db.sql("ALTER TABLE items ADD extra int; INSERT INTO items (id) SELECT generate_series(1, 5000)");
     let mut run = pipeline.start();
     run.wait_until("some rows are flushed", |_| accepted(&endpoint).len() > 10);
     run.stop();
     assert!(accepted(&endpoint).len() < 5000);
     pipeline.sinks(&endpoint.sink()).catch_up();
     assert_eq!(accepted(&endpoint), Vec::from_iter(1..=5000));
+}
+
+#[test]
+fn a_sink_that_buffers_for_long_keeps_the_source_connected() {
+    let db = shop(0);
+    let pipeline = started(&db, "", &format!("{FILE}flush.interval = '15m'"));
+    db.sql("ALTER SYSTEM SET wal_sender_timeout = '4s'");
+    db.sql("SELECT pg_reload_conf()");
+    let mut run = pipeline.start_streaming();
+    insert(&db, 1..=3);
+    let lasting = "SELECT count(*) FROM pg_stat_replication WHERE reply_time > backend_start + interval '6 s'";
+    run.wait_until("the connection outlasts the server's timeout", |_| db.sql(lasting) == "1");
+    assert!(pipeline.status()["lag"]["seconds"].as_f64().unwrap() > 0.0, "the rows are unflushed");
+    run.stop().never_shows(&["starting again"]);
+    assert_inserted_once(&pipeline, 3);
 }

@@ -6,6 +6,7 @@ mod flushing;
 mod kit;
 mod replay;
 mod replay_keys;
+mod replay_limits;
 mod retries;
 mod sinks;
 mod state;

@@ -261,6 +261,11 @@ impl Batch {
         format!("{epoch:011x}-")
     }
 
+    /// How the ids of the events at a place begin.
+    pub fn id_at(epoch: u64, Place { transaction, count }: Place) -> String {
+        format!("{}{transaction:016x}-{count:010x}", Self::id_prefix(epoch))
+    }
+
     /// Writes an event's id: hexadecimal fields of fixed width, so that text order is delivery order.
     pub fn write_id(&self, event: &Event, out: &mut Vec<u8>) {
         if event.id == EventId::NONE {
@@ -307,6 +312,7 @@ impl Batch {
                 "To go on without every change up to the end of that transaction, run `tailrace offsets skip-to \
                  '{position}'`"
             ),
+            None if self.errand != Errand::Ordinary => "`tailrace snapshot stop` cancels the replay".into(),
             None => format!("If it is from a snapshot, `tailrace snapshot stop {}` cancels that", self.shape(event)),
         };
         format!("{}{past}", if event.op.has_row() { aside } else { "" })

@@ -75,29 +75,33 @@ impl Batch {
         }
     }
 
-    /// A batch of one row, in a later shape of its table. A value is left out if its column's type has changed, and
-    /// the answer is `None` if the key would then be incomplete.
+    /// A batch of one row, in a later shape of its table. A value is left out if its column is new, or has another
+    /// type. The answer is `None` if the row could then not be found: by its key, or without one by all its values.
     pub fn refitted(&self, shape: &Arc<Shape>) -> Option<Self> {
         let (old, mut event, mut cells) = (self.shapes.first()?, *self.events.first()?, Vec::new());
         let is_keyless = shape.key.is_empty();
         let source = |column: &Column| {
-            let is_needed = is_keyless || shape.key.contains(&column.id);
-            let is_alike =
-                |was: &Column| was.kind == column.kind && (is_needed || was.source_type == column.source_type);
-            old.index_of(column.id).filter(|&at| is_alike(&old.columns[at]))
+            let (at, is_needed) = (old.index_of(column.id)?, is_keyless || shape.key.contains(&column.id));
+            let is_alike = old.columns[at].kind == column.kind
+                && old.retyped.contains(&column.id) == shape.retyped.contains(&column.id)
+                && (is_needed || old.columns[at].source_type == column.source_type);
+            is_alike.then_some(at)
         };
-        let unknown = if is_keyless { Cell::NULL } else { Cell::ABSENT };
-        let mut refit = |image| {
+        let mut refit = |image, unknown| {
             let (values, start) = (self.image(&event, image)?, Image(cells.len() as u32));
             cells.extend(shape.columns.iter().map(|column| source(column).map_or(unknown, |at| values[at])));
             Some(start)
         };
-        (event.before, event.after) = (refit(event.before), refit(event.after));
+        let added = if is_keyless { Cell::NULL } else { Cell::ABSENT };
+        (event.before, event.after) = (refit(event.before, added), refit(event.after, Cell::ABSENT));
         let batch = Self { events: vec![event], shapes: vec![shape.clone()], cells, ..self.clone() };
-        let has_key = match is_keyless {
-            true => old.key.is_empty() || event.op != Op::Update && event.op != Op::Delete,
+        let is_kept = |column: &Column| source(column).is_some() || old.column(column.id).is_none();
+        let can_be_found = match is_keyless {
+            true => {
+                shape.columns.iter().all(is_kept) && (old.key.is_empty() || matches!(event.op, Op::Read | Op::Insert))
+            }
             false => shape.key_indexes().into_iter().all(|at| batch.key_cell(&event, at).has_value()),
         };
-        has_key.then_some(batch)
+        can_be_found.then_some(batch)
     }
 }

@@ -185,6 +185,11 @@ pub enum Edit {
     KeepValues(Vec<String>),
     /// By its key.
     RemoveLetter(String),
+    /// The changes of those whose keys come after `passed` will be refused again, and are then not stored.
+    DropLetters {
+        keys: Vec<String>,
+        passed: String,
+    },
 }
 
 /// The stored state, less the dead letters and the transforms' own.
@@ -241,7 +246,7 @@ impl Saved {
             Edit::Move(number, record) => drop(self.moves.insert(number, record)),
             Edit::Sink(name, record) => set(&mut self.sinks, name, record),
             Edit::Warnings(warnings) => self.warnings = warnings,
-            Edit::Values(..) | Edit::KeepValues(_) | Edit::RemoveLetter(_) => {}
+            Edit::Values(..) | Edit::KeepValues(_) | Edit::RemoveLetter(_) | Edit::DropLetters { .. } => {}
         }
     }
 }

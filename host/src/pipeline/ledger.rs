@@ -11,8 +11,8 @@ pub struct Acknowledgement {
     pub(super) sink: usize,
     /// `None` for a flush before the session's first mark.
     pub(super) mark: Option<Mark>,
-    /// False while the sink is still skipping what it had at the start.
-    pub(super) is_abreast: bool,
+    /// The mark whose shapes the sink knows. `None` while it is still skipping what it had at the start.
+    pub(super) shapes_through: Option<u64>,
     /// Its state and watermark, which may be past the mark.
     pub(super) record: SinkRecord,
 }
@@ -21,7 +21,7 @@ struct Account {
     name: String,
     record: SinkRecord,
     acknowledged: Option<Mark>,
-    is_abreast: bool,
+    shapes_through: Option<u64>,
     changed: bool,
 }
 
@@ -36,8 +36,13 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(sinks: impl Iterator<Item = (String, SinkRecord)>) -> Self {
-        let accounts =
-            sinks.map(|(name, record)| Account { name, record, acknowledged: None, is_abreast: false, changed: false });
+        let accounts = sinks.map(|(name, record)| Account {
+            name,
+            record,
+            acknowledged: None,
+            shapes_through: None,
+            changed: false,
+        });
         Self { accounts: accounts.collect(), edits: VecDeque::new(), shapes: VecDeque::new(), committed: 0 }
     }
 
@@ -50,10 +55,11 @@ impl Ledger {
         self.edits.push_back((sequence, edits));
     }
 
-    pub fn acknowledge(&mut self, Acknowledgement { sink, mark, is_abreast, record }: Acknowledgement) {
+    pub fn acknowledge(&mut self, Acknowledgement { sink, mark, shapes_through, record }: Acknowledgement) {
         let account = &mut self.accounts[sink];
         let record = SinkRecord { ahead: std::mem::take(&mut account.record.ahead), ..record };
-        (account.acknowledged, account.is_abreast, account.record, account.changed) = (mark, is_abreast, record, true);
+        (account.acknowledged, account.shapes_through, account.record, account.changed) =
+            (mark, shapes_through, record, true);
     }
 
     /// The newest mark that every sink has acknowledged in this session.
@@ -81,8 +87,8 @@ impl Ledger {
         for account in self.accounts.iter_mut().filter(|account| account.changed) {
             account.changed = false;
             // A sink that is still skipping what it has keeps its shapes of then.
-            if let Some(own) = account.acknowledged.as_ref().filter(|_| account.is_abreast) {
-                let known = self.shapes.iter().take_while(|&&(sequence, ..)| sequence <= own.sequence);
+            if let Some(own) = account.shapes_through {
+                let known = self.shapes.iter().take_while(|&&(sequence, ..)| sequence <= own);
                 let latest: BTreeMap<_, _> = known.map(|(_, id, shape)| (id, shape.clone())).collect();
                 account.record.ahead = latest.into_values().flatten().collect();
             }
@@ -117,7 +123,7 @@ mod tests {
                         let checkpoint = Checkpoint::between(Lsn(sequence).into(), 0);
                         let mark = Mark { sequence, checkpoint, between_transactions: true, urgent: false };
                         let record = SinkRecord { state: Some(vec![sequence as u8]), ..SinkRecord::default() };
-                        ledger.acknowledge(Acknowledgement { sink, mark: Some(mark), is_abreast: true, record });
+                        ledger.acknowledge(Acknowledgement { sink, mark: Some(mark), shapes_through: None, record });
                     }
                     _ => {
                         ledger.take().0.into_iter().for_each(|edit| saved.apply(edit));

@@ -10,7 +10,7 @@ use crate::change::{Batch, Errand, Shape, Stage, StoredRow};
 use crate::checkpoint::Letter;
 use crate::config::{OnError, PluginConfig};
 use crate::error::{Error, Result};
-use crate::plugin::Letterbox;
+use crate::plugin::{Letterbox, refusal};
 use crate::store::Store;
 
 struct Keeper {
@@ -61,13 +61,13 @@ impl Letterbox for Keeper {
 
 /// A returning letter as its stage is to have it: in the table's present shape, if the stage knows one.
 pub fn arrive(letter: &Batch, present: Option<&Arc<Shape>>) -> Option<Arc<Batch>> {
-    let Some(batch) = present.map_or_else(|| Some(letter.clone()), |shape| letter.refitted(shape)) else {
-        tracing::warn!(
-            "a dead letter of {} is not sent, since it lacks that table's present key; `tailrace snapshot start` reads \
-             the table again",
-            letter.shapes[0]
-        );
-        return None;
-    };
+    let batch = present.map_or_else(|| Some(letter.clone()), |shape| letter.refitted(shape))?;
     Some(Arc::new(Batch { errand: Errand::Replayed, ..batch }))
+}
+
+/// For a letter that can't [`arrive`]. The mark that brought it removes it, so it is stored anew.
+pub async fn send_back(letter: &Batch, letterbox: Option<&Arc<dyn Letterbox>>, config: &PluginConfig) -> Result<()> {
+    const REASON: &str = "its key or its types are no longer its table's; drop it, and take a snapshot of the table";
+    let Some(letterbox) = letterbox else { return Err(refusal(letter, 0, REASON).within(config)) };
+    letterbox.keep(letter, [(0, REASON.into())].into()).await.map_err(|error| error.within(config))
 }

@@ -1,7 +1,7 @@
 //! What a running pipeline shows of itself, beyond what it has committed, and where commands reach it.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -32,6 +32,8 @@ pub struct StageLive {
     pub retries: AtomicU64,
     /// For the host's own lines about it.
     pub(super) throttle: Throttle,
+    /// The most rows for a transform's call, since a larger one met its `timeout`; 0 for no bound.
+    most_rows: AtomicUsize,
     troubles: Mutex<BTreeMap<Caller, Trouble>>,
     search: Mutex<Option<Search>>,
 }
@@ -101,6 +103,16 @@ impl StageLive {
     /// It has flushed changes, or passed some on.
     pub(super) fn progressed(&self) {
         self.recover(Caller::Session);
+        self.most_rows.update(Ordering::Relaxed, Ordering::Relaxed, |rows| rows.saturating_mul(2));
+    }
+
+    /// Else the next session would cut the same call again.
+    pub(super) fn lost_call(&self, rows: usize) {
+        self.most_rows.store(rows.min(self.most_rows()).div_ceil(4), Ordering::Relaxed);
+    }
+
+    pub(super) fn most_rows(&self) -> usize {
+        Some(self.most_rows.load(Ordering::Relaxed)).filter(|&rows| rows > 0).unwrap_or(usize::MAX)
     }
 
     pub(super) fn search(&self) -> MutexGuard<'_, Option<Search>> {

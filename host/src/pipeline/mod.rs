@@ -99,6 +99,7 @@ impl Pipeline {
             match transform::rehearse(&self.transforms[..loaded], saved, &survey).await {
                 Ok(rehearsal) if loaded == self.config.transforms.len() => {
                     review::sink_tables(&self.config.sinks, &rehearsal, saved, &mut survey);
+                    survey.warnings.extend(review::exposed_keys(&self.config, &rehearsal));
                     self.transform_inputs = rehearsal.inputs;
                 }
                 Ok(_) => {}

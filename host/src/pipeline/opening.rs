@@ -9,7 +9,7 @@ use super::commit::{Note, commit};
 use super::letters::letterbox;
 use super::sink::SinkStage;
 use super::start::{self, epoch_after, first_record};
-use super::transform::TransformStage;
+use super::transform::{Onward, TransformStage};
 use super::{Pipeline, orders};
 use crate::checkpoint::{Checkpoint, Edit, PipelineRecord, Saved, SinkRecord, Watermark};
 use crate::config::OnError;
@@ -91,7 +91,12 @@ impl Pipeline {
                 state: KeyValues::new(stored.unwrap_or_default()),
                 letterbox: letterbox(&plugin.config, (store, self.config.dead_letter_bytes), live),
             };
-            stages.push(TransformStage::open(plugin, start, live.clone(), keeps_letters && stages.is_empty()).await?);
+            let hider = self.transforms[stages.len() + 1..].iter().find(|later| later.profile.hides_values);
+            let onward = Onward {
+                needs_origins: keeps_letters && stages.is_empty(),
+                hider: hider.map(|hider| hider.config.stage()),
+            };
+            stages.push(TransformStage::open(plugin, start, live.clone(), onward).await?);
         }
         Ok(stages)
     }

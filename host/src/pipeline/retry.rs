@@ -69,7 +69,8 @@ impl Retry {
         Ok(None)
     }
 
-    pub fn fail_to_open(&self, fault: Fault) -> Error {
+    /// For opening and closing, which are not repeated on one instance.
+    pub fn give_up(&self, fault: Fault) -> Error {
         match fault {
             Fault::Retry { message, .. } | Fault::Lost(message) => self.start_anew(Caller::Opening, message),
             other => other.into_error(),

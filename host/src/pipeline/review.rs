@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::transform::Rehearsal;
 use crate::checkpoint::Saved;
-use crate::config::{OnError, PluginConfig, Selection};
+use crate::config::{Config, OnError, PluginConfig, Selection};
 use crate::error::Error;
 use crate::plugin::Plugin;
 use crate::source::Survey;
@@ -45,6 +45,15 @@ pub fn exposed_letters(transforms: &[Arc<Plugin>]) -> impl Iterator<Item = Strin
             keeper.config, hider.config
         ))
     })
+}
+
+/// A letter holds the source's key, to read it again.
+pub fn exposed_keys(config: &Config, rehearsal: &Rehearsal) -> Option<String> {
+    let keeper = config.plugins().skip(1).filter(|plugin| plugin.on_error == OnError::DeadLetter).last()?;
+    let table = rehearsal.outputs.iter().find(|shape| shape.key.iter().any(|id| shape.retyped.contains(id)))?;
+    Some(format!(
+        "a transform changes the key of {table}, but the {keeper} stores the source's own with its dead letters"
+    ))
 }
 
 /// Checks each sink's `tables` against what the transforms give, and against the list that it had.

@@ -59,7 +59,7 @@ impl Pipeline {
         let mut outputs = Vec::new();
         for sink in sinks {
             let (output, input) = queue::bounded(SINK_QUEUE);
-            stages.spawn(sink.run(input, ending.clone(), halt.dropped.clone()));
+            stages.spawn(sink.run(input, ending.clone(), halt.dropped.clone(), self.config.source.snapshot));
             outputs.push(output);
         }
         stages.spawn(fan_out(input, outputs, notes, ending.clone()));

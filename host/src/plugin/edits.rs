@@ -12,7 +12,7 @@ use super::projection::project;
 use super::{Output, value};
 use crate::change::{Batch, Cell, ColumnId, Event, Image, Op, Shape, TableId};
 
-const OVER_LIMIT: &str = "its output for one batch is over its `memory` limit";
+pub const OVER_LIMIT: &str = "its output for one batch is over its `memory` limit";
 
 #[derive(Default)]
 pub struct Edits {
@@ -29,7 +29,7 @@ pub struct Edits {
     /// With the index of the event that each of its own was made from.
     replacement: Option<(Batch, Vec<usize>)>,
     /// How many more bytes the edits may take.
-    room: usize,
+    pub room: usize,
 }
 
 pub struct ColumnEdit {
@@ -92,7 +92,12 @@ impl Edits {
 
     pub fn fill_column(&mut self, batch: &Batch, table: TableId, column: ColumnId, value: Value) -> Result<()> {
         let shape = shape_index(batch, table)?;
+        let before = self.data.len();
         let cell = self.store(batch, shape, column, vec![value])?[0];
+        // It is stored once, but whatever copies or encodes the batch has it in each image.
+        let own = batch.events.iter().filter(|event| event.shape as usize == shape);
+        let images: usize = own.map(|event| event.before.iter().chain(&event.after).count()).sum();
+        self.spend(images.saturating_mul(self.data.len() - before))?;
         self.columns.push(ColumnEdit { shape, column, values: NewValues::Fill(cell) });
         Ok(())
     }

@@ -38,6 +38,7 @@ pub struct Profile {
     /// The real paths of the files that it writes.
     pub files: Vec<PathBuf>,
     pub keeps_state: bool,
+    pub makes_tables: bool,
     pub hides_values: bool,
 }
 
@@ -81,6 +82,7 @@ impl Plugin {
             counters: component.counters.clone(),
             files: about.files.iter().map(|file| grants::claim(entry, file, pipeline)).collect::<Result<_>>()?,
             keeps_state: about.keeps_state,
+            makes_tables: about.makes_tables,
             hides_values: about.hides_values,
         };
         Ok(Self { config: component.config.clone(), profile, code: Box::new(component) })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wasmtime::{Result, ensure};
 
 use super::bindings::data;
-use super::edits::{Edits, NewValues};
+use super::edits::{Edits, NewValues, OVER_LIMIT};
 use super::value;
 use crate::change::{Batch, Cell, Column, Event, Image, Kind, Op, Shape};
 
@@ -78,6 +78,7 @@ pub fn project(edits: &Edits, input: &mut Batch) -> Result<Batch> {
         let event = Event { shape: plan.shape, before, after, ..event };
         let op = edits.ops.as_ref().map_or(event.op, |ops| ops[index]);
         let event = if op == event.op { event } else { turned(event, op, &mut output) };
+        ensure!(size_of_val(&*output.cells) <= edits.room, OVER_LIMIT);
         output.events.push(event);
         output.origins.extend(origin);
     }

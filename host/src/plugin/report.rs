@@ -40,6 +40,7 @@ pub struct Description {
     pub needs: Allow,
     pub files: Vec<String>,
     pub keeps_state: bool,
+    pub makes_tables: bool,
     pub hides_values: bool,
 }
 
@@ -153,6 +154,11 @@ impl HostDescription for State {
 
     fn keeps_state(&mut self, this: Resource<Description>) -> Result<()> {
         self.table.get_mut(&this)?.keeps_state = true;
+        Ok(())
+    }
+
+    fn makes_tables(&mut self, this: Resource<Description>) -> Result<()> {
+        self.table.get_mut(&this)?.makes_tables = true;
         Ok(())
     }
 

@@ -165,6 +165,10 @@ impl HostShape for State {
     }
 
     fn retype_column(&mut self, this: Handle, column: ColumnId, kind: String) -> Result<()> {
+        let retyped = &mut self.shape_mut(&this, size_of::<ColumnId>())?.retyped;
+        if !retyped.contains(&column) {
+            retyped.push(column);
+        }
         let column = self.column_mut(&this, column, check_names(&[&kind])?)?;
         // The source's type may no longer hold the values, even if the kind is the same.
         (column.kind, column.source_type) = (parse_kind(&kind)?, kind);

@@ -22,6 +22,7 @@ pub enum Write<'a> {
     Values(&'a str, &'a ValueEdits),
     KeepValues(&'a [String]),
     RemoveLetter(&'a str),
+    DropLetters(&'a [String], &'a str),
 }
 
 fn json(record: &impl Serialize) -> Vec<u8> {
@@ -57,6 +58,7 @@ pub fn write(edit: &Edit) -> Write<'_> {
         Edit::Values(owner, edits) => Write::Values(owner, edits),
         Edit::KeepValues(owners) => Write::KeepValues(owners),
         Edit::RemoveLetter(key) => Write::RemoveLetter(key),
+        Edit::DropLetters { keys, passed } => Write::DropLetters(keys, passed),
     }
 }
 

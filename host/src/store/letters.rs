@@ -10,6 +10,8 @@ use crate::checkpoint::{Letter, LetterTally};
 use crate::error::Result;
 
 const LETTERS: TableDefinition<&str, &[u8]> = TableDefinition::new("letters");
+/// The keys of the dropped letters whose changes were past the checkpoint.
+const DROPPED: TableDefinition<&str, ()> = TableDefinition::new("dropped");
 pub const TALLY: &str = "letters";
 /// A page ends once it has this much.
 const PAGE_BYTES: usize = 8 << 20;
@@ -30,17 +32,35 @@ pub fn remove(transaction: &WriteTransaction, state: &mut Table<&str, &[u8]>, ke
     set_tally(state, LetterTally { count: count.saturating_sub(1), bytes: bytes.saturating_sub(size) })
 }
 
+pub fn give_up(
+    transaction: &WriteTransaction,
+    state: &mut Table<&str, &[u8]>,
+    keys: &[String],
+    passed: &str,
+) -> Result<(), redb::Error> {
+    let mut dropped = transaction.open_table(DROPPED)?;
+    dropped.retain_in(..passed, |_, ()| false)?;
+    for key in keys {
+        remove(transaction, state, key)?;
+        if key.as_str() > passed {
+            dropped.insert(key.as_str(), ())?;
+        }
+    }
+    Ok(())
+}
+
 impl Store {
-    /// Returns once they are on disk; one that is there already stays as it is. False if they would take the letters
+    /// Returns once they are on disk; one that was stored before is left out. False if they would take the letters
     /// past `most_bytes`, in which case those that fit are stored.
     pub fn add_letters(&self, letters: &[Letter], most_bytes: u64) -> Result<bool> {
         let write = || -> Result<bool, redb::Error> {
             let transaction = self.database.begin_write()?;
             let (mut state, mut table) = (transaction.open_table(STATE)?, transaction.open_table(LETTERS)?);
             let (mut all, mut have_room) = (tally(&state)?, true);
+            let dropped = transaction.open_table(DROPPED)?;
             for letter in letters {
                 let (key, json) = (letter.key(), serde_json::to_vec(letter).expect("a letter is plain data"));
-                if table.get(key.as_str())?.is_some() {
+                if table.get(key.as_str())?.is_some() || dropped.get(key.as_str())?.is_some() {
                     continue;
                 }
                 have_room = all.bytes + json.len() as u64 <= most_bytes;
@@ -51,7 +71,7 @@ impl Store {
                 all = LetterTally { count: all.count + 1, bytes: all.bytes + json.len() as u64 };
             }
             set_tally(&mut state, all)?;
-            drop((state, table));
+            drop((state, table, dropped));
             transaction.commit()?;
             Ok(have_room)
         };

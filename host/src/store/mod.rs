@@ -97,6 +97,7 @@ impl Store {
                     Write::Values(owner, edits) => values::write(&transaction, owner, edits)?,
                     Write::KeepValues(owners) => values::keep_only(&transaction, owners)?,
                     Write::RemoveLetter(key) => letters::remove(&transaction, &mut table, key)?,
+                    Write::DropLetters(keys, passed) => letters::give_up(&transaction, &mut table, keys, passed)?,
                 }
             }
             drop(table);

@@ -105,7 +105,17 @@ impl Transform for Compute {
                     shape.retype_column(column.id, &kind.name());
                     (column.id, column.nullable)
                 }
-                None => (shape.add_column(name, &kind.name(), true), true),
+                None => {
+                    let earlier = self.targets.get(&table.id).map(|targets| targets[index].id);
+                    if let Some(renamed) = table.columns.iter().find(|column| Some(column.id) == earlier) {
+                        return Err(Failure::Fatal(format!(
+                            "{table_name}.{name} was renamed to {}, which would no longer be replaced; give that as its \
+                             `name`",
+                            renamed.name
+                        )));
+                    }
+                    (shape.add_column(name, &kind.name(), true), true)
+                }
             };
             targets.push(Target { id, name: name.clone(), kind: *kind, nullable });
         }

@@ -10,12 +10,16 @@ mod oauth;
 mod service;
 
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
-use tailrace_sdk::{Batch, Description, Plugin, Result, Sink, SinkSetup, export_sink};
+use tailrace_sdk::{Batch, Description, Failure, Plugin, Result, Sink, SinkSetup, export_sink};
 
 use crate::config::Config;
 use crate::lines::Lines;
 use crate::service::Service;
+
+/// A long search goes on in another call. One that met `timeout` would lose what it has settled.
+const LONGEST_CALL: Duration = Duration::from_secs(20);
 
 struct Http {
     service: Service,
@@ -59,7 +63,12 @@ impl Sink for Http {
     }
 
     fn flush(&mut self, _: &[u8]) -> Result<Vec<u8>> {
+        let (began, first) = (Instant::now(), self.settled);
         while self.settled < self.lines.count() {
+            if self.settled > first && began.elapsed() > LONGEST_CALL {
+                let message = format!("it has settled {} of {} lines, by halves", self.settled, self.lines.count());
+                return Err(Failure::Retry { message, delay: Some(Duration::ZERO) });
+            }
             let part = self.settled..self.cuts.last().copied().unwrap_or(self.lines.count());
             let occasion = self.occasion(&part);
             let response = self.service.post(&occasion, || self.lines.pieces(&part))?;

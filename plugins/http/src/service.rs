@@ -49,17 +49,16 @@ impl Service {
     }
 
     pub fn declare(&self, needs: &Description) {
-        let place = self.url.place();
-        needs.needs_http(&place);
-        if let Some(other) = self.tokens.as_ref().map(Tokens::place).filter(|other| *other != place) {
-            needs.needs_http(&other);
-        }
+        needs.needs_http(&self.url.place());
+        self.tokens.iter().for_each(|tokens| needs.needs_http(&tokens.place()));
     }
 
     /// `lines` must give the same text each time. `occasion` goes into the idempotency key with it.
     pub fn post<L: Iterator<Item = Vec<u8>>>(&mut self, occasion: &str, lines: impl Fn() -> L) -> Result<Response> {
         let body = self.packing.measure(occasion, lines());
-        let response = self.send(&body, lines())?;
+        // A server that refuses a token may hang up before its answer can be read.
+        let response = self.send(&body, lines());
+        let response = response.inspect_err(|_| self.tokens.iter_mut().for_each(Tokens::forget))?;
         match &mut self.tokens {
             Some(tokens) if response.status() == 401 => tokens.forget(),
             _ => return Ok(response),

@@ -61,7 +61,8 @@ impl Plugin for Outbox {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     type Config = Config;
 
-    fn review(config: &Config, _: &Description) -> Result<()> {
+    fn review(config: &Config, about: &Description) -> Result<()> {
+        about.makes_tables();
         Template::parse("to", &config.to)?;
         if config.tables.is_empty() {
             return Err(Failure::bad_config("tables", "must name at least one outbox table"));
@@ -206,7 +207,6 @@ impl Outbox {
         }
         let shape = Shape::new(&name.schema, &name.table);
         shape.set_key(&self.union.append_to(&shape, &self.key));
-        shape.share();
         batch.add_output(outbox, &shape);
         Ok(*entry.insert(shape.id()))
     }

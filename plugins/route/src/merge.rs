@@ -123,7 +123,8 @@ impl Merge {
         let fault = |what: String| {
             target.fault(format!(
                 "{shard} can't be merged into {}: {what}. Until that has changed, leave it out by an earlier rule, \
-                 such as `{{ from = \"{shard}\", to = \"{{schema}}.{{table}}\" }}`",
+                 such as `{{ from = \"{shard}\", to = \"{{schema}}.{{table}}\" }}`; once it is back, run \
+                 `tailrace snapshot start {shard}`",
                 target.name
             ))
         };

@@ -165,6 +165,7 @@ impl Job {
     pub fn cancel(&mut self) {
         (self.is_cancelled, self.mode, self.truncate_first) = (true, Mode::Incremental, false);
         self.ranges.clear();
+        self.listed.retain(|listed| listed.values.is_none() || listed.read_at.is_some());
     }
 
     pub fn ranges(&self) -> &[Range] {

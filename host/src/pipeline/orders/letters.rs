@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::snapshots::{enqueue, progress_hint};
 use super::{Answer, moves};
-use crate::change::Stage;
+use crate::change::{Batch, Stage};
 use crate::checkpoint::{Edit, Letter, LetterChoice, Manner, Replay, Request, Saved};
 use crate::config::Config;
 use crate::error::{Error, Result, did_you_mean};
@@ -38,10 +38,16 @@ fn counted(count: usize) -> String {
     if count == 1 { "1 dead letter".into() } else { format!("{count} dead letters") }
 }
 
-pub(super) async fn discard(choice: &LetterChoice, store: &Arc<Store>, config: &Config) -> Result<Answer> {
+pub(super) async fn discard(
+    choice: &LetterChoice,
+    (store, saved): (&Arc<Store>, &Saved),
+    config: &Config,
+) -> Result<Answer> {
     let keys = chosen(choice, store, config)?;
     let done = format!("dropped {}", counted(keys.len()));
-    commit(store, keys.into_iter().map(Edit::RemoveLetter).collect()).await?;
+    let at = saved.pipeline.as_ref().zip(saved.checkpoint.as_ref());
+    let passed = at.map(|(record, checkpoint)| Batch::id_at(record.epoch, checkpoint.place)).unwrap_or_default();
+    commit(store, vec![Edit::DropLetters { keys, passed }]).await?;
     Ok(Answer { done, warnings: Vec::new() })
 }
 

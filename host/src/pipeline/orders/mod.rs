@@ -92,7 +92,7 @@ impl<'a> Operator<'a> {
             Order::Cancel { globs } if needs_pause => snapshots::cancel(globs, store).await,
             Order::Cancel { globs } => snapshots::cancellation(globs, &saved).map(|(_, answer)| answer),
             Order::Replay(choice) => letters::replay(choice, (store, &saved), self.config, live).await,
-            Order::Discard(choice) => letters::discard(choice, store, self.config).await,
+            Order::Discard(choice) => letters::discard(choice, (store, &saved), self.config).await,
         };
         self.source.close().await;
         outcome

@@ -114,7 +114,9 @@ pub(super) fn cancellation(globs: &[String], saved: &Saved) -> Result<(Vec<Edit>
 
     let (mut edits, mut tables, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
     for (&id, job) in saved.jobs.iter().filter(|(_, job)| !job.is_cancelled && chosen.contains(&job.table)) {
-        if job.leaves_a_gap(saved.tables.get(&id).is_some_and(|table| table.shape.key.is_empty())) {
+        if job.unread_corrections().next().is_some()
+            || job.leaves_a_gap(saved.tables.get(&id).is_some_and(|table| table.shape.key.is_empty()))
+        {
             let (table, sink) = (&job.table, job.sink().map(|name| format!(" --sink {name}")).unwrap_or_default());
             warnings.push(format!(
                 "the sinks' copy of {table} may now be incomplete; `tailrace snapshot start {table}{sink}` fills it \
@@ -132,6 +134,12 @@ pub(super) fn cancellation(globs: &[String], saved: &Saved) -> Result<(Vec<Edit>
         let rest = (!kept.is_empty()).then(|| Request { tables: kept, ..request.clone() });
         edits.extend((!gone.is_empty()).then_some(Edit::Request(number, rest)));
         tables.extend(gone.iter().map(Requested::to_string));
+    }
+    for (&number, request) in saved.requests.iter().filter(|_| globs.is_empty()) {
+        if let Some(replay) = &request.replay {
+            tables.push(format!("the dead letters of the {}, which stay", replay.stage));
+            edits.push(Edit::Request(number, None));
+        }
     }
     tables.sort();
     tables.dedup();

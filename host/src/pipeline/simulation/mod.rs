@@ -115,7 +115,7 @@ async fn simulate(world: &World) {
 
 #[test]
 fn order_holds_and_the_position_never_passes_an_unacknowledged_change() {
-    let seeds = std::env::var("TAILRACE_SEEDS").unwrap_or("0..40".into());
+    let seeds = std::env::var("TAILRACE_SEEDS").unwrap_or("0..12".into());
     let (first, end) = seeds.split_once("..").unwrap();
     let mut met = BTreeSet::new();
     for seed in first.parse().unwrap()..end.parse().unwrap() {

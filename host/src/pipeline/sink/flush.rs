@@ -19,7 +19,7 @@ const WRITES_A_SECOND: usize = 10;
 /// The time that is made up for, since a timer can't fire sooner than a millisecond.
 const SLACK: Duration = Duration::from_millis(20);
 
-/// An event's transaction and count, and whether it is in the log.
+/// An event's transaction and count, and whether it is the stream's and not a snapshot's.
 type Spot = (u64, u64, bool);
 
 fn spot(batch: &Batch, index: usize) -> Spot {
@@ -65,8 +65,8 @@ impl FlushPolicy {
     }
 
     /// Whether a flush between these events leaves whole what the sink needs whole: transactions, or else changes.
-    fn is_boundary(&self, (transaction, count, is_logged): Spot, next: Spot) -> bool {
-        !is_logged || !next.2 || transaction != next.0 || !self.whole_transactions && (count != next.1 || count == 0)
+    fn is_boundary(&self, (transaction, count, is_streamed): Spot, next: Spot) -> bool {
+        !is_streamed || !next.2 || transaction != next.0 || !self.whole_transactions && (count != next.1 || count == 0)
     }
 
     pub fn may_flush_before(&self, batch: &Batch, index: usize) -> bool {

@@ -19,12 +19,14 @@ pub struct Intake {
     tables: Option<Selection>,
     /// The shapes that the sink has been told of in this session.
     announced: FxHashMap<TableId, Arc<Shape>>,
+    /// Dead letters that have come back, and no longer fit their tables.
+    pub misfits: Vec<Arc<Batch>>,
 }
 
 impl Intake {
     pub fn new(config: &PluginConfig) -> Self {
         let tables = (!config.tables.is_empty()).then(|| Selection::new(&config.tables, &[]));
-        Self { stage: config.stage(), tables, announced: FxHashMap::default() }
+        Self { stage: config.stage(), tables, announced: FxHashMap::default(), misfits: Vec::new() }
     }
 
     /// `passed` is the sink's watermark.
@@ -40,10 +42,12 @@ impl Intake {
         admitted.into_iter().map(|batch| (batch.clone(), 0..batch.events.len())).collect()
     }
 
-    fn choose(&self, mut batch: Arc<Batch>, passed: Place) -> Option<Arc<Batch>> {
+    fn choose(&mut self, mut batch: Arc<Batch>, passed: Place) -> Option<Arc<Batch>> {
         if let Errand::Returning(stage) = &batch.errand {
             let letter = Some(&batch).filter(|_| *stage == self.stage)?;
-            batch = letters::arrive(letter, self.announced.get(&letter.shapes[0].id))?;
+            let arrived = letters::arrive(letter, self.announced.get(&letter.shapes[0].id));
+            self.misfits.extend(arrived.is_none().then(|| letter.clone()));
+            batch = arrived?;
         }
         let first = batch.events.first().filter(|_| batch.audience.includes(self.stage.name()))?;
         let is_new = |event: &Event| batch.place(event).is_none_or(|place| place > passed);

@@ -25,12 +25,14 @@ use super::ledger::Acknowledgement;
 use super::live::StageLive;
 use crate::change::Place;
 use crate::checkpoint::{Mark, SinkRecord, Watermark};
+use crate::config::SnapshotConfig;
 use crate::error::{Error, Result};
 use crate::plugin::{Fault, Letterbox, Plugin};
 use crate::queue;
 
 /// The longest that a sink goes on with its queue once a flush is due. A slow one must still commit.
 const DRAIN: Duration = Duration::from_millis(500);
+const LAST_CHANCE: Duration = Duration::from_secs(5);
 
 pub struct SinkStage {
     plugin: Arc<Plugin>,
@@ -47,6 +49,8 @@ pub struct SinkStage {
     resumed: Place,
     /// The last mark that it was given.
     given: Option<Mark>,
+    /// The mark whose shapes it knows. `None` while it is still skipping what it had.
+    shapes_through: Option<u64>,
     unflushed: Given,
     search: Option<Search>,
     /// Its number at the committer, and the way there.
@@ -64,6 +68,11 @@ struct Ending {
 impl Ending {
     fn is_overdue(&mut self) -> bool {
         self.asked.is_cancelled() && *self.last_call.get_or_insert_with(|| Instant::now() + DRAIN) <= Instant::now()
+    }
+
+    /// It no longer waits for a point at which it may flush.
+    fn is_long_overdue(&self) -> bool {
+        self.last_call.is_some_and(|last_call| last_call + LAST_CHANCE <= Instant::now())
     }
 }
 
@@ -93,6 +102,7 @@ impl SinkStage {
             record,
             is_committable: true,
             given: None,
+            shapes_through: None,
             unflushed: Given::default(),
             search,
             committer,
@@ -109,12 +119,14 @@ impl SinkStage {
         input: queue::Receiver,
         ending: CancellationToken,
         dropped: CancellationToken,
+        snapshots: SnapshotConfig,
     ) -> Result<()> {
         match self.serve(input, Ending { asked: ending, last_call: None }, &dropped).await {
             Err(Fault::Trap(trap)) => {
                 let notice = format!("{} trapped, and will be given its changes part by part", trap.plugin);
                 let (epoch, trap) = (self.record.watermark.epoch, Fault::Trap(trap).into_error());
-                *self.live.search() = Some(Search::new(epoch, trap, self.unflushed, self.letterbox.is_some()));
+                *self.live.search() =
+                    Some(Search::new(epoch, trap, self.unflushed, self.letterbox.is_some(), &snapshots));
                 Err(Error::transient(notice))
             }
             Err(fault) => Err(fault.into_error()),
@@ -221,7 +233,7 @@ impl SinkStage {
         self.is_committable = true;
         let acknowledgement = Acknowledgement {
             sink: self.committer.0,
-            is_abreast: self.given.as_ref().is_some_and(|mark| mark.checkpoint.place >= self.resumed),
+            shapes_through: self.shapes_through,
             mark: self.given.clone(),
             record: self.record.clone(),
         };

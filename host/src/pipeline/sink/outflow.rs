@@ -27,7 +27,7 @@ impl Outflow {
     ) -> Result<(Self, SinkOpening)> {
         let (retry, epoch) = (Retry::new(&plugin.config, live.clone(), 0), record.watermark.epoch);
         let start = SinkStart { state: record.state.clone(), epoch, letterbox };
-        let (instance, opening) = plugin.code.open_sink(start).await.map_err(|fault| retry.fail_to_open(fault))?;
+        let (instance, opening) = plugin.code.open_sink(start).await.map_err(|fault| retry.give_up(fault))?;
         if opening.watermark.is_some() && opening.watermark < record.flushed {
             return Err(Error::failure(format!(
                 "{}: its destination has lost changes that it acknowledged, as after a restore. To go on, run \
@@ -74,6 +74,6 @@ impl Outflow {
     }
 
     pub async fn close(&mut self) -> Result<()> {
-        self.instance.close().await.map_err(|fault| self.retry.fail_to_open(fault))
+        self.instance.close().await.map_err(|fault| self.retry.give_up(fault))
     }
 }

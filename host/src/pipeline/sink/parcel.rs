@@ -1,7 +1,8 @@
 //! Writes one parcel to a sink, with the flushes that can't wait for its mark.
 //!
 //! Such a flush is given the place of the last change that is written whole. It is committed too, unless it has taken a
-//! part of the next change, or a change of shape whose edits come with the mark. The sink's next flush commits it then.
+//! part of the next change, or only some of the parcel's changes of shape, whose edits come together with the mark. The
+//! sink's next flush commits it then.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -12,8 +13,9 @@ use tokio::time::Instant;
 use super::intake::Pending;
 use super::outflow::Outflow;
 use super::{Ending, SinkStage};
-use crate::change::{Batch, Op};
+use crate::change::Batch;
 use crate::checkpoint::{Parcel, Watermark};
+use crate::pipeline::letters;
 use crate::plugin::{Fault, Trap};
 
 /// How far the writes of a parcel have come.
@@ -29,12 +31,14 @@ struct Written {
 struct Progress {
     pending: Pending,
     written: Written,
+    /// That of the parcel's mark.
+    sequence: u64,
 }
 
 impl Progress {
     fn pass(&mut self, batch: &Batch) {
         let (written, mut events) = (&mut self.written, batch.events.iter().rev());
-        written.has_reshaped |= batch.reshape.is_some() || batch.events.iter().any(|event| event.op == Op::Drop);
+        written.has_reshaped |= batch.reshape.is_some();
         let Some(last) = events.next().and_then(|last| Watermark::after(batch, last)) else { return };
         let own = events.find(|event| batch.place(event) != Some(last.place));
         let earlier = written.last.take().filter(|earlier| earlier.place != last.place);
@@ -53,7 +57,8 @@ impl Progress {
     }
 
     fn can_commit(&self) -> bool {
-        !self.written.has_reshaped && self.is_between_changes()
+        let will_reshape = || self.pending.iter().any(|(batch, _)| batch.reshape.is_some());
+        self.is_between_changes() && !(self.written.has_reshaped && will_reshape())
     }
 }
 
@@ -61,11 +66,17 @@ impl SinkStage {
     /// Breaks off where the session is ending and the rest would take long.
     pub(super) async fn take(&mut self, parcel: Parcel, ending: &mut Ending) -> Result<ControlFlow<()>, Fault> {
         let pending = self.intake.admit(parcel.batches, self.record.watermark.place);
-        let mut progress = Progress { pending, written: Written::default() };
+        for letter in std::mem::take(&mut self.intake.misfits) {
+            letters::send_back(&letter, self.letterbox.as_ref(), &self.plugin.config).await?;
+        }
+        let mut progress = Progress { pending, written: Written::default(), sequence: parcel.mark.sequence };
         while let Some((batch, range)) = progress.pending.front().cloned() {
             let may_flush = self.policy.may_flush_before(&batch, range.start);
             if ending.is_overdue() && may_flush && progress.can_commit() {
                 return self.flush_within(&progress).await.map(ControlFlow::Break);
+            }
+            if ending.is_long_overdue() {
+                return Ok(ControlFlow::Break(()));
             }
             let rows = self.policy.next_write(&batch, range.clone(), Instant::now());
             if rows == 0 {
@@ -84,6 +95,7 @@ impl SinkStage {
             }
         }
         self.policy.reached(&parcel.mark);
+        self.shapes_through = (parcel.mark.checkpoint.place >= self.resumed).then_some(parcel.mark.sequence);
         self.given = Some(parcel.mark);
         if !self.policy.has_unflushed() {
             self.acknowledge(false);
@@ -111,6 +123,7 @@ impl SinkStage {
         self.flush(progress.watermark().unwrap_or_default().max(self.next_watermark())).await?;
         self.is_committable = progress.can_commit();
         if self.is_committable {
+            self.shapes_through = self.shapes_through.max(progress.written.has_reshaped.then_some(progress.sequence));
             self.acknowledge(true);
         }
         Ok(())
@@ -155,11 +168,12 @@ impl SinkStage {
     }
 
     async fn reopen(&mut self) -> Result<(), Fault> {
+        super::stored(&mut self.storing).await;
         let state = self.record.state.clone();
         (self.outflow, _) = Outflow::open(&self.plugin, &mut self.record, self.letterbox.clone(), &self.live).await?;
         self.policy.flushed();
         self.unflushed = Default::default();
-        self.search.iter_mut().for_each(|search| search.linger());
+        self.search.iter_mut().for_each(|search| search.renew());
         if self.record.state != state && self.is_committable {
             self.acknowledge(true);
             super::stored(&mut self.storing).await;

@@ -43,6 +43,15 @@ impl Mapping {
     }
 }
 
+/// Whether an input's `schema` event has a rename that its outputs don't show as one, since they are other tables.
+pub fn conceals_rename(batch: &Batch, before: &[Output], after: &[Output], makes_tables: bool) -> bool {
+    let (Some(Reshape { previous }), shape) = (&batch.reshape, &batch.shapes[0]) else { return false };
+    let is_pooled =
+        |outputs: &[Output]| outputs.iter().any(|output| output.is_shared) || outputs.is_empty() && makes_tables;
+    let stays = is_pooled(after) && before.iter().all(|old| after.iter().any(|new| new.shape.id == old.shape.id));
+    is_pooled(before) && !(stays && shape.renamed_columns(previous).is_empty())
+}
+
 /// What an input's `schema` event means for its outputs.
 pub fn schema_events(batch: &Batch, before: &[Output], after: &[Output]) -> Vec<Arc<Batch>> {
     let find = |outputs: &[Output], like: &Output| {

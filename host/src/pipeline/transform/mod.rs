@@ -23,7 +23,7 @@ use self::portion::Portion;
 use self::worker::{Kit, Worker};
 use super::letters;
 use super::live::StageLive;
-use crate::change::{Batch, Errand, Event, Op, Reshape, Shape};
+use crate::change::{Batch, Errand, Event, Op, Reshape, Shape, Stage};
 use crate::error::{Error, Result};
 use crate::plugin::{Plugin, TransformStart};
 use crate::queue;
@@ -38,8 +38,15 @@ pub struct TransformStage {
     capacity: Arc<Semaphore>,
     mapping: Mapping,
     portion: Portion,
+    onward: Onward,
+}
+
+/// What the later stages need of this one.
+pub struct Onward {
     /// It is the first transform, and a later stage keeps dead letters.
-    notes_origins: bool,
+    pub needs_origins: bool,
+    /// A later transform that hides values, and so must see every rename.
+    pub hider: Option<Stage>,
 }
 
 /// Why no more is handed out.
@@ -60,7 +67,7 @@ impl TransformStage {
         plugin: &Arc<Plugin>,
         start: TransformStart,
         live: Arc<StageLive>,
-        notes_origins: bool,
+        onward: Onward,
     ) -> Result<Self> {
         let (config, kit) = (&plugin.config, Arc::new(Kit { plugin: plugin.clone(), start, live }));
         let idle = try_join_all((0..config.workers.value).map(|number| Worker::open(kit.clone(), number))).await?;
@@ -71,8 +78,8 @@ impl TransformStage {
             busy: JoinSet::new(),
             capacity: Arc::new(Semaphore::new(config.capacity)),
             mapping: Mapping::default(),
-            portion: Portion::new(config.timeout, config.workers.value),
-            notes_origins,
+            portion: Portion::new(config.timeout, config.memory, config.workers.value),
+            onward,
         })
     }
 
@@ -108,7 +115,10 @@ impl TransformStage {
             if *stage != self.kit.plugin.config.stage() {
                 return send(steps, Step::Done(Ok(Made { batches: vec![batch], ..Made::default() }))).await;
             }
-            let Some(letter) = letters::arrive(&batch, self.mapping.input(batch.shapes[0].id)) else { return Ok(()) };
+            let Some(letter) = letters::arrive(&batch, self.mapping.input(batch.shapes[0].id)) else {
+                let Kit { plugin, start, .. } = &*self.kit;
+                return Ok(letters::send_back(&batch, start.letterbox.as_ref(), &plugin.config).await?);
+            };
             batch = letter;
         }
         if batch.is_schema() {
@@ -118,13 +128,24 @@ impl TransformStage {
                 before = self.mapping.outputs(previous);
             }
             self.map(&batch.shapes[0], steps).await?;
-            let batches = mapping::schema_events(&batch, &before, &self.mapping.outputs(&batch.shapes[0]));
+            let after = self.mapping.outputs(&batch.shapes[0]);
+            let Plugin { config, profile, .. } = &*self.kit.plugin;
+            if let Some(hider) = &self.onward.hider
+                && mapping::conceals_rename(&batch, &before, &after, profile.makes_tables)
+            {
+                return Err(Halted::By(Error::failure(format!(
+                    "{} was renamed, or one of its columns, which the {hider} can't see behind the {config}; put it \
+                     before that one, and give it the source's names",
+                    batch.shapes[0]
+                ))));
+            }
+            let batches = mapping::schema_events(&batch, &before, &after);
             return send(steps, Step::Done(Ok(Made { batches, ..Made::default() }))).await;
         }
         for shape in &batch.shapes {
             self.map(shape, steps).await?;
         }
-        if self.notes_origins && batch.origins.is_empty() {
+        if self.onward.needs_origins && batch.origins.is_empty() {
             Arc::make_mut(&mut batch).note_origins();
         }
         self.hand_out(batch, steps).await
@@ -161,7 +182,7 @@ impl TransformStage {
                     None => self.reclaim().await?,
                 }
             };
-            let end = count.min(start + self.portion.rows(count));
+            let end = start + self.portion.rows(batch, start).min(self.kit.live.most_rows());
             let part = batch.slice(std::mem::replace(&mut start, end)..end);
             // A batch that is held only by its call is edited without a copy.
             whole.take_if(|_| end == count);
@@ -175,15 +196,18 @@ impl TransformStage {
             });
             send(steps, Step::Call(made, slot)).await?;
         }
-        dropped.into_iter().for_each(|id| self.mapping.forget(id));
+        for id in dropped {
+            self.mapping.forget(id);
+            self.portion.forget(id);
+        }
         Ok(())
     }
 
     /// Waits for a busy worker.
     async fn reclaim(&mut self) -> Result<(), Halted> {
         let Some(Ok(Some(mut worker))) = self.busy.join_next().await else { return Err(Halted::Quietly) };
-        if let Some((rows, took)) = worker.last_call.take() {
-            self.portion.note(rows, took);
+        if let Some(call) = worker.last_call.take() {
+            self.portion.note(call);
         }
         self.idle.push(worker);
         Ok(())

@@ -14,7 +14,7 @@ pub struct Rehearsal {
     pub inputs: Vec<Arc<[Arc<Shape>]>>,
     /// What the sinks would be.
     pub outputs: Vec<Arc<Shape>>,
-    /// Some table had no output, so a transform may make its tables from its rows.
+    /// A transform makes tables from its rows.
     pub may_lack_tables: bool,
 }
 
@@ -33,9 +33,9 @@ pub async fn rehearse(chain: &[Arc<Plugin>], saved: &Saved, survey: &Survey) -> 
         let mut instance = plugin.code.open_transform(start).await.map_err(Fault::into_error)?;
         for shape in tables.iter() {
             let outputs = instance.map_shape(shape).await.map_err(Fault::into_error)?;
-            rehearsal.may_lack_tables |= outputs.is_empty();
             rehearsal.outputs.extend(outputs.into_iter().map(|output| output.shape));
         }
+        rehearsal.may_lack_tables |= plugin.profile.makes_tables;
         rehearsal.inputs.push(tables);
     }
     Ok(rehearsal)

@@ -1,12 +1,12 @@
 //! One instance of a transform, which is replaced when it traps.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::time::Instant;
 
 use super::collect::Made;
+use super::portion::Call;
 use crate::change::{Batch, Shape, TableId};
 use crate::error::{Error, Result};
 use crate::pipeline::live::StageLive;
@@ -29,14 +29,13 @@ pub struct Worker {
     retry: Retry,
     /// The tables that an instance which replaced another has been told of. The first has been told of all.
     recalled: Option<FxHashSet<TableId>>,
-    /// The rows of its last call, and the time that it took.
-    pub last_call: Option<(usize, Duration)>,
+    pub last_call: Option<Call>,
 }
 
 async fn instantiate(kit: &Kit, retry: &Retry) -> Result<Box<dyn Transform>> {
     let opened = kit.plugin.code.open_transform(kit.start.clone()).await;
     kit.start.state.settle(opened.is_ok());
-    opened.map_err(|fault| retry.fail_to_open(fault))
+    opened.map_err(|fault| retry.give_up(fault))
 }
 
 impl Worker {
@@ -112,11 +111,15 @@ impl Worker {
         }
         let own: Vec<_> = batch.shapes.iter().map(|shape| outputs[&shape.id].clone()).collect();
         loop {
-            let (rows, began) = (batch.events.len(), Instant::now());
+            let (mut call, began) = (Call::of(batch), Instant::now());
             let outcome = self.instance.apply(batch, own.clone()).await;
             self.kit.start.state.settle(outcome.is_ok());
+            if let Err(Fault::Lost(_)) = outcome {
+                self.kit.live.lost_call(batch.events.len());
+            }
             if self.retry.settle(outcome).await?.is_some() {
-                self.last_call = Some((rows, began.elapsed()));
+                (call.took, call.output_size) = (began.elapsed(), batch.size());
+                self.last_call = Some(call);
                 return Ok(());
             }
         }

@@ -54,8 +54,7 @@ impl From<&Entry> for Table {
             name: entry.listed.name.clone(),
             columns,
             key: entry.key().iter().map(|column| column.number).collect(),
-            interim: false,
-            guessed: false,
+            ..Shape::default()
         };
         let detail = Tracked {
             types,

@@ -21,6 +21,8 @@ pub struct Replaying {
     after: String,
     /// The mark that removes it. Until then, another request could find it too.
     removed_by: u64,
+    /// The table of the next letter, if that has a job.
+    awaited: Option<TableId>,
     /// The tables that have been warned of.
     warned: BTreeSet<TableId>,
 }
@@ -40,7 +42,8 @@ impl<S: Scan> Turns<S> {
     /// Goes on with the first request, which is a replay. Returns the tables that it has given jobs.
     pub(super) async fn replay(&mut self, stream: &mut impl Stream, has_caught_up: bool) -> Result<Vec<TableId>> {
         let (roster, outlet) = stream.parts();
-        let is_free = roster.jobs().is_empty() && self.replaying.removed_by <= self.links.committed.borrow().sequence;
+        let is_free = self.replaying.awaited.is_none_or(|id| !roster.jobs().contains_key(&id))
+            && self.replaying.removed_by <= self.links.committed.borrow().sequence;
         let is_due = |replay: &&Replay| {
             is_free && (replay.epoch != outlet.epoch() || replay.place <= outlet.place() || has_caught_up)
         };
@@ -76,7 +79,7 @@ impl<S: Scan> Turns<S> {
         Ok(tables)
     }
 
-    /// False if its table can't be read yet.
+    /// False if its table can't be read yet, or is being read.
     fn send_letter(&mut self, stream: &mut impl Stream, letter: &Letter, keys: &mut BTreeMap<TableId, Keys>) -> bool {
         let (Letter { stage, row, .. }, id) = (letter, letter.row.origin.table);
         let Some(table) = stream.roster().captured(id) else {
@@ -89,7 +92,9 @@ impl<S: Scan> Turns<S> {
             }
             return true;
         };
-        let (shape, Some(scan)) = (table.shape.clone(), stream.scan(table)) else { return false };
+        self.replaying.awaited = Some(id);
+        let scan = stream.scan(table).filter(|_| !stream.roster().jobs().contains_key(&id));
+        let (shape, Some(scan)) = (table.shape.clone(), scan) else { return false };
         match keys_of(&row.origin, &shape, &scan) {
             Some(own) => keys.entry(id).or_default().extend(own),
             None if self.replaying.warned.insert(id) => tracing::warn!(

@@ -230,8 +230,7 @@ impl Definition {
             name: name.table.clone(),
             columns: self.columns.iter().map(column).collect(),
             key: self.key().into_iter().map(|at| self.columns[at].id).collect(),
-            interim: false,
-            guessed: false,
+            ..Shape::default()
         })
     }
 

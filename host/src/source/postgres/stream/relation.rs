@@ -138,7 +138,7 @@ impl Reader {
             column.nullable = false;
         }
         let (schema, name) = (relation.schema.clone(), relation.name.clone());
-        let shape = Shape { id: old.shape.id, schema, name, columns, key, interim: false, guessed: false };
+        let shape = Shape { id: old.shape.id, schema, name, columns, key, ..Shape::default() };
         Ok(Table { shape: Arc::new(shape), captured: true, detail: Tracked { types, ..old.detail.clone() } })
     }
 
