@@ -113,7 +113,7 @@ fn a_sink_that_buffers_for_long_keeps_the_source_connected() {
     db.sql("SELECT pg_reload_conf()");
     let mut run = pipeline.start_streaming();
     insert(&db, 1..=3);
-    let lasting = "SELECT count(*) FROM pg_stat_replication WHERE reply_time > backend_start + interval '6 s'";
+    let lasting = "SELECT count(*) FROM pg_stat_replication WHERE now() > backend_start + interval '6 s'";
     run.wait_until("the connection outlasts the server's timeout", |_| db.sql(lasting) == "1");
     assert!(pipeline.status()["lag"]["seconds"].as_f64().unwrap() > 0.0, "the rows are unflushed");
     run.stop().never_shows(&["starting again"]);

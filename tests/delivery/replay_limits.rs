@@ -21,6 +21,7 @@ fn a_keyless_row_whose_types_have_changed_stays_a_letter() {
     db.sql("INSERT INTO log VALUES (42, 'bad')");
     pipeline.catch_up();
     db.sql("ALTER TABLE log ALTER n TYPE numeric; INSERT INTO log VALUES (1, 'good')");
+    pipeline.catch_up();
     replay(&pipeline);
     pipeline.catch_up();
 
