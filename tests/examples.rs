@@ -5,7 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
+use serde_json::json;
 
+use crate::support::endpoint::{Endpoint, Response};
 use crate::support::workload::{create_items, shop};
 use crate::support::{Kind, Pipeline, Run, Scratch, Server, parse_lines, rows, servers_folder};
 
@@ -31,6 +33,19 @@ fn copies_a_database(config: &str, db: &Server) {
     pipeline.env("DATABASE_URL", &db.url()).command(&["check", "-c", "example.toml"]).succeeds();
     pipeline.command(&["run", "--until-caught-up", "-c", "example.toml"]).succeeds();
     pipeline.assert_replays(db);
+}
+
+#[test]
+fn enrich_to_webhook_posts_the_items_in_stock_with_their_prices() {
+    let (db, prices, webhook) = (shop(3), Endpoint::serve(|_| Response::new(200).body("9.50")), Endpoint::start());
+    db.sql("UPDATE items SET n = id - 1 WHERE id < 3; UPDATE items SET n = 0 WHERE id = 3");
+    let mut pipeline = Pipeline::new(&db);
+    pipeline.env("DATABASE_URL", &db.url()).env("PRICES_URL", &prices.origin());
+    pipeline.env("WEBHOOK_URL", &webhook.url()).env("WEBHOOK_SECRET", "pepper");
+    fs::copy(example("enrich-to-webhook.toml"), pipeline.path("tailrace.toml")).unwrap();
+    pipeline.catch_up();
+    let item = json!({"id": 2, "in_stock": 1, "note": "item 2", "price": "9.50"});
+    assert_eq!(rows(&parse_lines(&webhook.accepted())), [json!(["read", "items", item])]);
 }
 
 #[test]

@@ -100,6 +100,27 @@ fn sinks_at_different_watermarks_each_get_every_change_once() {
 }
 
 #[test]
+fn a_watermark_between_two_marks_is_found_on_the_replica() {
+    on(FLAVOURS, |kind| {
+        let (mut primary, replica) = pair(kind, 0);
+        let (mut pipeline, file) =
+            (Pipeline::new(&primary), "[[sink]]\nplugin = 'file'\nconfig.path = 'out/changes.jsonl'");
+        pipeline.sinks(&format!("{file}\nrate = 10")).catch_up();
+        for rows in [1..=2, 3..=900] {
+            insert(&primary, rows);
+        }
+        let mut run = pipeline.start();
+        run.wait_until("the sink is inside the second transaction", |_| pipeline.ids("insert").len() > 3);
+        run.stop();
+        assert!(pipeline.ids("insert").len() < 900);
+
+        fail_over(&mut primary, &replica);
+        pipeline.url(&replica.url()).sinks(file).catch_up();
+        assert_inserted_once(&pipeline, 900);
+    });
+}
+
+#[test]
 fn a_replica_that_was_promoted_without_changes_already_delivered_stops_the_run() {
     on(FLAVOURS, |kind| {
         let (primary, replica) = pair(kind, 0);

@@ -13,6 +13,7 @@ wasmtime::component::bindgen!({
         "tailrace:plugin/data.batch": super::batch::BatchHandle,
         "tailrace:plugin/data.encoded": super::batch::EncodedHandle,
         "tailrace:plugin/host.failure": super::report::FailureHandle,
+        "tailrace:plugin/net.net-error": super::net::NetError,
         "tailrace:plugin/net.connection": super::net::Connection,
         "tailrace:plugin/host.description": super::report::Description,
         "tailrace:plugin/transform-host.transform-setup": super::transform::TransformSetup,

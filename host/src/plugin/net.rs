@@ -10,13 +10,14 @@ use tokio_rustls::TlsConnector;
 use wasmtime::component::Resource;
 use wasmtime::{Result, ensure};
 
-use super::bindings::net::{Host, HostConnection, NetError};
+use super::bindings::net::{Host, HostConnection, HostNetError};
 use super::budget::Charge;
 use super::instance::State;
 use super::trust::{Trust, explain};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_CONNECTIONS: usize = 64;
+const LONGEST_HOST: usize = 255;
 const LONGEST_READ: u32 = 1 << 20;
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -29,8 +30,13 @@ pub struct Connection {
     _counted: Charge,
 }
 
+pub struct NetError {
+    message: String,
+    lasting: bool,
+}
+
 type Handle = Resource<Connection>;
-type Reply<T> = Result<Result<T, NetError>>;
+type Reply<T> = Result<Result<T, Resource<NetError>>>;
 
 fn passing(cause: io::Error) -> NetError {
     NetError { message: explain(&cause), lasting: false }
@@ -57,12 +63,22 @@ async fn dial(host: &str, port: u16) -> io::Result<TcpStream> {
     stream.set_nodelay(true).map(|()| stream)
 }
 
+impl State {
+    fn reply<T>(&mut self, outcome: Result<T, NetError>) -> Reply<T> {
+        match outcome {
+            Ok(value) => Ok(Ok(value)),
+            Err(fault) => Ok(Err(self.table.push(fault)?)),
+        }
+    }
+}
+
 impl Host for State {
     async fn connect(&mut self, host: String, port: u16, tls: bool) -> Reply<Handle> {
+        ensure!(host.len() <= LONGEST_HOST, "a host's name is longer than {LONGEST_HOST} bytes");
         let host = host.trim_start_matches('[').trim_end_matches(']').to_owned();
         let place = if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
         if !self.reachable.iter().any(|grant| grant.eq_ignore_ascii_case(&place)) {
-            return Ok(Err(lasting(self.voice.deny(&place, "net"))));
+            return self.reply(Err(lasting(self.voice.deny(&place, "net"))));
         }
         ensure!(self.connections.open_charges() < MOST_CONNECTIONS, "it has over {MOST_CONNECTIONS} connections");
         let (counted, trust) = (self.connections.charge(0)?, self.trust.clone());
@@ -74,10 +90,10 @@ impl Host for State {
             }
             Ok(connection)
         };
-        Ok(match open.await {
-            Ok(connection) => Ok(self.table.push(connection)?),
-            Err(fault) => Err(fault),
-        })
+        match open.await {
+            Ok(connection) => Ok(Ok(self.table.push(connection)?)),
+            Err(fault) => self.reply(Err(fault)),
+        }
     }
 }
 
@@ -85,7 +101,7 @@ impl HostConnection for State {
     async fn read(&mut self, this: Handle, limit: u32) -> Reply<Vec<u8>> {
         let mut bytes = vec![0; limit.clamp(1, LONGEST_READ) as usize];
         let read = self.table.get_mut(&this)?.stream.read(&mut bytes).await;
-        Ok(read.map_err(passing).map(|count| {
+        self.reply(read.map_err(passing).map(|count| {
             bytes.truncate(count);
             bytes
         }))
@@ -97,14 +113,30 @@ impl HostConnection for State {
             stream.write_all(&bytes).await?;
             stream.flush().await
         };
-        Ok(send.await.map_err(passing))
+        let sent = send.await.map_err(passing);
+        self.reply(sent)
     }
 
     async fn start_tls(&mut self, this: Handle) -> Reply<()> {
-        Ok(self.table.get_mut(&this)?.secure(&self.trust).await)
+        let secured = self.table.get_mut(&this)?.secure(&self.trust).await;
+        self.reply(secured)
     }
 
     async fn drop(&mut self, this: Handle) -> Result<()> {
+        self.release(this)
+    }
+}
+
+impl HostNetError for State {
+    async fn message(&mut self, this: Resource<NetError>) -> Result<String> {
+        Ok(self.table.get(&this)?.message.clone())
+    }
+
+    async fn lasting(&mut self, this: Resource<NetError>) -> Result<bool> {
+        Ok(self.table.get(&this)?.lasting)
+    }
+
+    async fn drop(&mut self, this: Resource<NetError>) -> Result<()> {
         self.release(this)
     }
 }

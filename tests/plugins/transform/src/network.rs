@@ -36,7 +36,7 @@ fn connect(place: &str, tls: bool) -> Result<Connection, NetError> {
 }
 
 pub fn report(error: NetError) -> Value {
-    json!({"lasting": error.lasting})
+    json!({"lasting": error.lasting()})
 }
 
 /// The last line of the server's answer. `manner` is `plain`, `tls` or `start-tls`.
