@@ -218,5 +218,10 @@ fn a_rename_that_a_mask_behind_a_merge_would_miss_stops_the_run() {
 
     pipeline.transforms(&(mask("'public.orders_*.note', 'public.orders_*.remark'") + &merge)).catch_up();
     assert_eq!(pipeline.events().pop().unwrap()["after"]["remark"], "***");
+
+    db.sql("CREATE TABLE people (id int PRIMARY KEY, email text)");
+    pipeline.transforms(&(merge + &mask("'public.people.email*'"))).catch_up();
+    db.sql("ALTER TABLE people RENAME TO orders_3; INSERT INTO orders_3 VALUES (1, 'private')");
+    pipeline.try_catch_up().fails(1, &["public.orders_3 was renamed", "put it before"]);
     assert!(!pipeline.read("out/changes.jsonl").contains("private"));
 }

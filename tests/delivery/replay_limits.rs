@@ -40,11 +40,12 @@ fn a_letter_does_not_get_past_a_mask_that_was_added_since() {
     db.sql("INSERT INTO people VALUES (1, 'a@example.com')");
     pipeline.catch_up();
     replay(pipeline.transforms("[[transform]]\nplugin = 'mask'\nconfig.columns = ['public.people.email']"));
-    pipeline.catch_up().never_shows(&["dead letters hold", "changes the key"]);
+    pipeline.catch_up().logs(&["stay and are not sent"]).never_shows(&["hold rows", "changes the key"]);
     assert_eq!(
         pick(&changes(&stored(&pipeline, "store")), &["op", "after"]),
-        [json!(["insert", {"id": 1}]), json!(["read", {"id": 1, "email": "***"}])]
+        [json!(["read", {"id": 1, "email": "***"}])]
     );
+    assert_eq!(letter_outline(&pipeline), ["store: insert 1"]);
 
     pipeline.transforms(
         "[[transform]]\nplugin = 'mask'\nconfig = { columns = ['*.id'], mode = 'hash', secret = 'pepper' }",
@@ -63,8 +64,8 @@ fn a_replay_that_stops_the_run_can_be_cancelled() {
     for (refused, left) in [("insert", vec!["store: insert 1"]), ("read", vec![])] {
         replay(&pipeline);
         cue(&pipeline, "store", &[&format!(r#"write reject "op":"{refused}""#)]);
-        pipeline.try_catch_up().fails(1, &[&format!("rejected the {refused}"), "`tailrace snapshot stop` cancels"]);
-        pipeline.command(&["snapshot", "stop"]).succeeds();
+        pipeline.try_catch_up().fails(1, &[&format!("rejected the {refused}"), "dead-letters replay --cancel"]);
+        dead_letters(&pipeline, &["replay", "--cancel"]).succeeds().logs(&["may now outlive"]);
         pipeline.catch_up();
         assert_eq!(letter_outline(&pipeline), left);
         assert_eq!(pipeline.status()["snapshot"], Value::Null);

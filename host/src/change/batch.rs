@@ -312,7 +312,7 @@ impl Batch {
                 "To go on without every change up to the end of that transaction, run `tailrace offsets skip-to \
                  '{position}'`"
             ),
-            None if self.errand != Errand::Ordinary => "`tailrace snapshot stop` cancels the replay".into(),
+            None if self.errand != Errand::Ordinary => "`tailrace dead-letters replay --cancel` ends the replay".into(),
             None => format!("If it is from a snapshot, `tailrace snapshot stop {}` cancels that", self.shape(event)),
         };
         format!("{}{past}", if event.op.has_row() { aside } else { "" })

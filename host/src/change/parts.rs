@@ -82,9 +82,8 @@ impl Batch {
         let is_keyless = shape.key.is_empty();
         let source = |column: &Column| {
             let (at, is_needed) = (old.index_of(column.id)?, is_keyless || shape.key.contains(&column.id));
-            let is_alike = old.columns[at].kind == column.kind
-                && old.retyped.contains(&column.id) == shape.retyped.contains(&column.id)
-                && (is_needed || old.columns[at].source_type == column.source_type);
+            let is_alike =
+                old.columns[at].kind == column.kind && (is_needed || old.columns[at].source_type == column.source_type);
             is_alike.then_some(at)
         };
         let mut refit = |image, unknown| {

@@ -70,7 +70,7 @@ pub struct Shape {
     pub columns: Vec<Column>,
     pub key: Vec<ColumnId>,
     /// The columns whose type a transform has set. It may have changed their values, even if the type is the same.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip)]
     pub retyped: Vec<ColumnId>,
     /// The name is only passed through while tables swap names.
     #[serde(skip)]

@@ -12,6 +12,8 @@ pub struct Letter {
     pub reason: String,
     pub time: String,
     pub row: StoredRow,
+    /// The digests of the transforms that hide values, and that the row has passed.
+    pub screens: Vec<String>,
 }
 
 impl Letter {

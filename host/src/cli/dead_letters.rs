@@ -22,7 +22,13 @@ pub enum Command {
         json: bool,
     },
     /// Send them again, now or in the next run, and then read their keys again
-    Replay(Chosen),
+    Replay {
+        #[command(flatten)]
+        chosen: Chosen,
+        /// Cancel every replay that is under way or queued
+        #[arg(long, conflicts_with_all = ["ids", "plugin"])]
+        cancel: bool,
+    },
     /// Remove them for good
     Drop(Chosen),
 }
@@ -48,7 +54,8 @@ impl Chosen {
 pub async fn execute(config: &Config, command: &Command) -> Result<()> {
     match command {
         Command::List { chosen, json } => list(config, &chosen.choice(), *json).await,
-        Command::Replay(chosen) => give(config, Order::Replay(chosen.choice())).await,
+        Command::Replay { cancel: true, .. } => give(config, Order::CancelReplay).await,
+        Command::Replay { chosen, .. } => give(config, Order::Replay(chosen.choice())).await,
         Command::Drop(chosen) => give(config, Order::Discard(chosen.choice())).await,
     }
 }
@@ -73,12 +80,12 @@ async fn list(config: &Config, choice: &LetterChoice, json: bool) -> Result<()> 
     Ok(())
 }
 
-fn as_text(Letter { id, stage, reason, time, row }: &Letter) -> String {
+fn as_text(Letter { id, stage, reason, time, row, .. }: &Letter) -> String {
     let reason = reason.lines().next().unwrap_or_default();
     format!("{id}  {time}  {stage}  {} of {}: {reason}", row.op.name(), row.shape)
 }
 
-fn as_json(Letter { id, stage, reason, time, row }: &Letter) -> Result<String> {
+fn as_json(Letter { id, stage, reason, time, row, .. }: &Letter) -> Result<String> {
     let event = Encoder::default().encode("native", &row.to_batch()).map_err(Error::failure)?.bytes;
     // It stays text, since parsing would round its numbers.
     let event = String::from_utf8_lossy(event.trim_ascii_end());

@@ -29,6 +29,15 @@ pub struct Resolved {
     pub secrets: Vec<String>,
 }
 
+impl Resolved {
+    pub fn without_secrets(&self) -> String {
+        let hide = |json: String, secret: &String| {
+            json.replace(Value::from(secret.as_str()).to_string().trim_matches('"'), "")
+        };
+        self.secrets.iter().fold(self.json.clone(), hide)
+    }
+}
+
 #[derive(Default)]
 struct Secrets {
     keys: Vec<String>,

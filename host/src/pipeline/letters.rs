@@ -5,29 +5,55 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::Pipeline;
 use super::live::StageLive;
 use crate::change::{Batch, Errand, Shape, Stage, StoredRow};
 use crate::checkpoint::Letter;
 use crate::config::{OnError, PluginConfig};
 use crate::error::{Error, Result};
-use crate::plugin::{Letterbox, refusal};
+use crate::plugin::{Letterbox, Plugin, refusal};
+use crate::source::Letters;
 use crate::store::Store;
+
+/// How many are replayed under one mark.
+const REPLAYED: usize = 500;
 
 struct Keeper {
     stage: Stage,
+    screens: Vec<String>,
     store: Arc<Store>,
     most_bytes: u64,
     live: Arc<StageLive>,
 }
 
-/// `None` for a plugin that keeps no dead letters.
-pub fn letterbox(
-    config: &PluginConfig,
-    (store, most_bytes): (&Arc<Store>, u64),
-    live: &Arc<StageLive>,
-) -> Option<Arc<dyn Letterbox>> {
-    let keeper = Keeper { stage: config.stage(), store: store.clone(), most_bytes, live: live.clone() };
-    (config.on_error == OnError::DeadLetter).then(|| Arc::new(keeper) as _)
+/// Those of the transforms before a stage.
+fn screens(transforms: &[Arc<Plugin>], stage: &Stage) -> Vec<String> {
+    let earlier = transforms.iter().take_while(|plugin| plugin.config.stage() != *stage);
+    earlier.filter_map(|plugin| plugin.profile.screen.clone()).collect()
+}
+
+impl Pipeline {
+    /// `None` for a plugin that keeps no dead letters.
+    pub(super) fn letterbox(
+        &self,
+        config: &PluginConfig,
+        store: &Arc<Store>,
+        live: &Arc<StageLive>,
+    ) -> Option<Arc<dyn Letterbox>> {
+        let (stage, most_bytes) = (config.stage(), self.config.dead_letter_bytes);
+        let screens = screens(&self.transforms, &stage);
+        let keeper = Keeper { stage, screens, store: store.clone(), most_bytes, live: live.clone() };
+        (config.on_error == OnError::DeadLetter).then(|| Arc::new(keeper) as _)
+    }
+
+    pub(super) fn letters(&self, store: &Arc<Store>) -> Letters {
+        let (store, transforms) = (store.clone(), self.transforms.clone());
+        Arc::new(move |replay, after| {
+            let due = screens(&transforms, &replay.stage);
+            let judge = |letter: Letter| (due.iter().all(|screen| letter.screens.contains(screen)), letter);
+            Ok(store.letters(after, REPLAYED, |key| replay.includes(key))?.into_iter().map(judge).collect())
+        })
+    }
 }
 
 #[async_trait]
@@ -40,6 +66,7 @@ impl Letterbox for Keeper {
             reason: reason.clone(),
             time: time.clone(),
             row: StoredRow::new(batch, index),
+            screens: self.screens.clone(),
         };
         let (letters, store, most) = (Vec::from_iter(reasons.iter().map(letter)), self.store.clone(), self.most_bytes);
         let stored = tokio::task::spawn_blocking(move || store.add_letters(&letters, most)).await;

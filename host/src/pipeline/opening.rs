@@ -6,7 +6,6 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::commit::{Note, commit};
-use super::letters::letterbox;
 use super::sink::SinkStage;
 use super::start::{self, epoch_after, first_record};
 use super::transform::{Onward, TransformStage};
@@ -89,9 +88,9 @@ impl Pipeline {
             let start = TransformStart {
                 tables: tables.clone(),
                 state: KeyValues::new(stored.unwrap_or_default()),
-                letterbox: letterbox(&plugin.config, (store, self.config.dead_letter_bytes), live),
+                letterbox: self.letterbox(&plugin.config, store, live),
             };
-            let hider = self.transforms[stages.len() + 1..].iter().find(|later| later.profile.hides_values);
+            let hider = self.transforms[stages.len() + 1..].iter().find(|later| later.profile.screen.is_some());
             let onward = Onward {
                 needs_origins: keeps_letters && stages.is_empty(),
                 hider: hider.map(|hider| hider.config.stage()),
@@ -113,7 +112,7 @@ impl Pipeline {
             }
             let (record, committer) =
                 (saved.sinks.get(name).cloned().unwrap_or_default(), (stages.len(), notes.clone()));
-            let letterbox = letterbox(&plugin.config, (store, self.config.dead_letter_bytes), live);
+            let letterbox = self.letterbox(&plugin.config, store, live);
             stages.push(SinkStage::open(plugin, (record, epoch), letterbox, live.clone(), committer).await?);
         }
         Ok(stages)

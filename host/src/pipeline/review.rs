@@ -38,7 +38,7 @@ pub fn shared_names(transforms: &[Arc<Plugin>]) -> Vec<Error> {
 pub fn exposed_letters(transforms: &[Arc<Plugin>]) -> impl Iterator<Item = String> {
     let keepers = transforms.iter().enumerate().filter(|(_, plugin)| plugin.config.on_error == OnError::DeadLetter);
     keepers.filter_map(|(index, keeper)| {
-        let hider = transforms[index..].iter().find(|later| later.profile.hides_values)?;
+        let hider = transforms[index..].iter().find(|later| later.profile.screen.is_some())?;
         Some(format!(
             "the dead letters of the {} hold rows as it is given them, so the state file would have the values that \
              the {} hides",

@@ -14,7 +14,7 @@ use super::opening::Opened;
 use super::{Pipeline, start};
 use crate::error::{Error, ErrorKind, Result};
 use crate::queue;
-use crate::source::{Committed, Letters, Links, Outlet, Reading, undo_renames};
+use crate::source::{Committed, Links, Outlet, Reading, undo_renames};
 use crate::store::Store;
 
 /// Enough to keep the next stage busy.
@@ -23,8 +23,6 @@ const STAGE_QUEUE: usize = 1 << 20;
 const SINK_QUEUE: usize = 16 << 20;
 const LAST_FLUSH: Duration = Duration::from_secs(20);
 const LAST_CALLS: Duration = Duration::from_secs(5);
-/// How many dead letters are replayed under one mark.
-const REPLAYED: usize = 500;
 const UNDELIVERED: &str = "Earlier changes are still to be delivered, so run again before any move";
 
 impl Pipeline {
@@ -64,10 +62,7 @@ impl Pipeline {
         }
         stages.spawn(fan_out(input, outputs, notes, ending.clone()));
 
-        let shelf = store.clone();
-        let letters: Letters =
-            Arc::new(move |replay, after| shelf.letters(after, REPLAYED, |key| replay.includes(key)));
-        let links = Links { committed, arrivals, letters, gauges: self.live.source.clone() };
+        let links = Links { committed, arrivals, letters: self.letters(store), gauges: self.live.source.clone() };
         let until_caught_up = until_caught_up || start::is_snapshot_only(&saved);
         let reading = Reading { saved, outlet, furthest, until_caught_up, links };
         let (mut outcomes, mut read, mut done) = (Vec::new(), Ok(()), false);

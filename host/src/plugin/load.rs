@@ -39,7 +39,8 @@ pub struct Profile {
     pub files: Vec<PathBuf>,
     pub keeps_state: bool,
     pub makes_tables: bool,
-    pub hides_values: bool,
+    /// If it hides values: a digest of its config, less the secrets.
+    pub screen: Option<String>,
 }
 
 impl Plugin {
@@ -67,7 +68,9 @@ impl Plugin {
             schema: Value::Null,
         };
         component.schema = component.describe(None).await?.schema;
-        let about = component.describe(Some(component.settings()?)).await?;
+        let settings = component.settings()?;
+        let digest = hex::encode(&Sha256::digest(settings.without_secrets())[..8]);
+        let about = component.describe(Some(settings)).await?;
         if about.keeps_state && entry.workers.value > 1 {
             return Err(entry.workers.at.fault(format!("the {entry} keeps state, so it can have only one worker")));
         }
@@ -83,7 +86,7 @@ impl Plugin {
             files: about.files.iter().map(|file| grants::claim(entry, file, pipeline)).collect::<Result<_>>()?,
             keeps_state: about.keeps_state,
             makes_tables: about.makes_tables,
-            hides_values: about.hides_values,
+            screen: about.hides_values.then_some(digest),
         };
         Ok(Self { config: component.config.clone(), profile, code: Box::new(component) })
     }

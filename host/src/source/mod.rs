@@ -82,8 +82,9 @@ pub struct Reading {
 /// The requests that were stored since a session began, with their numbers.
 pub type Arrivals = Vec<(u64, Request)>;
 
-/// Gives the next few letters of a replay, after the one with this key.
-pub type Letters = Arc<dyn Fn(&Replay, &str) -> Result<Vec<Letter>> + Send + Sync>;
+/// Gives the next few letters of a replay, after the one with this key, each with whether its row may be sent. It may
+/// not if it has missed a transform that now hides values.
+pub type Letters = Arc<dyn Fn(&Replay, &str) -> Result<Vec<(bool, Letter)>> + Send + Sync>;
 
 /// What a reading source hears from the rest of the process, and shows to it.
 #[derive(Clone)]

@@ -1,4 +1,4 @@
-//! Replaying and dropping dead letters. Neither disturbs a running session.
+//! Replaying and dropping dead letters, and cancelling a replay.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -87,4 +87,21 @@ pub(super) async fn replay(
             Ok(Answer { done: format!("requested a replay of {}; {}", counted(total), progress_hint(live)), warnings })
         }
     }
+}
+
+/// The letters that are not yet removed stay.
+pub(super) fn cancellation(saved: &Saved) -> (Vec<Edit>, Answer) {
+    let requests = saved.requests.iter().filter(|(_, request)| request.replay.is_some());
+    let mut edits: Vec<Edit> = requests.map(|(&number, _)| Edit::Request(number, None)).collect();
+    for (&id, job) in saved.jobs.iter().filter(|(_, job)| job.is_correcting() && !job.is_cancelled) {
+        let mut job = job.clone();
+        job.cancel();
+        edits.push(Edit::Job(id, Some(job)));
+    }
+    if edits.is_empty() {
+        return (edits, Answer { done: "there was no replay to cancel".into(), warnings: Vec::new() });
+    }
+    let warning = "a row that was replayed may now outlive a newer one; `tailrace snapshot start TABLE --replace` sets \
+                   that right";
+    (edits, Answer { done: "cancelled the replay".into(), warnings: vec![warning.into()] })
 }

@@ -15,8 +15,9 @@ use serde::{Deserialize, Serialize};
 pub(super) use snapshots::cancel_orphans;
 
 use super::Live;
+use super::commit::commit;
 use super::gate::InFlight;
-use crate::checkpoint::{LetterChoice, Manner, Saved};
+use crate::checkpoint::{Edit, LetterChoice, Manner, Saved};
 use crate::config::Config;
 use crate::error::Result;
 use crate::source::{self, Source};
@@ -35,6 +36,7 @@ pub enum Order {
         globs: Vec<String>,
     },
     Replay(LetterChoice),
+    CancelReplay,
     /// Drops dead letters.
     Discard(LetterChoice),
 }
@@ -63,6 +65,7 @@ impl<'a> Operator<'a> {
             Order::Move(order) => self.check_move(order, saved).await,
             Order::Snapshot { globs, manner } => self.review(globs, manner, saved).await.map(drop),
             Order::Cancel { globs } => snapshots::cancellation(globs, saved).map(drop),
+            Order::CancelReplay => Ok(()),
             // These are checked beforehand only where there is no state.
             Order::Replay(choice) | Order::Discard(choice) => letters::check(choice, &[], self.config),
         };
@@ -77,6 +80,7 @@ impl<'a> Operator<'a> {
             Order::Move(_) => true,
             Order::Snapshot { .. } | Order::Replay(_) | Order::Discard(_) => false,
             Order::Cancel { globs } => !snapshots::cancellation(globs, &saved)?.0.is_empty(),
+            Order::CancelReplay => !letters::cancellation(&saved).0.is_empty(),
         };
         let in_flight = if matches!(order, Order::Move(_)) { InFlight::Dropped } else { InFlight::Flushed };
         let _pause = match live.filter(|_| needs_pause) {
@@ -89,12 +93,25 @@ impl<'a> Operator<'a> {
         let outcome = match order {
             Order::Move(order) => self.make_move(order, store).await,
             Order::Snapshot { globs, manner } => self.request(globs, manner, &saved, store, live).await,
-            Order::Cancel { globs } if needs_pause => snapshots::cancel(globs, store).await,
-            Order::Cancel { globs } => snapshots::cancellation(globs, &saved).map(|(_, answer)| answer),
+            Order::Cancel { globs } => cancel(store, needs_pause, |saved| snapshots::cancellation(globs, saved)).await,
+            Order::CancelReplay => cancel(store, needs_pause, |saved| Ok(letters::cancellation(saved))).await,
             Order::Replay(choice) => letters::replay(choice, (store, &saved), self.config, live).await,
             Order::Discard(choice) => letters::discard(choice, (store, &saved), self.config).await,
         };
         self.source.close().await;
         outcome
     }
+}
+
+/// The state is read again, since the session that has ended may have moved it on.
+async fn cancel(
+    store: &Arc<Store>,
+    has_work: bool,
+    work_out: impl Fn(&Saved) -> Result<(Vec<Edit>, Answer)>,
+) -> Result<Answer> {
+    let (edits, answer) = work_out(&store.load(Extent::Whole)?)?;
+    if has_work {
+        commit(store, edits).await?;
+    }
+    Ok(answer)
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{Answer, Operator, moves};
+use super::{Answer, Operator, letters, moves};
 use crate::change::TableId;
 use crate::checkpoint::{Edit, Job, Manner, Request, Requested, Saved};
 use crate::config::Config;
@@ -12,7 +12,7 @@ use crate::error::{Error, Result, did_you_mean};
 use crate::pipeline::Live;
 use crate::pipeline::commit::commit;
 use crate::source::choose;
-use crate::store::{Extent, Store};
+use crate::store::Store;
 
 const LONGEST_FILTER: usize = 64 << 10;
 
@@ -100,11 +100,6 @@ pub fn cancel_orphans(saved: &Saved, config: &Config) -> Vec<Edit> {
     jobs.map(cancel).chain(requests.map(|(&number, _)| Edit::Request(number, None))).collect()
 }
 
-pub(super) async fn cancel(globs: &[String], store: &Arc<Store>) -> Result<Answer> {
-    let (edits, answer) = cancellation(globs, &store.load(Extent::Whole)?)?;
-    commit(store, edits).await.map(|()| answer)
-}
-
 pub(super) fn cancellation(globs: &[String], saved: &Saved) -> Result<(Vec<Edit>, Answer)> {
     let queued = saved.requests.values().flat_map(|request| &request.tables).map(Requested::to_string);
     let known = saved.tables.values().map(|table| table.shape.to_string());
@@ -113,10 +108,10 @@ pub(super) fn cancellation(globs: &[String], saved: &Saved) -> Result<(Vec<Edit>
     let chosen: HashSet<String> = chosen.into_iter().collect();
 
     let (mut edits, mut tables, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-    for (&id, job) in saved.jobs.iter().filter(|(_, job)| !job.is_cancelled && chosen.contains(&job.table)) {
-        if job.unread_corrections().next().is_some()
-            || job.leaves_a_gap(saved.tables.get(&id).is_some_and(|table| table.shape.key.is_empty()))
-        {
+    for (&id, job) in
+        saved.jobs.iter().filter(|(_, job)| !job.is_cancelled && !job.is_correcting() && chosen.contains(&job.table))
+    {
+        if job.leaves_a_gap(saved.tables.get(&id).is_some_and(|table| table.shape.key.is_empty())) {
             let (table, sink) = (&job.table, job.sink().map(|name| format!(" --sink {name}")).unwrap_or_default());
             warnings.push(format!(
                 "the sinks' copy of {table} may now be incomplete; `tailrace snapshot start {table}{sink}` fills it \
@@ -135,11 +130,11 @@ pub(super) fn cancellation(globs: &[String], saved: &Saved) -> Result<(Vec<Edit>
         edits.extend((!gone.is_empty()).then_some(Edit::Request(number, rest)));
         tables.extend(gone.iter().map(Requested::to_string));
     }
-    for (&number, request) in saved.requests.iter().filter(|_| globs.is_empty()) {
-        if let Some(replay) = &request.replay {
-            tables.push(format!("the dead letters of the {}, which stay", replay.stage));
-            edits.push(Edit::Request(number, None));
-        }
+    if globs.is_empty() {
+        let (replays, Answer { warnings: own, .. }) = letters::cancellation(saved);
+        tables.extend((!replays.is_empty()).then(|| "the dead letters".into()));
+        edits.extend(replays);
+        warnings.extend(own);
     }
     tables.sort();
     tables.dedup();

@@ -15,6 +15,7 @@ use super::outflow::Outflow;
 use super::{Ending, SinkStage};
 use crate::change::Batch;
 use crate::checkpoint::{Parcel, Watermark};
+use crate::error::Error;
 use crate::pipeline::letters;
 use crate::plugin::{Fault, Trap};
 
@@ -76,7 +77,8 @@ impl SinkStage {
                 return self.flush_within(&progress).await.map(ControlFlow::Break);
             }
             if ending.is_long_overdue() {
-                return Ok(ControlFlow::Break(()));
+                let fault = "it could not be flushed in time, inside a transaction or a change of shape";
+                return Err(Error::transient(fault).within(&self.plugin.config).into());
             }
             let rows = self.policy.next_write(&batch, range.clone(), Instant::now());
             if rows == 0 {

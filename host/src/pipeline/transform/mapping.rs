@@ -49,7 +49,10 @@ pub fn conceals_rename(batch: &Batch, before: &[Output], after: &[Output], makes
     let is_pooled =
         |outputs: &[Output]| outputs.iter().any(|output| output.is_shared) || outputs.is_empty() && makes_tables;
     let stays = is_pooled(after) && before.iter().all(|old| after.iter().any(|new| new.shape.id == old.shape.id));
-    is_pooled(before) && !(stays && shape.renamed_columns(previous).is_empty())
+    let has_own = |one: &Shape, other: &Shape| one.columns.iter().any(|column| other.column(column.id).is_none());
+    // Where the source can't tell, a rename comes as a drop and an add.
+    let renames = !shape.renamed_columns(previous).is_empty() || has_own(shape, previous) && has_own(previous, shape);
+    (is_pooled(before) || is_pooled(after)) && (renames || !stays)
 }
 
 /// What an input's `schema` event means for its outputs.

@@ -10,6 +10,8 @@ use crate::change::{Batch, TableId};
 const GROWTH: usize = 8;
 /// A call aims at this fraction of its limits.
 const MARGIN: u32 = 8;
+/// What a call may cost. A row costs this, divided by its table's most rows.
+const WHOLE_CALL: usize = 1 << 30;
 
 /// A call that has succeeded.
 pub struct Call {
@@ -42,13 +44,10 @@ impl Portion {
 
     /// For the call that begins with this event.
     pub fn rows(&self, batch: &Batch, start: usize) -> usize {
-        let mut left: Vec<usize> = batch.shapes.iter().map(|shape| self.most_rows(shape.id)).collect();
+        let costs: Vec<usize> = batch.shapes.iter().map(|shape| WHOLE_CALL / self.most_rows(shape.id)).collect();
         let share = batch.events[start..].iter().take(batch.events.len().div_ceil(self.workers));
-        let fitting = share.map_while(|event| {
-            let left = &mut left[event.shape as usize];
-            left.checked_sub(1).map(|fewer| *left = fewer)
-        });
-        fitting.count()
+        let mut left = WHOLE_CALL;
+        share.map_while(|event| left.checked_sub(costs[event.shape as usize]).map(|rest| left = rest)).count()
     }
 
     fn most_rows(&self, table: TableId) -> usize {
@@ -59,9 +58,10 @@ impl Portion {
     pub fn note(&mut self, call: Call) {
         let by_time = self.time.div_duration_f64(call.took.max(Duration::from_nanos(1)));
         let by_size = self.bytes as f64 / call.output_size.saturating_sub(call.input_size).max(1) as f64;
+        let grown = GROWTH * call.rows.iter().map(|(_, rows)| rows).sum::<usize>();
         for (table, rows) in call.rows {
             let fitting = (rows as f64 * by_time.min(by_size)) as usize;
-            self.most_rows.insert(table, fitting.clamp(1, self.most_rows(table).max(GROWTH * rows)));
+            self.most_rows.insert(table, fitting.clamp(1, self.most_rows(table).max(grown)));
         }
     }
 
@@ -96,6 +96,8 @@ mod tests {
         assert_eq!(sizes, [1, 8, 64, 512, 1000, 100, 10, 1, 8]);
 
         let mixed = batch((0..400).map(|index| u32::from(index >= 20)));
-        assert_eq!(portion.rows(&mixed, 0), 21, "another table starts with one row");
+        assert_eq!([0, 20].map(|start| portion.rows(&mixed, start)), [20, 1], "another table starts with one row");
+        portion.most_rows.insert(1, 64);
+        assert_eq!(portion.rows(&mixed, 0), 64, "the tables share one call's limits");
     }
 }

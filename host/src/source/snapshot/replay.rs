@@ -57,8 +57,8 @@ impl<S: Scan> Turns<S> {
         }
 
         let mut keys: BTreeMap<TableId, Keys> = BTreeMap::new();
-        for letter in &letters {
-            if !self.send_letter(stream, letter, &mut keys) {
+        for (may_send, letter) in &letters {
+            if !self.send_letter(stream, (*may_send, letter), &mut keys) {
                 break;
             }
             self.replaying.after = letter.key();
@@ -71,7 +71,7 @@ impl<S: Scan> Turns<S> {
             roster.set_job(id, Some(Job::correcting(name, keys, replay.stage.sink())));
             self.job_added(id, outlet.next_sequence());
         }
-        if letters.first().is_none_or(|first| first.key() <= self.replaying.after) {
+        if letters.first().is_none_or(|(_, first)| first.key() <= self.replaying.after) {
             stream.send(true).await;
         } else {
             self.replaying.removed_by = 0;
@@ -80,7 +80,12 @@ impl<S: Scan> Turns<S> {
     }
 
     /// False if its table can't be read yet, or is being read.
-    fn send_letter(&mut self, stream: &mut impl Stream, letter: &Letter, keys: &mut BTreeMap<TableId, Keys>) -> bool {
+    fn send_letter(
+        &mut self,
+        stream: &mut impl Stream,
+        (may_send, letter): (bool, &Letter),
+        keys: &mut BTreeMap<TableId, Keys>,
+    ) -> bool {
         let (Letter { stage, row, .. }, id) = (letter, letter.row.origin.table);
         let Some(table) = stream.roster().captured(id) else {
             if self.replaying.warned.insert(id) {
@@ -95,6 +100,14 @@ impl<S: Scan> Turns<S> {
         self.replaying.awaited = Some(id);
         let scan = stream.scan(table).filter(|_| !stream.roster().jobs().contains_key(&id));
         let (shape, Some(scan)) = (table.shape.clone(), scan) else { return false };
+        let is_withheld = !may_send && row.errand != Errand::Correcting;
+        if is_withheld && self.replaying.warned.insert(id) {
+            tracing::warn!(
+                "the dead letters of {} stay and are not sent, since what the transforms hide has changed. Any keys \
+                 that they have are read again; `tailrace dead-letters drop` then removes them",
+                row.shape
+            );
+        }
         match keys_of(&row.origin, &shape, &scan) {
             Some(own) => keys.entry(id).or_default().extend(own),
             None if self.replaying.warned.insert(id) => tracing::warn!(
@@ -103,6 +116,9 @@ impl<S: Scan> Turns<S> {
                 stage.sink().map(|name| format!(" --sink {name}")).unwrap_or_default()
             ),
             None => {}
+        }
+        if is_withheld {
+            return true;
         }
         let (roster, outlet) = stream.parts();
         // Reading its key is all that a refused correction needs.
