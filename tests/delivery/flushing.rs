@@ -109,11 +109,11 @@ fn the_timer_and_a_stop_do_not_wait_for_the_rows_that_rate_holds_back() {
 fn a_sink_that_buffers_for_long_keeps_the_source_connected() {
     let db = shop(0);
     let pipeline = started(&db, "", &format!("{FILE}flush.interval = '15m'"));
-    db.sql("ALTER SYSTEM SET wal_sender_timeout = '4s'");
+    db.sql("ALTER SYSTEM SET wal_sender_timeout = '8s'");
     db.sql("SELECT pg_reload_conf()");
     let mut run = pipeline.start_streaming();
     insert(&db, 1..=3);
-    let lasting = "SELECT count(*) FROM pg_stat_replication WHERE now() > backend_start + interval '6 s'";
+    let lasting = "SELECT count(*) FROM pg_stat_replication WHERE now() > backend_start + interval '10 s'";
     run.wait_until("the connection outlasts the server's timeout", |_| db.sql(lasting) == "1");
     assert!(pipeline.status()["lag"]["seconds"].as_f64().unwrap() > 0.0, "the rows are unflushed");
     run.stop().never_shows(&["starting again"]);

@@ -179,7 +179,10 @@ impl Edits {
     /// Puts the output in the batch's place.
     pub fn finish(mut self, batch: &mut Arc<Batch>) -> Result<()> {
         let is_unedited = self.columns.is_empty() && self.routes.is_none() && self.ops.is_none();
-        let is_same = |(input, outputs): (_, &Vec<Output>)| matches!(&outputs[..], [only] if Arc::ptr_eq(input, &only.shape) && !only.is_shared);
+        let is_same = |(input, outputs): (_, &Vec<Output>)| match &outputs[..] {
+            [only] => Arc::ptr_eq(input, &only.shape) && !only.is_shared,
+            _ => false,
+        };
         let is_kept = self.replacement.is_none() && self.rejected.is_empty();
         if is_unedited && is_kept && batch.shapes.iter().zip(&self.outputs).all(is_same) {
             return Ok(());

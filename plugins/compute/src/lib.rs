@@ -109,8 +109,8 @@ impl Transform for Compute {
                     let earlier = self.targets.get(&table.id).map(|targets| targets[index].id);
                     if let Some(renamed) = table.columns.iter().find(|column| Some(column.id) == earlier) {
                         return Err(Failure::Fatal(format!(
-                            "{table_name}.{name} was renamed to {}, which would no longer be replaced; give that as its \
-                             `name`",
+                            "{table_name}.{name} was renamed to {}, which would no longer be replaced; give that as \
+                             its `name`",
                             renamed.name
                         )));
                     }

@@ -1,7 +1,7 @@
 //! One transform's stage.
 //!
-//! One side cuts batches into calls and hands them to idle workers. The other collects the results in the order in which
-//! they were handed out, so output order is input order, and a failure is reported only after all that came before it.
+//! One side cuts batches into calls and hands them to idle workers. The other collects the results in that same
+//! order, so output order is input order, and a failure is reported only after all that came before it.
 //! A shape is mapped only while no call is under way, and by every worker.
 
 mod collect;
