@@ -19,6 +19,7 @@ pub use text::Text;
 use toml::de::DeTable;
 
 use self::section::{Document, Item, Section};
+use crate::change::Stage;
 use crate::error::{Error, Result};
 
 pub const NO_TILDE: &str = "write ${HOME} in place of ~, which only a shell expands";
@@ -90,6 +91,15 @@ impl Config {
 
     pub fn plugins(&self) -> impl Iterator<Item = &PluginConfig> {
         self.transforms.iter().chain(&self.sinks)
+    }
+
+    pub fn has(&self, stage: &Stage) -> bool {
+        self.plugins().any(|plugin| plugin.stage() == *stage)
+    }
+
+    /// The last plugin after the first that keeps dead letters. A transform before it may have changed their keys.
+    pub fn later_keeper(&self) -> Option<&PluginConfig> {
+        self.plugins().skip(1).filter(|plugin| plugin.on_error == OnError::DeadLetter).last()
     }
 
     /// The socket on which a running pipeline answers.

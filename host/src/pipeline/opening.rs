@@ -11,7 +11,6 @@ use super::start::{self, epoch_after, first_record};
 use super::transform::{Onward, TransformStage};
 use super::{Pipeline, orders};
 use crate::checkpoint::{Checkpoint, Edit, PipelineRecord, Saved, SinkRecord, Watermark};
-use crate::config::OnError;
 use crate::error::{Error, Result};
 use crate::plugin::{KeyValues, TransformStart};
 use crate::source::{Landing, Relocation};
@@ -81,7 +80,7 @@ impl Pipeline {
     }
 
     async fn open_transforms(&self, store: &Arc<Store>) -> Result<Vec<TransformStage>> {
-        let keeps_letters = self.config.plugins().skip(1).any(|later| later.on_error == OnError::DeadLetter);
+        let keeps_letters = self.config.later_keeper().is_some();
         let mut stages = Vec::new();
         for ((plugin, tables), live) in self.transforms.iter().zip(&self.transform_inputs).zip(&self.live.transforms) {
             let stored = plugin.profile.keeps_state.then(|| store.values(&plugin.config.name)).transpose()?;

@@ -49,7 +49,7 @@ pub fn exposed_letters(transforms: &[Arc<Plugin>]) -> impl Iterator<Item = Strin
 
 /// A letter holds the source's key, to read it again.
 pub fn exposed_keys(config: &Config, rehearsal: &Rehearsal) -> Option<String> {
-    let keeper = config.plugins().skip(1).filter(|plugin| plugin.on_error == OnError::DeadLetter).last()?;
+    let keeper = config.later_keeper()?;
     let table = rehearsal.outputs.iter().find(|shape| shape.key.iter().any(|id| shape.retyped.contains(id)))?;
     Some(format!(
         "a transform changes the key of {table}, but the {keeper} stores the source's own with its dead letters"

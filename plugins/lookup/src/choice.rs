@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tailrace_sdk::{Column, ColumnId, Failure, Level, Result, Shape, TableId, Tables, log};
+use tailrace_sdk::{Column, ColumnId, Failure, Level, Result, Shape, TableId, Tables, did_you_mean, log};
 
 pub struct Choice {
     tables: Tables,
@@ -78,7 +78,6 @@ fn by_name(slots: &[String], columns: &[Column]) -> Option<Vec<ColumnId>> {
 /// The first slot that is none of the columns, quoted and with the nearest name.
 fn first_missing(slots: &[String], columns: &[Column]) -> Option<String> {
     let slot = slots.iter().find(|slot| columns.iter().all(|column| column.name != **slot))?;
-    let nearest = columns.iter().min_by_key(|column| strsim::damerau_levenshtein(&column.name, slot));
-    let hint = nearest.map(|column| format!("; did you mean `{}`?", column.name)).unwrap_or_default();
+    let hint = did_you_mean(slot, columns.iter().map(|column| &column.name));
     Some(format!("`{slot}`{hint}"))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tailrace_sdk::{ColumnId, Failure, Level, Result, Shape, TableId, log};
+use tailrace_sdk::{ColumnId, Failure, Level, Result, Shape, TableId, did_you_mean, log};
 use wildmatch::WildMatch;
 
 type Identity = (TableId, ColumnId);
@@ -146,8 +146,7 @@ fn globs(key: &str, patterns: &[String], columns: &[(Identity, String)]) -> Resu
             log(Level::Warn, &format!("`{pattern}` matches no column so far"));
             continue;
         }
-        let nearest = qualified.or_else(|| names().min_by_key(|name| strsim::damerau_levenshtein(name, pattern)));
-        let hint = nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+        let hint = qualified.map_or_else(|| did_you_mean(pattern, names()), |name| did_you_mean(pattern, [name]));
         faults.push(format!("`{pattern}` matches no captured column{hint}"));
         first.get_or_insert(index);
     }

@@ -3,7 +3,7 @@
 mod template;
 mod union;
 
-use tailrace_sdk::{Failure, Result};
+use tailrace_sdk::{Failure, Result, did_you_mean};
 
 pub use crate::template::{Name, Template};
 pub use crate::union::Union;
@@ -14,7 +14,6 @@ pub fn check_column(key: &str, name: &str, owner: &str, known: &[String]) -> Res
         return Ok(());
     }
     let bare = name.rsplit('.').next().unwrap_or(name);
-    let nearest = known.iter().min_by_key(|column| strsim::damerau_levenshtein(column, bare));
-    let hint = nearest.map(|column| format!("; did you mean `{column}`?")).unwrap_or_default();
+    let hint = did_you_mean(bare, known);
     Err(Failure::bad_config(key, format!("`{name}` is no column of {owner}{hint}")))
 }

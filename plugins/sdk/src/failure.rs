@@ -40,3 +40,9 @@ impl From<Failure> for host::Failure {
         }
     }
 }
+
+/// "; did you mean …?" with the candidate nearest to a mistyped word, or nothing if there is none.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a String>) -> String {
+    let nearest = candidates.into_iter().min_by_key(|candidate| strsim::damerau_levenshtein(candidate, word));
+    nearest.map(|nearest| format!("; did you mean `{nearest}`?")).unwrap_or_default()
+}

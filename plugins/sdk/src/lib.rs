@@ -21,7 +21,7 @@ pub use bindings::tailrace::plugin::sink_host::SinkSetup;
 pub use bindings::tailrace::plugin::transform_host::TransformSetup;
 pub use bindings::tailrace::plugin::{net, state};
 pub use config::{Format, Plugin};
-pub use failure::{Failure, Result};
+pub use failure::{Failure, Result, did_you_mean};
 pub use sink::{Sink, SinkGuest};
 pub use tables::Tables;
 pub use transform::{Transform, TransformGuest};

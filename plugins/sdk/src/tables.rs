@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use wildmatch::WildMatch;
 
-use crate::{Failure, Level, Result, Shape, TableId, log};
+use crate::{Failure, Level, Result, Shape, TableId, did_you_mean, log};
 
 /// The tables that a transform works on, by globs on `schema.table`.
 pub struct Tables {
@@ -34,8 +34,7 @@ impl Tables {
             log(Level::Warn, &format!("`{pattern}` matches no table so far"));
             return Ok(());
         }
-        let nearest = qualified.or_else(|| names.iter().min_by_key(|name| strsim::damerau_levenshtein(name, pattern)));
-        let hint = nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+        let hint = qualified.map_or_else(|| did_you_mean(pattern, names), |name| did_you_mean(pattern, [name]));
         Err(Failure::bad_config(key, format!("`{pattern}` matches no table{hint}")))
     }
 

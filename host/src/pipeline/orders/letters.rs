@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::snapshots::{enqueue, progress_hint};
+use super::snapshots::{cancel_job, enqueue, progress_hint};
 use super::{Answer, moves};
 use crate::change::{Batch, Stage};
 use crate::checkpoint::{Edit, Letter, LetterChoice, Manner, Replay, Request, Saved};
@@ -70,7 +70,7 @@ pub(super) async fn replay(
     }
     let (mut requests, mut total, mut warnings) = (Vec::new(), 0, Vec::new());
     for (stage, (count, through)) in stages {
-        if config.plugins().all(|plugin| plugin.stage() != stage) {
+        if !config.has(&stage) {
             warnings.push(format!("the config has no {stage}, so {} can only be dropped", counted(count)));
         } else if let Some(Letter { row, .. }) = store.letters("", 1, |key| key == through)?.pop() {
             let manner = Manner { sink: stage.sink(), ..Manner::default() };
@@ -93,11 +93,7 @@ pub(super) async fn replay(
 pub(super) fn cancellation(saved: &Saved) -> (Vec<Edit>, Answer) {
     let requests = saved.requests.iter().filter(|(_, request)| request.replay.is_some());
     let mut edits: Vec<Edit> = requests.map(|(&number, _)| Edit::Request(number, None)).collect();
-    for (&id, job) in saved.jobs.iter().filter(|(_, job)| job.is_correcting() && !job.is_cancelled) {
-        let mut job = job.clone();
-        job.cancel();
-        edits.push(Edit::Job(id, Some(job)));
-    }
+    edits.extend(saved.jobs.iter().filter(|(_, job)| job.is_correcting() && !job.is_cancelled).map(cancel_job));
     if edits.is_empty() {
         return (edits, Answer { done: "there was no replay to cancel".into(), warnings: Vec::new() });
     }

@@ -80,6 +80,12 @@ pub(super) fn progress_hint(live: Option<&Live>) -> &'static str {
     if live.is_some() { "`tailrace status` shows its progress" } else { "it begins in the next run" }
 }
 
+pub(super) fn cancel_job((&id, job): (&TableId, &Job)) -> Edit {
+    let mut job = job.clone();
+    job.cancel();
+    Edit::Job(id, Some(job))
+}
+
 /// Cancels the snapshots and the replays for plugins that the config no longer has.
 pub fn cancel_orphans(saved: &Saved, config: &Config) -> Vec<Edit> {
     let is_gone = |sink: Option<&str>| {
@@ -89,15 +95,10 @@ pub fn cancel_orphans(saved: &Saved, config: &Config) -> Vec<Edit> {
     };
     let jobs = saved.jobs.iter().filter(|(_, job)| !job.is_cancelled && is_gone(job.sink()));
     let requests = saved.requests.iter().filter(|(_, request)| match &request.replay {
-        Some(replay) => config.plugins().all(|plugin| plugin.stage() != replay.stage),
+        Some(replay) => !config.has(&replay.stage),
         None => is_gone(request.manner.sink.as_deref()),
     });
-    let cancel = |(&id, job): (&TableId, &Job)| {
-        let mut job = job.clone();
-        job.cancel();
-        Edit::Job(id, Some(job))
-    };
-    jobs.map(cancel).chain(requests.map(|(&number, _)| Edit::Request(number, None))).collect()
+    jobs.map(cancel_job).chain(requests.map(|(&number, _)| Edit::Request(number, None))).collect()
 }
 
 pub(super) fn cancellation(globs: &[String], saved: &Saved) -> Result<(Vec<Edit>, Answer)> {
@@ -118,10 +119,8 @@ pub(super) fn cancellation(globs: &[String], saved: &Saved) -> Result<(Vec<Edit>
                  again"
             ));
         }
-        let mut job = job.clone();
-        job.cancel();
         tables.push(job.table.clone());
-        edits.push(Edit::Job(id, Some(job)));
+        edits.push(cancel_job((&id, job)));
     }
     for (&number, request) in &saved.requests {
         let (gone, kept): (Vec<_>, Vec<_>) =
