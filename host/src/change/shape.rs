@@ -58,7 +58,16 @@ pub struct Column {
     pub name: String,
     pub kind: Kind,
     pub source_type: String,
+    /// The nearest built-in type, if that is another. Empty where a transform has made the column.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_type: Option<String>,
     pub nullable: bool,
+}
+
+impl Column {
+    pub fn base_type(&self) -> &str {
+        self.base_type.as_ref().unwrap_or(&self.source_type)
+    }
 }
 
 /// A table's name, columns and key at one point of the stream.

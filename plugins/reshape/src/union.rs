@@ -14,17 +14,17 @@ pub struct Union {
 struct Member {
     name: String,
     kind: String,
-    /// `None` once two tables have differed in it.
-    source_type: Option<String>,
+    /// With its base type. `None` once two tables have differed in it.
+    source_type: Option<(String, String)>,
     nullable: bool,
 }
 
 impl Union {
     pub fn of(columns: impl IntoIterator<Item = Column>) -> Self {
-        let member = |Column { name, kind, source_type, nullable, .. }| Member {
+        let member = |Column { name, kind, source_type, base_type, nullable, .. }| Member {
             name,
             kind,
-            source_type: Some(source_type),
+            source_type: Some((source_type, base_type)),
             nullable,
         };
         Self { members: columns.into_iter().map(member).collect() }
@@ -62,8 +62,8 @@ impl Union {
         for Member { name, kind, source_type, nullable } in &self.members {
             let place = key.iter().position(|column| column == name);
             let id = shape.add_column(name, kind, *nullable && place.is_none());
-            if let Some(source_type) = source_type {
-                shape.set_source_type(id, source_type);
+            if let Some((source_type, base_type)) = source_type {
+                shape.set_source_type(id, source_type, base_type);
             }
             if let Some(place) = place {
                 ids[place] = Some(id);

@@ -16,6 +16,24 @@ pub mod transform {
     });
 }
 
+pub mod verifiable {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "verifiable",
+        pub_export_macro: true,
+        export_macro_name: "export_verifiable_world",
+        with: {
+            "tailrace:plugin/data@0.1.0": crate::bindings::tailrace::plugin::data,
+            "tailrace:plugin/host@0.1.0": crate::bindings::tailrace::plugin::host,
+            "tailrace:plugin/sink-host@0.1.0": crate::bindings::tailrace::plugin::sink_host,
+        },
+    });
+}
+
+pub mod mysql {
+    wit_bindgen::generate!({ path: "../../wit", world: "tailrace:mysql/imports" });
+}
+
 pub mod sink {
     wit_bindgen::generate!({
         path: "../../wit",

@@ -28,6 +28,10 @@ pub enum Format {
     #[default]
     Native,
     Pretty,
+    Debezium,
+    /// Debezium's, with the schema part.
+    DebeziumSchema,
+    Maxwell,
 }
 
 impl Format {
@@ -36,6 +40,9 @@ impl Format {
         match self {
             Self::Native => "native",
             Self::Pretty => "pretty",
+            Self::Debezium => "debezium",
+            Self::DebeziumSchema => "debezium-schema",
+            Self::Maxwell => "maxwell",
         }
     }
 }

@@ -10,18 +10,27 @@ mod failure;
 #[cfg(feature = "http")]
 pub mod http;
 mod instance;
+mod packed;
+mod read_back;
+mod server;
 mod sink;
 mod tables;
 mod transform;
 mod value;
 
-pub use bindings::tailrace::plugin::data::{Batch, Column, ColumnId, Encoded, Image, Op, Row, Shape, TableId, Value};
+pub use bindings::mysql::tailrace::mysql::client as mysql;
+pub use bindings::tailrace::plugin::data::{
+    Batch, Column, ColumnId, Encoded, Image, Message, Op, Row, Shape, TableId, Value,
+};
 pub use bindings::tailrace::plugin::host::{Description, Level, count, log};
 pub use bindings::tailrace::plugin::sink_host::SinkSetup;
 pub use bindings::tailrace::plugin::transform_host::TransformSetup;
 pub use bindings::tailrace::plugin::{net, state};
 pub use config::{Format, Plugin};
 pub use failure::{Failure, Result, did_you_mean};
+pub use packed::{Cell, Cells, Change, Changes};
+pub use read_back::{ReadBack, ReadBackGuest};
+pub use server::ServerUrl;
 pub use sink::{Sink, SinkGuest};
 pub use tables::Tables;
 pub use transform::{Transform, TransformGuest};
