@@ -51,7 +51,7 @@ pub fn servers_folder() -> PathBuf {
 }
 
 /// The folder whose `bin` has this kind's programs.
-pub fn installed(kind: Kind) -> PathBuf {
+pub fn installed(kind: impl fmt::Display) -> PathBuf {
     let prefix = servers_folder().join(kind.to_string());
     assert!(prefix.join(".installed").exists(), "no server in {}: run `tests/setup {kind}`", prefix.display());
     prefix

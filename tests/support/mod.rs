@@ -13,6 +13,7 @@ mod proxy;
 mod replay;
 mod run;
 mod server;
+pub mod service;
 mod session;
 pub mod workload;
 
@@ -25,7 +26,8 @@ pub use process::Scratch;
 pub use proxy::Proxy;
 pub use replay::Tables;
 pub use run::{Outcome, Run};
-pub use server::Server;
+pub use server::{Server, reserve_port};
+pub use service::{Service, program};
 pub use session::Session;
 
 /// Only a hang takes this long, however busy the machine.

@@ -16,7 +16,7 @@ use super::process::{Process, Scratch};
 use super::{Kind, Session, Tables, eventually, wait_until};
 
 /// A port that no other test gets, below those of outgoing connections, so it stays free while its server is down.
-fn reserve_port() -> u16 {
+pub fn reserve_port() -> u16 {
     static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| AtomicU16::new(fastrand::u16(15_000..31_000)));
     std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed))
         .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
