@@ -2,14 +2,24 @@
 //!
 //! The saved state is the file's length at the last flush. Whatever lies past that length at the next `open` was never
 //! acknowledged and will be sent again, so it is cut off, but only from a file that is provably the same one.
+//!
+//! A rotated file can't be cut, and the sink never learns when a flush is committed. So a rotation commits by itself:
+//! it first leaves a note with the watermark of the file's last line. An `open` that finds a note newer than its state
+//! finishes that rotation, empties the new file, and resumes from the note's watermark.
 
 mod output;
+mod rotation;
+mod state;
+
+use std::hash::{BuildHasher, RandomState};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tailrace_sdk::{Batch, Description, Failure, Format, Level, Plugin, Result, Sink, SinkSetup, export_sink, log};
 
 use crate::output::Output;
+use crate::rotation::{Limits, Rotate, now, rotated_name};
+use crate::state::{History, Note, State};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +28,8 @@ struct Config {
     path: String,
     #[serde(default)]
     format: Format,
+    /// Renames the file once it is full, and starts a new one.
+    rotate: Option<Rotate>,
 }
 
 impl Config {
@@ -26,23 +38,16 @@ impl Config {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct State {
-    length: u64,
-    /// A digest of the bytes just before `length`, which tells the file even after a copy to another disk.
-    ending: [u8; 32],
-    /// Tells the file while it is empty.
-    inode: (u64, u64),
-    /// How the lines past `length` begin, if they are this sink's.
-    openings: Vec<String>,
-}
-
 struct File {
     output: Output,
     format: Format,
+    limits: Limits,
     openings: Vec<String>,
     /// The length at the last flush.
     flushed: u64,
+    history: History,
+    /// That of the last flush, unless the host is known to have committed it.
+    watermark: Option<Vec<u8>>,
 }
 
 impl Plugin for File {
@@ -54,6 +59,7 @@ impl Plugin for File {
         if matches!(config.name(), "" | "." | "..") {
             return Err(Failure::bad_config("path", "must name a file, such as \"out/changes.jsonl\""));
         }
+        Limits::parse(config.rotate.as_ref())?;
         needs.needs_file(&config.path);
         Ok(())
     }
@@ -62,61 +68,119 @@ impl Plugin for File {
 impl Sink for File {
     fn open(config: Config, setup: &SinkSetup) -> Result<Self> {
         let output = Output::open(&config.path, config.name())?;
-        let openings = match config.format {
-            Format::Native => vec![format!(r#"{{"id":"{}"#, setup.id_prefix()), r#"{"id":null,"op":"schema""#.into()],
-            // Such lines don't say whose they are, so they are never cut.
-            _ => Vec::new(),
+        let note = output.read_note()?.and_then(|bytes| serde_json::from_slice::<Note>(&bytes).ok());
+        let rotated = note.as_ref().map_or(0, |note| note.full.history.rotated);
+        let mut file = Self {
+            output,
+            format: config.format,
+            limits: Limits::parse(config.rotate.as_ref())?,
+            openings: state::openings(config.format, &setup.id_prefix()),
+            flushed: 0,
+            history: History { instance: 0, began: now(), rotated },
+            watermark: None,
         };
-        let mut file = Self { output, format: config.format, openings, flushed: 0 };
-        if let Some(saved) = setup.state().and_then(|bytes| serde_json::from_slice::<State>(&bytes).ok()) {
-            if file.continues(&saved)? {
-                file.output.cut(saved.length)?;
-            } else if file.output.length() > 0 {
-                log(Level::Warn, &format!("{} is not as this sink left it; keeping all that it holds", config.path));
-            }
+        if let Some(saved) = setup.state().and_then(|bytes| serde_json::from_slice::<State>(&bytes).ok())
+            && !file.recover(saved, note)?
+            && file.output.length() > 0
+        {
+            log(Level::Warn, &format!("{} is not as this sink left it; keeping all that it holds", config.path));
         }
         file.output.end_line()?;
-        setup.set_state(&file.sync()?);
+        file.sync()?;
+        file.history.instance = RandomState::new().hash_one(now());
+        setup.set_state(&serde_json::to_vec(&State { resume_from: file.watermark.clone(), ..file.state()? })?);
+        if let Some(watermark) = &file.watermark {
+            setup.resume_from(watermark);
+        }
         setup.prefer_interval(0);
         Ok(file)
     }
 
     fn write(&mut self, batch: Batch) -> Result<()> {
+        let is_flushed = self.output.length() == self.flushed;
         // A new file's state must be committed before its first line, which takes a new `open`.
-        if self.output.length() == self.flushed {
+        if is_flushed {
             self.output.ensure_in_place()?;
         }
         self.output.ensure_whole(self.flushed)?;
+        if is_flushed && self.is_full() {
+            self.rotate()?;
+        }
+        if self.output.length() == 0 {
+            self.history.began = now();
+        }
         batch.encode(self.format.name()).pieces().try_for_each(|piece| self.output.append(&piece))
     }
 
-    fn flush(&mut self, _: &[u8]) -> Result<Vec<u8>> {
+    fn flush(&mut self, watermark: &[u8]) -> Result<Vec<u8>> {
         self.output.ensure_whole(self.flushed)?;
-        self.sync()
+        self.sync()?;
+        self.watermark = Some(watermark.into());
+        if self.is_full() && self.output.ensure_in_place().is_ok() {
+            self.rotate()?;
+        }
+        Ok(serde_json::to_vec(&self.state()?)?)
     }
 }
 
 impl File {
-    fn sync(&mut self) -> Result<Vec<u8>> {
+    fn sync(&mut self) -> Result<()> {
         self.output.sync()?;
         self.flushed = self.output.length();
-        let (ending, inode) = (self.output.ending(self.flushed)?, self.output.inode()?);
-        Ok(serde_json::to_vec(&State { length: self.flushed, ending, inode, openings: self.openings.clone() })?)
+        Ok(())
     }
 
-    /// Whether this is the file of `saved`, with nothing past its length but this sink's own lines.
-    fn continues(&self, saved: &State) -> Result<bool> {
-        let same = match saved.length {
-            0 => self.output.inode()? == saved.inode,
-            length => length <= self.output.length() && self.output.ending(length)? == saved.ending,
-        };
-        // After a power cut, a file can have zeros where its last writes were. And no pipeline has acknowledged an
-        // event whose line is torn.
-        let is_own = |line: &[u8], torn: bool| {
-            let fits = |opening: &str| opening.bytes().zip(line).all(|(wanted, &found)| found == wanted || found == 0);
-            line[0] == 0 || saved.openings.iter().any(|opening| fits(opening)) || torn && fits(r#"{"id":""#)
-        };
-        Ok(same && self.output.all_lines(saved.length, is_own)?)
+    fn state(&self) -> Result<State> {
+        let (length, openings, history) = (self.flushed, self.openings.clone(), self.history);
+        let (ending, inode) = (self.output.ending(length)?, self.output.inode()?);
+        Ok(State { length, ending, inode, openings, history, resume_from: None })
+    }
+
+    fn is_full(&self) -> bool {
+        self.limits.are_reached(self.flushed, self.history.began)
+    }
+
+    /// All that was written is flushed.
+    fn rotate(&mut self) -> Result<()> {
+        // Names rise even if the clock goes back.
+        self.history.rotated = now().max(self.history.rotated + 1);
+        while self.output.has_neighbour(&rotated_name(self.output.name(), self.history.rotated))? {
+            self.history.rotated += 1;
+        }
+        let note = Note { full: self.state()?, watermark: self.watermark.clone() };
+        self.output.write_note(&serde_json::to_vec(&note)?)?;
+        let name = rotated_name(self.output.name(), self.history.rotated);
+        self.output.start_anew(&name)?;
+        self.flushed = 0;
+        Ok(())
+    }
+
+    /// Takes away what will be sent again. False if the file is not provably this sink's.
+    fn recover(&mut self, saved: State, note: Option<Note>) -> Result<bool> {
+        self.history.instance = saved.history.instance;
+        self.history.rotated = self.history.rotated.max(saved.history.rotated);
+        if let Some(Note { full, watermark }) = note.filter(|note| note.follows(&saved)) {
+            self.watermark = watermark;
+            if full.is_of(&self.output)? {
+                self.sync()?;
+                return self.rotate().map(|()| true);
+            }
+            return self.cut_own(&full, 0);
+        }
+        self.watermark.clone_from(&saved.resume_from);
+        if !saved.is_of(&self.output)? {
+            return Ok(false);
+        }
+        self.history.began = saved.history.began;
+        self.cut_own(&saved, saved.length)
+    }
+
+    fn cut_own(&mut self, state: &State, length: u64) -> Result<bool> {
+        let is_own = state.owns(&self.output, length)?;
+        if is_own {
+            self.output.cut(length)?;
+        }
+        Ok(is_own)
     }
 }
 

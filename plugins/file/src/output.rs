@@ -37,6 +37,10 @@ impl Output {
         Ok(Self { path: path.into(), name: name.into(), folder, file, length: stat.size, is_device })
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub fn length(&self) -> u64 {
         self.length
     }
@@ -121,6 +125,48 @@ impl Output {
             return Err(Failure::BufferLost(format!("{} was deleted or changed by another program", self.path)));
         }
         Ok(())
+    }
+
+    pub fn has_neighbour(&self, name: &str) -> Result<bool> {
+        match self.folder.stat_at(PathFlags::empty(), name) {
+            Err(ErrorCode::NoEntry) => Ok(false),
+            found => found.map(|_| true).map_err(self.failed("rotate")),
+        }
+    }
+
+    /// Gives the file another name, and goes on in a new one.
+    pub fn start_anew(&mut self, rotated: &str) -> Result<()> {
+        self.folder.rename_at(&self.name, &self.folder, rotated).map_err(self.failed("rotate"))?;
+        *self = Self::open(&self.path, &self.name)?;
+        Ok(())
+    }
+
+    fn note_name(&self) -> String {
+        format!(".{}.rotation", self.name)
+    }
+
+    pub fn read_note(&self) -> Result<Option<Vec<u8>>> {
+        match self.folder.open_at(PathFlags::empty(), &self.note_name(), OpenFlags::empty(), DescriptorFlags::READ) {
+            Err(ErrorCode::NoEntry | ErrorCode::NameTooLong) => Ok(None),
+            opened => {
+                let read = opened.and_then(|note| note.read(note.stat()?.size, 0));
+                read.map(|(bytes, _)| Some(bytes)).map_err(self.failed("read the rotation note of"))
+            }
+        }
+    }
+
+    /// Replaces the note in one step, durably.
+    pub fn write_note(&self, bytes: &[u8]) -> Result<()> {
+        let (draft, failed) = (format!("{}.new", self.note_name()), self.failed("rotate"));
+        let anew = OpenFlags::CREATE | OpenFlags::TRUNCATE;
+        let note = self.folder.open_at(PathFlags::empty(), &draft, anew, DescriptorFlags::WRITE).map_err(&failed)?;
+        let mut written = 0;
+        while written < bytes.len() {
+            written += note.write(&bytes[written..], written as u64).map_err(&failed)? as usize;
+        }
+        note.sync_data().map_err(&failed)?;
+        self.folder.rename_at(&draft, &self.folder, &self.note_name()).map_err(&failed)?;
+        self.folder.sync().map_err(failed)
     }
 
     fn failed(&self, action: &'static str) -> impl Fn(ErrorCode) -> Failure + '_ {

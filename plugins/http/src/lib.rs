@@ -24,7 +24,7 @@ const LONGEST_CALL: Duration = Duration::from_secs(20);
 struct Http {
     service: Service,
     lines: Lines,
-    /// The lines before this one are accepted or rejected.
+    /// The changes before this one are accepted or rejected.
     settled: usize,
     /// Where the halves that are still to go end, the nearest last.
     cuts: Vec<usize>,
@@ -66,10 +66,15 @@ impl Sink for Http {
         let (began, first) = (Instant::now(), self.settled);
         while self.settled < self.lines.count() {
             if self.settled > first && began.elapsed() > LONGEST_CALL {
-                let message = format!("it has settled {} of {} lines, by halves", self.settled, self.lines.count());
+                let message = format!("it has settled {} of {} changes, by halves", self.settled, self.lines.count());
                 return Err(Failure::Retry { message, delay: Some(Duration::ZERO) });
             }
             let part = self.settled..self.cuts.last().copied().unwrap_or(self.lines.count());
+            if self.lines.is_blank(&part) {
+                self.settled = part.end;
+                self.cuts.pop();
+                continue;
+            }
             let occasion = self.occasion(&part);
             let response = self.service.post(&occasion, || self.lines.pieces(&part))?;
             match response.status() {

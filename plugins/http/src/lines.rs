@@ -1,4 +1,6 @@
-//! The changes since the last flush, as one run of numbered lines that stay in the host.
+//! The changes since the last flush, numbered in one run, and their lines, which stay in the host.
+//!
+//! A format may give a change no line, or two. Parts are ranges of changes, so that no cut parts the lines of one.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -18,7 +20,7 @@ pub struct Lines {
 
 struct Held {
     batch: Batch,
-    lines: Range<usize>,
+    changes: Range<usize>,
 }
 
 impl Lines {
@@ -27,13 +29,13 @@ impl Lines {
     }
 
     pub fn count(&self) -> usize {
-        self.batches.last().map_or(0, |held| held.lines.end)
+        self.batches.last().map_or(0, |held| held.changes.end)
     }
 
     pub fn push(&mut self, batch: Batch) {
-        let lines = self.count()..self.count() + batch.len() as usize;
-        if !lines.is_empty() {
-            self.batches.push(Held { batch, lines });
+        let changes = self.count()..self.count() + batch.len() as usize;
+        if !changes.is_empty() {
+            self.batches.push(Held { batch, changes });
         }
     }
 
@@ -42,41 +44,55 @@ impl Lines {
         self.batches.clear();
     }
 
-    pub fn reject(&self, line: usize, reason: &str) {
-        let Held { batch, lines } = &self.batches[self.index_of(line)];
-        batch.reject((line - lines.start) as u32, reason);
+    pub fn reject(&self, change: usize, reason: &str) {
+        let Held { batch, changes } = &self.batches[self.index_of(change)];
+        batch.reject((change - changes.start) as u32, reason);
     }
 
-    /// Whether the text of these lines has the id of a change.
+    /// Whether the text of these changes has the id of one.
     pub fn show_ids(&self, part: &Range<usize>) -> bool {
         // An announcement, which has no id, is a batch by itself. Asking for a long batch's ids would be costly.
-        let has_ids = |Held { batch, lines }: &Held| {
-            lines.len() > 1 || batch.ops() != [Op::Schema] || batch.ids().iter().any(|id| !id.is_empty())
+        let has_ids = |Held { batch, changes }: &Held| {
+            changes.len() > 1 || batch.ops() != [Op::Schema] || batch.ids().iter().any(|id| !id.is_empty())
         };
         self.format == Format::Native && self.batches[self.indexes(part)].iter().any(has_ids)
     }
 
-    /// The text of these lines, in pieces of at most 1 MiB.
+    pub fn is_blank(&self, part: &Range<usize>) -> bool {
+        self.spans(part).all(|(_, span)| span.is_empty())
+    }
+
+    /// The text of these changes, in pieces of at most 1 MiB.
     pub fn pieces(&self, part: &Range<usize>) -> impl Iterator<Item = Vec<u8>> + use<'_> {
-        let Range { start: from, end: to } = *part;
-        self.indexes(part).flat_map(move |index| {
-            let (lines, encoded) = (&self.batches[index].lines, self.encode(index));
-            let (start, end) = if from <= lines.start && lines.end <= to {
-                (0, encoded.size())
-            } else {
-                let ends = encoded.ends();
-                let offset = |line: usize| ends[..line - lines.start].last().copied().unwrap_or(0);
-                (offset(from.max(lines.start)), offset(to.min(lines.end)))
-            };
+        self.spans(part).flat_map(|(encoded, Range { start, end })| {
             (start..end).step_by(PIECE as usize).map(move |at| encoded.read(at, (end - at).min(PIECE) as u32))
         })
     }
 
-    fn index_of(&self, line: usize) -> usize {
-        self.batches.partition_point(|held| held.lines.end <= line)
+    /// Where the lines of these changes are, in each batch's encoding.
+    fn spans(&self, part: &Range<usize>) -> impl Iterator<Item = (Rc<Encoded>, Range<u64>)> + use<'_> {
+        let Range { start: from, end: to } = *part;
+        self.indexes(part).map(move |index| {
+            let (changes, encoded) = (&self.batches[index].changes, self.encode(index));
+            let span = if from <= changes.start && changes.end <= to {
+                0..encoded.size()
+            } else {
+                let (ends, origins) = (encoded.ends(), encoded.origins());
+                let offset = |change: usize| {
+                    let earlier = origins.partition_point(|&origin| changes.start + (origin as usize) < change);
+                    ends[..earlier].last().copied().unwrap_or(0)
+                };
+                offset(from)..offset(to)
+            };
+            (encoded, span)
+        })
     }
 
-    /// The batches that have lines of a part, which must not be empty.
+    fn index_of(&self, change: usize) -> usize {
+        self.batches.partition_point(|held| held.changes.end <= change)
+    }
+
+    /// The batches that have changes of a part, which must not be empty.
     fn indexes(&self, part: &Range<usize>) -> Range<usize> {
         self.index_of(part.start)..self.index_of(part.end - 1) + 1
     }

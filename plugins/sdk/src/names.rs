@@ -49,6 +49,20 @@ impl NameTemplate {
         self.fill_with(&clean(pipeline), &clean(&table.schema()), &clean(&table.name()))
     }
 
+    /// A `clean` that keeps letters, digits, `_` and `-`, and gives any other byte as `%XX` and no name as `%`. So two
+    /// names stay two, and none holds a separator or a wildcard.
+    pub fn escape(name: &str) -> String {
+        let mut escaped = String::from(if name.is_empty() { "%" } else { "" });
+        for character in name.chars() {
+            if character.is_alphanumeric() || matches!(character, '_' | '-') {
+                escaped.push(character);
+            } else {
+                escaped.extend(character.encode_utf8(&mut [0; 4]).bytes().map(|byte| format!("%{byte:02X}")));
+            }
+        }
+        escaped
+    }
+
     /// With these very values, as for a wildcard or to check the template's own text.
     pub fn fill_with(&self, pipeline: &str, schema: &str, table: &str) -> String {
         let texts = self.0.iter().map(|part| match part {

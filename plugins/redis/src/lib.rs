@@ -1,0 +1,88 @@
+//! Adds changes to Redis streams, or keeps each row as a hash. A logged change is applied exactly once.
+
+mod cache;
+mod client;
+mod config;
+mod layout;
+mod refusal;
+mod streams;
+mod writer;
+
+use tailrace_sdk::{Batch, Description, NameTemplate, Plugin, Result, Shape, Sink, SinkSetup, export_sink};
+
+use crate::cache::Cache;
+use crate::config::{Config, Mode};
+use crate::streams::Streams;
+use crate::writer::Writer;
+
+enum Target {
+    Streams(Streams),
+    Cache(Cache),
+}
+
+struct Redis {
+    writer: Writer,
+    target: Target,
+    pipeline: String,
+    template: NameTemplate,
+    /// Whether the open transaction has logged changes, and so can end only with a watermark.
+    has_logged: bool,
+}
+
+impl Plugin for Redis {
+    const NAME: &str = "redis";
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    type Config = Config;
+
+    fn review(config: &Config, needs: &Description) -> Result<()> {
+        config.template()?;
+        needs.needs_net(&config.server()?.place());
+        Ok(())
+    }
+}
+
+impl Sink for Redis {
+    fn open(config: Config, setup: &SinkSetup) -> Result<Self> {
+        let pipeline = setup.pipeline();
+        let key = format!("tailrace:{}:{}", NameTemplate::escape(&pipeline), NameTemplate::escape(&setup.name()));
+        let writer = Writer::connect(config.server()?, key)?;
+        setup.resume_from(&writer.watermark);
+        setup.prefer_interval(0);
+        let target = match config.mode {
+            Mode::Stream => Target::Streams(Streams::new(&config)),
+            Mode::Cache => Target::Cache(Cache::default()),
+        };
+        Ok(Self { writer, target, pipeline, template: config.template()?, has_logged: false })
+    }
+
+    fn learn(&mut self, table: Shape) -> Result<()> {
+        let name = self.template.fill(&self.pipeline, &table, NameTemplate::escape);
+        match &mut self.target {
+            Target::Streams(streams) => streams.learn(&table, name),
+            Target::Cache(cache) => cache.learn(&table, &name),
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, batch: Batch) -> Result<()> {
+        let before = batch.watermark_before();
+        if self.writer.is_large() && (before.is_some() || !self.has_logged) {
+            // The key already covers all earlier logged changes unless this transaction has some.
+            self.writer.commit(before.as_deref().filter(|_| self.has_logged))?;
+            self.has_logged = false;
+        }
+        self.has_logged |= before.is_some();
+        match &mut self.target {
+            Target::Streams(streams) => streams.write(&batch, &mut self.writer),
+            Target::Cache(cache) => cache.write(&batch, &mut self.writer),
+        }
+    }
+
+    fn flush(&mut self, watermark: &[u8]) -> Result<Vec<u8>> {
+        self.writer.commit(Some(watermark))?;
+        self.has_logged = false;
+        Ok(Vec::new())
+    }
+}
+
+export_sink!(Redis);
