@@ -4,8 +4,10 @@
 //! `cargo bench --bench benchmark -- [postgres|mysql] [ROWS] [--without-debezium]`
 //!
 //! With `--incremental`, it instead times the stream beside a snapshot on request. With `--lookup`, it times
-//! that transform with one worker and with many, and ROWS is for each worker.
+//! that transform with one worker and with many, and ROWS is for each worker. With `copy`, it times the `postgres` sink
+//! beside a subscription.
 
+mod copy;
 mod debezium;
 mod incremental;
 mod lookup;
@@ -27,14 +29,15 @@ use self::postgres::Postgres;
 use self::source::Source;
 use self::support::{OUTPUT, Pipeline};
 
-const USAGE: &str = "usage: [postgres|mysql] [--without-debezium|--incremental|--lookup] [ROWS]";
+const USAGE: &str = "usage: [postgres|mysql|copy] [--without-debezium|--incremental|--lookup] [ROWS]";
 
 fn main() {
     let (mut rows, mut on_mysql, mut with_debezium) = (None, false, true);
-    let (mut is_incremental, mut is_lookup) = (false, false);
+    let (mut is_incremental, mut is_lookup, mut is_copy) = (false, false, false);
     for word in std::env::args().skip(1) {
         match word.as_str() {
             "postgres" | "mysql" => on_mysql = word == "mysql",
+            "copy" => is_copy = true,
             "--without-debezium" => with_debezium = false,
             "--incremental" => is_incremental = true,
             "--lookup" => is_lookup = true,
@@ -45,7 +48,10 @@ fn main() {
     let source_with = |rows| -> Box<dyn Source> {
         if on_mysql { Box::new(Mysql::with_rows(rows)) } else { Box::new(Postgres::with_rows(rows)) }
     };
-    if is_lookup {
+    if is_copy {
+        assert!(!on_mysql, "copy runs on PostgreSQL only");
+        copy::compare(rows.unwrap_or(1_000_000));
+    } else if is_lookup {
         assert!(!on_mysql, "--lookup runs on PostgreSQL only");
         lookup::compare(rows.unwrap_or(500));
     } else if is_incremental {

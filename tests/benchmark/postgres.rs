@@ -3,7 +3,7 @@ use std::process::Command;
 use crate::source::Source;
 use crate::support::{Kind, Pipeline, Server, servers_folder};
 
-const SCHEMA: &str = "
+pub const SCHEMA: &str = "
     CREATE TABLE payments (
         id int8 PRIMARY KEY, account int4, state varchar(12), email varchar(80), amount numeric(12, 2), attempts int2,
         risk float8, memo text, made timestamp, settles date
@@ -17,6 +17,19 @@ const SCHEMA: &str = "
             date '2026-05-03'
         FROM generate_series(low, high) n
     $$";
+
+/// See [`Source::write_backlog`].
+pub fn mixed_backlog(rows: usize) -> String {
+    format!(
+        "DO $$ BEGIN FOR n IN 1..{rows} BY 10 LOOP
+            INSERT INTO payments SELECT * FROM made_up({rows} + n, {rows} + n + 3);
+            INSERT INTO disputes SELECT * FROM made_up(n, n + 1);
+            UPDATE payments SET state = 'settled' WHERE id BETWEEN n AND n + 2;
+            DELETE FROM payments WHERE id = n + 3;
+            COMMIT;
+        END LOOP; END $$"
+    )
+}
 
 pub struct Postgres(Server);
 
@@ -52,15 +65,7 @@ impl Source for Postgres {
     }
 
     fn write_backlog(&self, rows: usize) {
-        self.0.sql(&format!(
-            "DO $$ BEGIN FOR n IN 1..{rows} BY 10 LOOP
-                INSERT INTO payments SELECT * FROM made_up({rows} + n, {rows} + n + 3);
-                INSERT INTO disputes SELECT * FROM made_up(n, n + 1);
-                UPDATE payments SET state = 'settled' WHERE id BETWEEN n AND n + 2;
-                DELETE FROM payments WHERE id = n + 3;
-                COMMIT;
-            END LOOP; END $$"
-        ));
+        self.0.sql(&mixed_backlog(rows));
     }
 
     fn stream_floor(&self, place: &Pipeline) -> Command {
