@@ -1,4 +1,5 @@
-//! Each file in `tests/cases` must give its expected rows twice: by replaying the log, and from a fresh snapshot.
+//! Each file in `tests/cases` must give its expected rows twice: by replaying the log, and from a fresh snapshot. On
+//! most servers it must also give them in the copy that the sink of its own kind keeps, in a second database.
 //!
 //! A case has the headers `about`, `servers` (those that it runs on, which for PostgreSQL are a range) and, if it
 //! needs a server of its own, `options`. Its sections are `before`, any number of `change` (the pipeline is stopped
@@ -9,7 +10,7 @@ use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use crate::support::{Kind, Pipeline, Server, Tables};
+use crate::support::{Kind, OUTPUT, Pipeline, Server, Tables};
 
 struct Case {
     name: String,
@@ -64,7 +65,11 @@ impl Case {
         let expected = Tables::parse(expect);
 
         db.sql(&self.sections("before").collect::<String>());
+        let mirror = Mirror::beside(db, &name);
         let mut streamed = Pipeline::new(db);
+        if let Some(mirror) = &mirror {
+            streamed.sinks(&mirror.sinks());
+        }
         streamed.name(&name).source("tables", &tables).catch_up();
         for change in self.sections("change") {
             db.sql(change);
@@ -76,6 +81,64 @@ impl Case {
         fresh.name(&format!("{name}_fresh")).source("tables", &tables);
         fresh.source("start", "'snapshot'").source("snapshot", "{ chunk-rows = 2 }").command(&["run"]).succeeds();
         fresh.replay().abbreviated_as_in(expect).assert_same_as(&expected, "a snapshot");
+
+        if let Some(mirror) = &mirror {
+            mirror.tables(&expected).abbreviated_as_in(expect).assert_same_as(&expected, "the copy");
+            if matches!(kind, Kind::Postgres(18) | Kind::Mysql(84) | Kind::Mariadb) {
+                streamed.command(&["verify"]).succeeds();
+            }
+        }
+    }
+}
+
+/// The database that a case is copied to. It is on the case's own server, so the sink too meets its `options`.
+struct Mirror<'a> {
+    db: &'a Server,
+    name: String,
+    url: String,
+    is_destructive: bool,
+}
+
+impl<'a> Mirror<'a> {
+    fn beside(db: &'a Server, case: &str) -> Option<Self> {
+        let is_destructive = match db.kind() {
+            Kind::Postgres(15..=17) => return None,
+            kind => !matches!(kind, Kind::Postgres(14) | Kind::Mysql(80)),
+        };
+        let name = format!("{case}_copy");
+        db.sql(&format!("CREATE DATABASE {name}"));
+        let url = format!("{}/{name}", db.url().rsplit_once('/').unwrap().0);
+        Some(Self { db, name, url, is_destructive })
+    }
+
+    /// The usual sink, and the one that copies.
+    fn sinks(&self) -> String {
+        let Self { db, url, is_destructive, .. } = self;
+        let plugin = if db.kind().is_mysql() { "mysql" } else { "postgres" };
+        format!(
+            "[[sink]]\nplugin = 'file'\nconfig.path = '{OUTPUT}'
+             [[sink]]\nplugin = '{plugin}'\nconfig = {{ url = '{url}', destructive-ddl = {is_destructive} }}"
+        )
+    }
+
+    /// What a snapshot finds there, less the leftovers of a sink that may drop nothing.
+    fn tables(&self, expected: &Tables) -> Tables {
+        let mut reader = Pipeline::new(self.db);
+        let schema = if self.db.kind().is_mysql() { self.name.as_str() } else { "public" };
+        reader.name(&self.name).url(&self.url).source("start", "'snapshot'");
+        reader.source("tables", &format!("['{schema}.*']")).source("exclude", "['*._tailrace*']");
+        reader.command(&["run"]).succeeds();
+        let tables = Tables::replay_in(schema, &reader.read(OUTPUT));
+        if self.is_destructive { tables } else { tables.cut_down_to(expected) }
+    }
+}
+
+impl Drop for Mirror<'_> {
+    fn drop(&mut self) {
+        if self.db.kind().is_mysql() {
+            // Or each later case would read its tables' shapes. A failed case may have left a transaction prepared.
+            self.db.session().try_sql(&format!("SET lock_wait_timeout = 1; DROP DATABASE {}", self.name)).ok();
+        }
     }
 }
 

@@ -48,6 +48,15 @@ impl Tables {
         Self::new(self.0.into_iter())
     }
 
+    /// Only the tables and columns that `model` has.
+    pub fn cut_down_to(self, model: &Self) -> Self {
+        Self::new(self.0.into_iter().filter_map(|(name, rows)| {
+            let columns = to_row(model.0.get(&name)?.first()?);
+            let cut = |row: &Json| to_row(row).into_iter().filter(|(name, _)| columns.contains_key(name)).collect();
+            Some((name, rows.iter().map(cut).map(Json::Object).collect()))
+        }))
+    }
+
     /// Like `assert_eq!`, but shows only the first few rows that differ.
     #[track_caller]
     pub fn assert_same_as(&self, expected: &Self, origin: &str) {
