@@ -6,6 +6,7 @@ pub mod json;
 mod origin;
 mod parts;
 mod position;
+mod rekey;
 mod shape;
 mod stored;
 mod target;

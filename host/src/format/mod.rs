@@ -1,49 +1,169 @@
 //! The formats that a batch can be encoded in.
 
+mod debezium;
+mod maxwell;
 mod native;
 mod pretty;
+mod sql_type;
+mod templates;
+mod text;
 
-use crate::change::Batch;
+use std::sync::Arc;
 
-/// One message for each event, each ending in a line feed.
-#[derive(Default)]
-pub struct Messages {
-    pub bytes: Vec<u8>,
-    /// The offset just past each message.
-    pub ends: Vec<u64>,
+use crate::change::{Batch, Event, Op, TableId};
+
+/// What the formats of other tools say about where a change comes from.
+#[derive(Clone, Default)]
+pub struct Context {
+    pub pipeline: String,
+    /// The database in the source's URL.
+    pub database: String,
+    pub is_postgres: bool,
 }
 
-impl Messages {
-    fn end_message(&mut self) {
+/// Lines that each end in a line feed. A format may give an event none, or two.
+#[derive(Default)]
+pub struct Lines {
+    pub bytes: Vec<u8>,
+    /// The offset just past each line.
+    pub ends: Vec<u64>,
+    /// For each line, the index of its event.
+    pub origins: Vec<u32>,
+}
+
+impl Lines {
+    fn end_line(&mut self, origin: usize) {
         self.bytes.push(b'\n');
         self.ends.push(self.bytes.len() as u64);
+        self.origins.push(origin as u32);
+    }
+}
+
+/// A change as a broker takes it.
+pub struct Message {
+    /// The index of the event that it was made from.
+    pub origin: u32,
+    pub op: Op,
+    pub table: TableId,
+    pub id: String,
+    pub key: Option<Vec<u8>>,
+    pub value: Vec<u8>,
+    pub headers: Vec<(String, String)>,
+}
+
+/// Each event's key, where it has one.
+type Keys = Vec<Option<Vec<u8>>>;
+
+#[derive(Clone, Copy)]
+enum Format {
+    Native,
+    Pretty,
+    Debezium { with_schema: bool },
+    Maxwell,
+}
+
+impl Format {
+    fn named(name: &str) -> Result<Self, String> {
+        match name {
+            "native" => Ok(Self::Native),
+            "pretty" => Ok(Self::Pretty),
+            "debezium" => Ok(Self::Debezium { with_schema: false }),
+            "debezium-schema" => Ok(Self::Debezium { with_schema: true }),
+            "maxwell" => Ok(Self::Maxwell),
+            _ => Err(format!(
+                "there is no format `{name}`; the formats are native, pretty, debezium, debezium-schema and maxwell"
+            )),
+        }
+    }
+
+    fn is_debezium(self) -> bool {
+        matches!(self, Self::Debezium { .. })
     }
 }
 
 /// Encodes batches, and keeps what it has prepared for each table.
 #[derive(Default)]
 pub struct Encoder {
+    context: Arc<Context>,
     native: native::Native,
+    debezium: debezium::Debezium,
+    maxwell: maxwell::Maxwell,
 }
 
 impl Encoder {
-    pub fn encode(&mut self, format: &str, batch: &Batch) -> Result<Messages, String> {
-        let mut messages = Messages {
-            bytes: Vec::with_capacity(batch.size() + batch.events.len() * 256),
-            ends: Vec::with_capacity(batch.events.len()),
-        };
-        match format {
-            "native" => self.native.encode(batch, &mut messages),
-            "pretty" => pretty::encode(batch, &mut messages),
-            _ => return Err(format!("there is no format `{format}`; the formats are native and pretty")),
-        }
-        Ok(messages)
+    pub fn new(context: Arc<Context>) -> Self {
+        Self { context, ..Self::default() }
     }
 
-    /// Each event's key as a JSON object, where it has one.
-    pub fn keys(&mut self, batch: &Batch) -> Vec<Option<String>> {
-        self.native.keys(batch)
+    pub fn encode(&mut self, format: &str, batch: &Batch) -> Result<Lines, String> {
+        let format = Format::named(format)?;
+        let Some((split, origins)) = format.is_debezium().then(|| batch.split_key_changes()).flatten() else {
+            return Ok(self.lines(format, batch));
+        };
+        let mut lines = self.lines(format, &split);
+        lines.origins.iter_mut().for_each(|origin| *origin = origins[*origin as usize]);
+        Ok(lines)
     }
+
+    /// With `by_key`, an update that changes its key is a delete and an insert, as it always is for Debezium.
+    pub fn messages(&mut self, format: &str, by_key: bool, batch: &Batch) -> Result<Vec<Message>, String> {
+        let format = Format::named(format)?;
+        let split = (by_key || format.is_debezium()).then(|| batch.split_key_changes()).flatten();
+        let (batch, origins) = split.as_ref().map_or((batch, &[][..]), |(batch, origins)| (batch, origins.as_slice()));
+        let mut keys = self.keys(format, batch);
+        let bare_keys =
+            (format.is_debezium() && split.is_some()).then(|| self.keys(Format::Debezium { with_schema: false }, batch));
+        let lines = self.lines(format, batch);
+
+        let mut start = 0;
+        let message = |(&index, &end): (&u32, &u64)| {
+            let (at, line) = (index as usize, std::mem::replace(&mut start, end as usize)..end as usize - 1);
+            let event = &batch.events[at];
+            Message {
+                origin: origins.get(at).copied().unwrap_or(index),
+                op: event.op,
+                table: batch.shape(event).id,
+                id: batch.id(event),
+                key: keys[at].take(),
+                value: lines.bytes[line].to_vec(),
+                headers: Vec::from_iter(bare_keys.as_ref().and_then(|keys| debezium::header(at, origins, keys))),
+            }
+        };
+        Ok(lines.origins.iter().zip(&lines.ends).map(message).collect())
+    }
+
+    fn lines(&mut self, format: Format, batch: &Batch) -> Lines {
+        let mut lines = Lines {
+            bytes: Vec::with_capacity(batch.size() + batch.events.len() * 256),
+            ends: Vec::with_capacity(batch.events.len()),
+            origins: Vec::with_capacity(batch.events.len()),
+        };
+        match format {
+            Format::Native => self.native.encode(batch, &mut lines),
+            Format::Pretty => pretty::encode(batch, &mut lines),
+            Format::Debezium { with_schema } => self.debezium.encode(&self.context, with_schema, batch, &mut lines),
+            Format::Maxwell => self.maxwell.encode(&self.context, batch, &mut lines),
+        }
+        lines
+    }
+
+    fn keys(&mut self, format: Format, batch: &Batch) -> Keys {
+        match format {
+            Format::Native | Format::Pretty => self.native.keys(batch),
+            Format::Debezium { with_schema } => self.debezium.keys(&self.context, with_schema, batch),
+            Format::Maxwell => self.maxwell.keys(&self.context, batch),
+        }
+    }
+}
+
+/// A logged change's place in its transaction, from 0. Changes that are not delivered count too.
+fn ordinal(event: &Event) -> u64 {
+    (event.id.count / 2).saturating_sub(1)
+}
+
+/// Microseconds since 1970.
+fn now() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as i64)
 }
 
 /// RFC 3339 in UTC, without the fraction's trailing zeros.

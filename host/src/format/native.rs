@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::{Messages, timestamp};
+use super::templates::Templates;
+use super::text::close_object;
+use super::{Keys, Lines, timestamp};
 use crate::change::json::{write_string, write_value};
-use crate::change::{Batch, Cell, Column, Errand, Event, EventId, Kind, Op, Shape, TableId, Transaction};
+use crate::change::{Batch, Cell, Column, Errand, Event, EventId, Kind, Op, Shape, Transaction};
 
 #[derive(Default)]
 pub struct Native {
-    tables: FxHashMap<TableId, Arc<Template>>,
+    templates: Templates<Template>,
 }
 
 /// The text that all of a shape's events share.
@@ -25,11 +26,11 @@ struct Template {
 }
 
 impl Native {
-    pub fn encode(&mut self, batch: &Batch, messages: &mut Messages) {
-        let templates = self.templates(batch);
+    pub fn encode(&mut self, batch: &Batch, lines: &mut Lines) {
+        let templates = self.templates.of(batch, Template::new);
         let (mut ending, mut ending_of) = (Vec::new(), None);
-        for event in &batch.events {
-            let (out, template) = (&mut messages.bytes, &*templates[event.shape as usize]);
+        for (index, event) in batch.events.iter().enumerate() {
+            let (out, template) = (&mut lines.bytes, &*templates[event.shape as usize]);
             if event.id == EventId::NONE {
                 out.extend_from_slice(br#"{"id":null,"op":""#);
             } else {
@@ -58,29 +59,20 @@ impl Native {
                 out.extend_from_slice(br#","replayed":true"#);
             }
             out.push(b'}');
-            messages.end_message();
+            lines.end_line(index);
             if event.op == Op::Drop {
-                self.tables.remove(&template.shape.id);
+                self.templates.forget(&template.shape);
             }
         }
     }
 
-    pub fn keys(&mut self, batch: &Batch) -> Vec<Option<String>> {
-        let templates = self.templates(batch);
+    pub fn keys(&mut self, batch: &Batch) -> Keys {
+        let templates = self.templates.of(batch, Template::new);
         let key = |event: &Event| {
             let mut key = Vec::new();
-            let found = templates[event.shape as usize].write_key(&mut key, batch, event);
-            found.then(|| String::from_utf8_lossy(&key).into_owned())
+            templates[event.shape as usize].write_key(&mut key, batch, event).then_some(key)
         };
         batch.events.iter().map(key).collect()
-    }
-
-    fn templates(&mut self, batch: &Batch) -> Vec<Arc<Template>> {
-        let template = |shape: &Arc<Shape>| match self.tables.get(&shape.id) {
-            Some(known) if Arc::ptr_eq(&known.shape, shape) => known.clone(),
-            _ => self.tables.entry(shape.id).insert_entry(Arc::new(Template::new(shape))).get().clone(),
-        };
-        batch.shapes.iter().map(template).collect()
     }
 }
 
@@ -137,11 +129,7 @@ fn write_object<'a>(out: &mut Vec<u8>, batch: &Batch, fields: impl Iterator<Item
             None => out.extend_from_slice(b"null"),
         }
     }
-    match out.get_mut(start) {
-        Some(first_comma) => *first_comma = b'{',
-        None => out.push(b'{'),
-    }
-    out.push(b'}');
+    close_object(out, start);
 }
 
 fn write_transaction(out: &mut Vec<u8>, batch: &Batch, transaction: &Transaction) {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Messages, timestamp};
+use super::{Lines, timestamp};
 use crate::change::json::write_value;
 use crate::change::{Batch, Cell, Event, Kind, Op};
 
@@ -11,8 +11,8 @@ const DIM: &str = "\x1b[2m";
 const BOLD: &str = "\x1b[1m";
 const RESET: &str = "\x1b[0m";
 
-pub fn encode(batch: &Batch, messages: &mut Messages) {
-    for event in &batch.events {
+pub fn encode(batch: &Batch, lines: &mut Lines) {
+    for (index, event) in batch.events.iter().enumerate() {
         let colour = match event.op {
             Op::Insert => 32,
             Op::Update => 33,
@@ -28,8 +28,8 @@ pub fn encode(batch: &Batch, messages: &mut Messages) {
             printable(&batch.shape(event).to_string()),
             if event.op == Op::Schema { columns(batch, event) } else { values(batch, event) },
         );
-        messages.bytes.extend_from_slice(line.as_bytes());
-        messages.end_message();
+        lines.bytes.extend_from_slice(line.as_bytes());
+        lines.end_line(index);
     }
 }
 
