@@ -12,6 +12,7 @@ pub mod error;
 mod format;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
+mod mysql_client;
 mod pipeline;
 mod plugin;
 mod queue;

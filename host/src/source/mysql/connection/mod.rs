@@ -12,7 +12,7 @@ use std::time::Duration;
 
 pub use login::bytes;
 use mysql_async::prelude::Queryable;
-use mysql_async::{ClientIdentity, Conn, OptsBuilder, SslOpts};
+use mysql_async::{Conn, OptsBuilder};
 pub use refusal::{Refusal, lost, silent};
 use rustls::pki_types::CertificateDer;
 pub use wire::{Packet, Wire, checked, is_end};
@@ -20,12 +20,10 @@ pub use wire::{Packet, Wire, checked, is_end};
 use self::url::{Address, SslMode};
 use crate::config::SourceConfig;
 use crate::error::{Error, Result};
+use crate::mysql_client::{self, LONGEST_OPEN_PASSWORD};
 use crate::tls;
 
 pub const SILENCE: Duration = Duration::from_secs(15);
-/// What the RSA key of a server can encrypt.
-const LONGEST_OPEN_PASSWORD: usize = 213;
-const KEEPALIVE: Duration = Duration::from_secs(30);
 
 /// The settings that fix what queries mean and give, with text as it is stored, and lift the server's own time limits.
 /// A sink may stall for long, but a wait for a lock holds the stream up.
@@ -126,35 +124,13 @@ fn trusted(address: &Address) -> Result<Option<Vec<CertificateDer<'static>>>> {
 }
 
 fn options(address: &Address, secure: bool) -> Result<OptsBuilder> {
-    let options = OptsBuilder::default()
-        .ip_or_hostname(&address.host)
-        .tcp_port(address.port)
-        .socket(address.socket.as_ref().map(|path| path.to_string_lossy()))
-        .user(Some(&address.user))
-        .pass(Some(&address.password))
-        .enable_cleartext_plugin(address.is_private())
-        .prefer_socket(false)
-        .tcp_keepalive(Some(KEEPALIVE))
-        .max_allowed_packet(Some(1 << 30))
-        .connect_attribute("program_name", "tailrace");
+    let Address { host, port, user, password, .. } = address;
+    let options = mysql_client::options(host, *port, user, password, address.is_private())
+        .socket(address.socket.as_ref().map(|path| path.to_string_lossy()));
     if !secure {
         return Ok(options);
     }
-    let mut ssl = match trusted(address)? {
-        None => SslOpts::default().with_danger_accept_invalid_certs(true),
-        Some(roots) => SslOpts::default()
-            .with_disable_built_in_roots(true)
-            .with_root_certs(roots.iter().map(|root| root.to_vec().into()).collect()),
-    };
-    if address.ssl_mode == SslMode::VerifyCa {
-        // The library forgives a wrong name only if the error's text holds this word, which rustls no longer prints.
-        // It does print the name that was asked for, and checks that only once the issuer has passed.
-        ssl = ssl.with_danger_skip_domain_validation(true).with_danger_tls_hostname_override(Some("NotValidForName"));
-    }
-    if let Some((certificate, key)) = address.identity() {
-        // This names a file that can't be read, which the library does not.
-        tls::client_config(tls::Demands { trusted: None, check_name: false, identity: Some((certificate, key)) })?;
-        ssl = ssl.with_client_identity(Some(ClientIdentity::new(certificate.to_owned().into(), key.to_owned().into())));
-    }
-    Ok(options.ssl_opts(ssl))
+    let check_name = address.ssl_mode == SslMode::VerifyIdentity;
+    let demands = tls::Demands { trusted: trusted(address)?, check_name, identity: address.identity() };
+    Ok(options.ssl_opts(mysql_client::ssl_options(demands)?))
 }

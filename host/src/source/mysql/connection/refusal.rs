@@ -5,6 +5,7 @@ use std::io;
 use mysql_async::{DriverError, IoError};
 
 use crate::error::Error;
+use crate::mysql_client;
 
 /// An error with the server's number for it, or 0.
 #[derive(Debug)]
@@ -21,10 +22,7 @@ impl Refusal {
 
     pub fn new(code: u16, message: &str) -> Self {
         let error = match code {
-            // Too many connections, a shutdown, a killed query or connection, a network fault, a lock.
-            1040 | 1047 | 1053 | 1152 | 1158..=1161 | 1203 | 1205 | 1213 | 1226 | 1317 | 1927 | 3032 | 3169 | 4031 => {
-                Error::transient(message)
-            }
+            _ if mysql_client::is_passing(code) => Error::transient(message),
             // The account, its password or its grants.
             1044 | 1045 | 1049 | 1130 | 1142 | 1143 | 1227 | 1251 | 1698 | 1820 | 1862 | 3118 | 3159 | 4151 => {
                 Error::setup(message)
