@@ -20,3 +20,4 @@ mod source;
 mod store;
 mod throttle;
 mod tls;
+mod verify;

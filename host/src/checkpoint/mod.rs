@@ -11,7 +11,7 @@ use std::time::Instant;
 
 pub use job::{Job, Key, Mode, Range};
 pub use letter::{Letter, LetterChoice, LetterTally, Replay};
-pub use request::{Manner, Request, Requested};
+pub use request::{Corrections, Manner, Request, Requested};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 

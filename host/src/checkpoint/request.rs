@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Mode, Replay};
-use crate::change::TableId;
+use crate::change::{Kind, Shape, TableId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
@@ -15,6 +15,29 @@ pub struct Request {
     /// In place of tables.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
+    /// Only these keys of its one table are read. If they are no longer its keys, all of it is, in that manner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub corrections: Option<Corrections>,
+}
+
+/// Keys whose rows a sink has wrong. One that the source lacks gives a `delete`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Corrections {
+    /// By name, since the catalog's columns may lack the stream's ids.
+    columns: Vec<(String, Kind)>,
+    /// Values are as [`Kind::to_text`] gives them.
+    pub keys: Vec<Vec<String>>,
+}
+
+impl Corrections {
+    pub fn new(shape: &Shape, keys: Vec<Vec<String>>) -> Self {
+        let columns = shape.key.iter().filter_map(|&id| shape.column(id));
+        Self { columns: columns.map(|column| (column.name.clone(), column.kind)).collect(), keys }
+    }
+
+    pub fn fits(&self, shape: &Shape) -> bool {
+        !shape.key.is_empty() && self.columns == Self::new(shape, Vec::new()).columns
+    }
 }
 
 /// A table as the catalog had it at the request, which may be ahead of the stream.

@@ -3,6 +3,7 @@ use crate::config::Config;
 use crate::control;
 use crate::error::{Error, Result};
 use crate::pipeline::Pipeline;
+use crate::verify::Destination;
 
 /// How many tables are listed by name.
 const LISTED: usize = 20;
@@ -10,7 +11,10 @@ const LISTED: usize = 20;
 pub async fn execute(config: Config) -> Result<()> {
     let saved = control::saved(&config).await?;
     let mut pipeline = Pipeline::load(config).await?;
-    let survey = pipeline.inspect(&saved).await;
+    let mut survey = pipeline.inspect(&saved).await;
+    for sink in pipeline.sinks() {
+        survey.faults.extend(Destination::connect(sink, &saved).await.err());
+    }
 
     if !survey.server.is_empty() {
         say(format!("source: {}", survey.server));

@@ -11,6 +11,7 @@ mod snapshot;
 mod status;
 mod tail;
 mod teardown;
+mod verify;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -65,6 +66,8 @@ enum Command {
     /// List, replay or drop the rows that plugins have refused
     #[command(subcommand)]
     DeadLetters(dead_letters::Command),
+    /// Compare a database sink's tables with the source, and print the keys that differ
+    Verify(verify::Arguments),
     /// Print a database's changes, with no config, and leave nothing behind
     Tail(tail::Arguments),
     /// Drop the state of a stopped pipeline, and on PostgreSQL its slot and publication
@@ -87,6 +90,7 @@ impl Arguments {
             Command::Offsets(command) => offsets::execute(&config()?, command).await,
             Command::Snapshot(command) => snapshot::execute(&config()?, command).await,
             Command::DeadLetters(command) => dead_letters::execute(&config()?, command).await,
+            Command::Verify(arguments) => verify::execute(&config()?, arguments).await,
             Command::Tail(arguments) => tail::execute(arguments).await,
             Command::Teardown { yes } => teardown::execute(&config()?, *yes).await,
         }

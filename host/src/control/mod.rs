@@ -4,12 +4,14 @@
 //! command that changes a stopped pipeline, which tells a run or another such command to wait. The rest hold it for a
 //! moment, so everyone who finds it locked with no socket answering simply waits too.
 
+mod delivery;
 mod socket;
 mod status;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use delivery::Delivery;
 use serde::de::DeserializeOwned;
 pub use socket::Server;
 pub use status::Status;
@@ -39,6 +41,19 @@ pub async fn letters(config: &Config, choice: &LetterChoice, after: &str) -> Res
     let stopped = || Store::peek_letters(&config.state, after, |key| choice.includes(key));
     let request = Request::Letters { choice: choice.clone(), after: after.into() };
     reach(config, &request, stopped).await?.or_else(|running: Result<_>| running)
+}
+
+/// The committed state of a transform, from a state file that exists.
+pub async fn values(config: &Config, transform: &str) -> Result<Vec<(String, Arc<[u8]>)>> {
+    let stopped = || Store::open(&config.state)?.map(|store| store.values(transform)).transpose();
+    reach(config, &Request::Values(transform.into()), stopped).await?.or_else(|running: Result<_>| running)
+}
+
+/// Has a sink flush, and tells how far it has come. `None` if the pipeline is stopped.
+pub async fn flush(config: &Config, sink: &str) -> Result<Option<Delivery>> {
+    let stopped = || Store::peek(&config.state, Extent::WithoutTables);
+    let reached: Result<Saved, Result<Delivery>> = reach(config, &Request::Flush(sink.into()), stopped).await?;
+    reached.err().transpose()
 }
 
 /// Takes the state for this process alone.

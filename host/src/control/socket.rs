@@ -15,7 +15,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
-use super::Status;
+use super::{Delivery, Status};
 use crate::checkpoint::LetterChoice;
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -39,6 +39,10 @@ pub enum Request {
     /// The id of the process, if it is a run.
     Process,
     Order(Order),
+    /// Has the sink of this name flush, and tells how far it has come without waiting for that.
+    Flush(String),
+    /// The state of the transform of this name.
+    Values(String),
 }
 
 /// Answers until it is dropped.
@@ -117,6 +121,11 @@ async fn answer(mut client: UnixStream, subject: Arc<Subject>) -> io::Result<()>
         Request::State => serde_json::to_vec(&load(Extent::Whole)?)?,
         Request::Letters { choice, after } => {
             serde_json::to_vec(&store.letters(&after, usize::MAX, |key| choice.includes(key)))?
+        }
+        Request::Values(owner) => serde_json::to_vec(&store.values(&owner))?,
+        Request::Flush(sink) => {
+            let saved = load(Extent::WithoutTables)?;
+            serde_json::to_vec(&live.map(|live| Delivery::hurry(&sink, &saved, live)))?
         }
         Request::Process | Request::Order(_) if live.is_none() => b"null".into(),
         Request::Process => serde_json::to_vec(&std::process::id())?,

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 use super::gate::Gate;
@@ -30,6 +30,10 @@ pub struct StageLive {
     /// The commit time of a sink's oldest unflushed change, in microseconds since 1970; 0 if it has none.
     pub oldest_unflushed: AtomicI64,
     pub retries: AtomicU64,
+    /// A sink has flushed all that comes before this [`Place::transaction`](crate::change::Place).
+    pub delivered: AtomicU64,
+    /// Asks a sink to flush, whatever its interval.
+    pub hurry: Notify,
     /// For the host's own lines about it.
     pub(super) throttle: Throttle,
     /// The most rows for a transform's call, since a larger one met its `timeout`; 0 for no bound.

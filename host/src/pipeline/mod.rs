@@ -25,9 +25,10 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 pub use live::{Live, StageLive};
-pub use orders::{Answer, Move, Operator, Order};
+pub use orders::{Answer, Move, Operator, Order, Repair};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+pub use transform::Mapping;
 
 use self::commit::commit;
 use self::gate::Halt;
@@ -56,6 +57,15 @@ pub struct Pipeline {
     pub live: Arc<Live>,
 }
 
+/// What a command needs to take rows through the plugins by itself.
+pub struct Parts {
+    pub source: Box<dyn Source>,
+    pub transforms: Vec<Arc<Plugin>>,
+    pub sinks: Vec<Arc<Plugin>>,
+    /// Empty if no table was inspected.
+    pub transform_inputs: Vec<Arc<[Arc<Shape>]>>,
+}
+
 impl Pipeline {
     /// Loads the plugins. Their faults are kept for [`Self::inspect`], so that all can be reported together.
     pub async fn load(config: Config) -> Result<Self> {
@@ -80,6 +90,15 @@ impl Pipeline {
 
     pub fn plugins(&self) -> impl Iterator<Item = &Plugin> {
         self.transforms.iter().chain(&self.sinks).map(|plugin| &**plugin)
+    }
+
+    pub fn sinks(&self) -> &[Arc<Plugin>] {
+        &self.sinks
+    }
+
+    pub fn into_parts(self) -> Parts {
+        let Self { source, transforms, sinks, transform_inputs, .. } = self;
+        Parts { source, transforms, sinks, transform_inputs }
     }
 
     /// Tests the config against the state, the server and the plugins, and changes nothing.

@@ -7,7 +7,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::KeyValues;
-use crate::change::{Batch, Shape};
+use super::edits::Edits;
+use crate::change::{Batch, ColumnId, Shape};
 use crate::checkpoint::Watermark;
 use crate::error::{Error, Result};
 
@@ -17,6 +18,16 @@ pub trait Code: Send + Sync {
     async fn open_transform(&self, start: TransformStart) -> Result<Box<dyn Transform>, Fault>;
 
     async fn open_sink(&self, start: SinkStart) -> Result<(Box<dyn Sink>, SinkOpening), Fault>;
+
+    /// Connects to a sink's destination. `None` if the sink has no way to read it.
+    async fn read_back(&self, _start: SinkStart) -> Result<Option<Box<dyn ReadBack>>, Fault> {
+        Ok(None)
+    }
+
+    /// Whether it may use the network, so that a call may have effects, and may not give the same answer twice.
+    fn reaches_out(&self) -> bool {
+        false
+    }
 }
 
 #[async_trait]
@@ -25,6 +36,11 @@ pub trait Transform: Send {
 
     /// `outputs` has those of each of the batch's shapes. After a failure, `batch` has its changes as they were.
     async fn apply(&mut self, batch: &mut Arc<Batch>, outputs: Vec<Vec<Output>>) -> Result<(), Fault>;
+
+    /// Puts the rows in their output shapes without showing them to the plugin.
+    fn bypass(&self, batch: &mut Arc<Batch>, outputs: Vec<Vec<Output>>) -> Result<()> {
+        Edits::new(outputs, usize::MAX).finish(batch).map_err(|cause| Error::failure(cause.to_string()))
+    }
 }
 
 #[async_trait]
@@ -40,6 +56,19 @@ pub trait Sink: Send {
     async fn flush(&mut self, watermark: &Watermark) -> Result<Vec<u8>, Fault>;
 
     async fn close(&mut self) -> Result<(), Fault>;
+}
+
+/// What a sink's destination holds.
+#[async_trait]
+pub trait ReadBack: Send {
+    /// Starts on all the rows of a table. Returns those of its columns that the destination has.
+    async fn choose(&mut self, table: &Arc<Shape>) -> Result<Vec<ColumnId>, Fault>;
+
+    /// Starts over with the rows that have these keys, as [`Kind::to_text`](crate::change::Kind) gives their values.
+    async fn seek(&mut self, keys: &[Vec<String>]) -> Result<(), Fault>;
+
+    /// Empty at the end. Its values may not be of their columns' kinds, so it is not for an encoder or a plugin.
+    async fn next_rows(&mut self) -> Result<Batch, Fault>;
 }
 
 /// Where a plugin's rejected rows go, if the user keeps them.

@@ -10,10 +10,11 @@ use super::bindings::sink::{Sink, SinkPre};
 use super::bindings::transform::{Transform, TransformPre};
 use super::grants::Folders;
 use super::instance::{Instance, State};
+use super::read_back::ReadBackInstance;
 use super::report::{Counters, Description};
 use super::sink::SinkInstance;
 use super::transform::TransformInstance;
-use super::{Code, Compiler, Fault, SinkOpening, SinkStart, TransformStart};
+use super::{Code, Compiler, Fault, ReadBack, SinkOpening, SinkStart, TransformStart};
 use crate::config::{Allow, PluginConfig, Resolved, Role};
 use crate::error::{Error, Result};
 use crate::throttle::Throttle;
@@ -71,6 +72,15 @@ impl Code for Component {
     async fn open_sink(&self, start: SinkStart) -> Result<(Box<dyn super::Sink>, SinkOpening), Fault> {
         let (instance, opening) = SinkInstance::open(self, start).await?;
         Ok((Box::new(instance), opening))
+    }
+
+    async fn read_back(&self, start: SinkStart) -> Result<Option<Box<dyn ReadBack>>, Fault> {
+        let Some(instance) = ReadBackInstance::connect(self, start).await? else { return Ok(None) };
+        Ok(Some(Box::new(instance)))
+    }
+
+    fn reaches_out(&self) -> bool {
+        !self.granted.net.is_empty() || !self.granted.http.is_empty()
     }
 }
 

@@ -47,6 +47,21 @@ pub fn store(column: &Column, value: Value, data: &mut Vec<u8>) -> Result<Cell> 
     cell.ok_or_else(|| format_err!("a value does not fit the {} column `{}`", kind.name(), column.name))
 }
 
+/// For a value that is only compared, and so need not fit its column.
+pub fn store_unchecked(kind: Kind, value: Value, data: &mut Vec<u8>) -> Cell {
+    let text = match value {
+        Value::Absent => return Cell::ABSENT,
+        Value::Null => return Cell::NULL,
+        Value::Bytes(bytes) => return Cell::append(data, &bytes),
+        Value::Boolean(truth) => truth.to_string(),
+        Value::Integer(number) => number.to_string(),
+        Value::Unsigned(number) => number.to_string(),
+        Value::Float(number) => float_text(number, kind),
+        Value::Decimal(text) | Value::Text(text) | Value::Json(text) => text,
+    };
+    Cell::append(data, text.as_bytes())
+}
+
 fn store_text(kind: Kind, text: &str, data: &mut Vec<u8>) -> Option<Cell> {
     let mut append = |text: &str| Some(Cell::append(data, text.as_bytes()));
     match kind {

@@ -23,6 +23,7 @@ pub use outlet::Outlet;
 #[cfg(any(test, feature = "fuzz"))]
 pub use postgres::fuzz::pgoutput;
 use serde::de::DeserializeOwned;
+pub use snapshot::{TableReader, is_alike};
 use tokio::sync::watch;
 pub use undo::undo_renames;
 pub use warn::repeated_changes;
@@ -133,6 +134,12 @@ pub trait Source: Send {
 
     /// The captured tables that these globs name, unless a snapshot can't read them with this filter.
     async fn review(&mut self, globs: &[String], filter: Option<&str>) -> Result<Vec<Requested>>;
+
+    /// Reads one of a survey's tables apart from any stream, or says why it can't.
+    async fn table_reader(&mut self, shape: &Arc<Shape>) -> Result<Box<dyn TableReader>>;
+
+    /// A [`Place::transaction`] that a stream will reach, and that every commit so far lies before.
+    async fn head(&mut self) -> Result<u64>;
 
     /// Called before each session. A source that can go on from a log other than the checkpoint's says
     /// here where that checkpoint and these watermarks lie in it.

@@ -227,7 +227,8 @@ impl Job {
         if self.listed.len() > MOST_LISTED {
             self.listed.retain(in_doubt);
             if self.listed.len() > MOST_LISTED / 2 {
-                self.read_all_again();
+                // Only a `truncate` can stand in for the deletes that are still owed.
+                if self.unread_corrections().next().is_some() { self.start_over() } else { self.read_all_again() }
             }
         }
     }

@@ -75,7 +75,7 @@ pub(super) async fn replay(
         } else if let Some(Letter { row, .. }) = store.letters("", 1, |key| key == through)?.pop() {
             let manner = Manner { sink: stage.sink(), ..Manner::default() };
             let replay = Replay { stage, choice: choice.clone(), through, epoch: row.epoch, place: row.place };
-            requests.push(Request { tables: Vec::new(), manner, replay: Some(replay) });
+            requests.push(Request { tables: Vec::new(), manner, replay: Some(replay), corrections: None });
             total += count;
         }
     }

@@ -6,11 +6,13 @@
 
 mod letters;
 mod moves;
+mod repairs;
 mod snapshots;
 
 use std::sync::Arc;
 
 pub use moves::Move;
+pub use repairs::Repair;
 use serde::{Deserialize, Serialize};
 pub(super) use snapshots::cancel_orphans;
 
@@ -39,6 +41,7 @@ pub enum Order {
     CancelReplay,
     /// Drops dead letters.
     Discard(LetterChoice),
+    Repair(Repair),
 }
 
 /// What the user is told.
@@ -66,6 +69,7 @@ impl<'a> Operator<'a> {
             Order::Snapshot { globs, manner } => self.review(globs, manner, saved).await.map(drop),
             Order::Cancel { globs } => snapshots::cancellation(globs, saved).map(drop),
             Order::CancelReplay => Ok(()),
+            Order::Repair(repair) => self.review_repair(repair, saved).await.map(drop),
             // These are checked beforehand only where there is no state.
             Order::Replay(choice) | Order::Discard(choice) => letters::check(choice, &[], self.config),
         };
@@ -78,7 +82,7 @@ impl<'a> Operator<'a> {
         let saved = store.load(Extent::Whole)?;
         let needs_pause = match order {
             Order::Move(_) => true,
-            Order::Snapshot { .. } | Order::Replay(_) | Order::Discard(_) => false,
+            Order::Snapshot { .. } | Order::Replay(_) | Order::Discard(_) | Order::Repair(_) => false,
             Order::Cancel { globs } => !snapshots::cancellation(globs, &saved)?.0.is_empty(),
             Order::CancelReplay => !letters::cancellation(&saved).0.is_empty(),
         };
@@ -97,6 +101,7 @@ impl<'a> Operator<'a> {
             Order::CancelReplay => cancel(store, needs_pause, |saved| Ok(letters::cancellation(saved))).await,
             Order::Replay(choice) => letters::replay(choice, (store, &saved), self.config, live).await,
             Order::Discard(choice) => letters::discard(choice, (store, &saved), self.config).await,
+            Order::Repair(repair) => self.repair(repair, (store, &saved), live).await,
         };
         self.source.close().await;
         outcome

@@ -34,7 +34,7 @@ impl Operator<'_> {
             (_, Some(filter)) if filter.len() > LONGEST_FILTER => "--where is longer than the limit of 64 KiB".into(),
             (_, filter) => {
                 let tables = self.source.review(globs, filter).await?;
-                return Ok(Request { tables, manner: manner.clone(), replay: None });
+                return Ok(Request { tables, manner: manner.clone(), replay: None, corrections: None });
             }
         };
         Err(Error::setup(fault))

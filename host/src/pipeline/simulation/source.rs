@@ -1,13 +1,15 @@
 //! A source that cuts its parcels anywhere, and may lose its connection.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
 use super::world::{World, shape};
-use crate::change::{Cell, Lsn, Op, Reshape};
+use crate::change::{Cell, Lsn, Op, Reshape, Shape};
 use crate::checkpoint::{Checkpoint, Edit, Requested, Saved};
 use crate::config::Start;
 use crate::error::{Error, Result};
-use crate::source::{Jump, Landing, Reading, Source, Survey};
+use crate::source::{Jump, Landing, Reading, Source, Survey, TableReader};
 
 /// A position is the count of the transactions before it.
 pub struct Log(pub World);
@@ -74,6 +76,14 @@ impl Source for Log {
 
     async fn review(&mut self, _: &[String], _: Option<&str>) -> Result<Vec<Requested>> {
         unreachable!("the simulation gives no orders")
+    }
+
+    async fn table_reader(&mut self, _: &Arc<Shape>) -> Result<Box<dyn TableReader>> {
+        unreachable!("the simulation verifies nothing")
+    }
+
+    async fn head(&mut self) -> Result<u64> {
+        unreachable!("the simulation verifies nothing")
     }
 
     async fn teardown(&mut self, _: &Saved) -> Result<Vec<String>> {

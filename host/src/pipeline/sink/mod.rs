@@ -90,6 +90,7 @@ impl SinkStage {
         record.tables = plugin.config.tables.iter().map(|glob| glob.value.clone()).collect();
         let (outflow, opening) = Outflow::open(plugin, &mut record, letterbox.clone(), &live).await?;
         live.oldest_unflushed.store(0, Ordering::Relaxed);
+        live.delivered.store(record.watermark.place.transaction, Ordering::Relaxed);
         let search = live.search().clone().filter(|search| search.epoch == epoch);
         Ok(Self {
             plugin: plugin.clone(),
@@ -149,6 +150,11 @@ impl SinkStage {
             let flow = tokio::select! {
                 biased;
                 () = due => self.flush_with_waiting(&mut input, &mut ending).await?,
+                () = self.live.hurry.notified() => {
+                    stored(&mut self.storing).await;
+                    self.policy.want();
+                    self.flush_with_waiting(&mut input, &mut ending).await?
+                }
                 parcel = input.next() => match parcel {
                     Some(parcel) => self.take(parcel, &mut ending).await?,
                     None => break,
@@ -225,6 +231,7 @@ impl SinkStage {
     /// Nothing is unflushed.
     fn acknowledge(&mut self, has_flushed: bool) {
         self.record.watermark = self.next_watermark();
+        self.live.delivered.store(self.record.watermark.place.transaction, Ordering::Relaxed);
         let stored = (has_flushed || !self.is_committable).then(|| {
             let (stored, storing) = oneshot::channel();
             self.storing = Some(storing);

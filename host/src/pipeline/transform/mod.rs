@@ -13,12 +13,12 @@ mod worker;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
+pub use mapping::Mapping;
 pub use rehearsal::{Rehearsal, rehearse};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use self::collect::{Made, Step, collect};
-use self::mapping::Mapping;
 use self::portion::Portion;
 use self::worker::{Kit, Worker};
 use super::letters;

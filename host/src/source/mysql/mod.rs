@@ -44,7 +44,8 @@ use self::connection::{Connector, Refusal, Wire};
 use self::lookout::Lookout;
 use self::record::Record;
 use self::stream::Reader;
-use super::{Jump, Landing, Reading, Relocation, Source, Survey};
+use super::{Jump, Landing, Reading, Relocation, Source, Survey, TableReader};
+use crate::change::Shape;
 use crate::checkpoint::{Edit, Requested, Saved, Watermark};
 use crate::config::{Config, SourceConfig, Start};
 use crate::error::{Error, Result};
@@ -164,6 +165,15 @@ impl Source for Mysql {
 
     async fn review(&mut self, globs: &[String], filter: Option<&str>) -> Result<Vec<Requested>> {
         self.access().await?.review(&self.config.tables, globs, filter).await
+    }
+
+    async fn table_reader(&mut self, shape: &Arc<Shape>) -> Result<Box<dyn TableReader>> {
+        self.access().await?.review_reader(shape, self.config.snapshot).await
+    }
+
+    async fn head(&mut self) -> Result<u64> {
+        let access = self.access().await?;
+        Ok(access.catalog.head().await?.order())
     }
 
     async fn relocate(&mut self, saved: &Saved, watermarks: &[Watermark]) -> Result<Option<Relocation>> {

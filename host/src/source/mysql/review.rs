@@ -1,13 +1,18 @@
 //! Checks a request for a snapshot against the catalog.
 
+use std::sync::Arc;
+
 use super::Access;
 use super::catalog::Found;
 use super::schema::{Entry, Name, Schema};
+use super::snapshot::{Plan, TableScan};
 use super::sql;
+use crate::change::Shape;
 use crate::checkpoint::Requested;
-use crate::config::Selection;
+use crate::config::{Selection, SnapshotConfig};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::choice::{bad_filter, choose, filter_trials, keyless_filter};
+use crate::source::snapshot::{Scanner, TableReader, table_changed};
 
 impl Access {
     pub(super) async fn review(
@@ -41,6 +46,23 @@ impl Access {
             chosen.push(Requested { schema: name.database, name: name.table, estimated_rows, id: None, named_from });
         }
         Ok(chosen)
+    }
+
+    pub(super) async fn review_reader(
+        &self,
+        shape: &Arc<Shape>,
+        config: SnapshotConfig,
+    ) -> Result<Box<dyn TableReader>> {
+        let name = Name::of(shape);
+        let definition = match self.catalog.find(&name).await? {
+            Found::Entry(Entry::Table(definition)) => definition,
+            Found::Denied => return Err(Error::setup(format!("the account may not read {name}"))),
+            Found::Locked => return Err(Error::failure(format!("{name} is locked"))),
+            _ => return Err(table_changed(shape)),
+        };
+        let now = definition.shape(&name);
+        let scan = TableScan { access: self.clone(), plan: Plan::new(name, definition), locking: false };
+        Scanner::open(scan, shape, &now, config)
     }
 
     /// On a connection like a snapshot's own, which takes one statement at a time. `PREPARE` runs nothing.

@@ -32,8 +32,8 @@ use self::catalog::Catalog;
 use self::census::Watcher;
 use self::connection::{Connector, POOLER, Refusal, Wire};
 use self::stream::{Feedback, Reader};
-use super::{Jump, Landing, Reading, Source, Survey, WAYS_OUT, stored_record};
-
+use super::{Jump, Landing, Reading, Source, Survey, TableReader, WAYS_OUT, stored_record};
+use crate::change::Shape;
 use crate::checkpoint::{Checkpoint, Edit, Requested, Saved};
 use crate::config::{Config, SourceConfig, Start};
 use crate::error::{Error, ErrorKind, Result};
@@ -208,6 +208,15 @@ impl Source for Postgres {
 
     async fn review(&mut self, globs: &[String], filter: Option<&str>) -> Result<Vec<Requested>> {
         self.review_request(globs, filter).await
+    }
+
+    async fn table_reader(&mut self, shape: &Arc<Shape>) -> Result<Box<dyn TableReader>> {
+        self.review_reader(shape).await
+    }
+
+    async fn head(&mut self) -> Result<u64> {
+        let catalog = self.catalog().await?;
+        Ok(catalog.settled_head().await?.0)
     }
 
     async fn read(&mut self, reading: Reading) -> Result<()> {

@@ -1,12 +1,23 @@
 //! Checks a request for a snapshot against the catalog.
 
-use super::catalog::Entry;
-use super::snapshot::Plan;
+use std::sync::Arc;
+
+use super::catalog::{Catalog, Entry, Oid, Publication};
+use super::snapshot::{Plan, TableScan};
+use super::tracked::Table;
 use super::{Postgres, fitness};
+use crate::change::Shape;
 use crate::checkpoint::Requested;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::choice::{bad_filter, choose, filter_trials, keyless_filter};
 use crate::source::postgres::connection::Refusal;
+use crate::source::snapshot::{Scanner, TableReader, table_changed};
+
+fn check_readable(entry: &Entry, catalog: &Catalog, publication: &Publication) -> Result<()> {
+    let obstacle = fitness::obstacle(entry, catalog, publication).map(|(_, reason)| reason);
+    let thinned = || entry.thinned.then(|| fitness::thinned(&entry.quoted));
+    obstacle.or_else(|| fitness::unreadable(entry)).or_else(thinned).map_or(Ok(()), |fault| Err(Error::setup(fault)))
+}
 
 impl Postgres {
     pub(super) async fn review_request(&mut self, globs: &[String], filter: Option<&str>) -> Result<Vec<Requested>> {
@@ -18,10 +29,7 @@ impl Postgres {
         entries.retain(|entry| globs.contains(&entry.listed.full_name()) || obstacle(entry).is_none());
         let mut tables = Vec::new();
         for entry in choose(globs, entries, |entry| entry.listed.full_name())? {
-            let thinned = || entry.thinned.then(|| fitness::thinned(&entry.quoted));
-            if let Some(fault) = obstacle(&entry).or_else(|| fitness::unreadable(&entry)).or_else(thinned) {
-                return Err(Error::setup(fault));
-            }
+            check_readable(&entry, &catalog, &publication)?;
             if let Some(filter) = filter {
                 self.try_filter(&entry, filter).await?;
             }
@@ -36,6 +44,20 @@ impl Postgres {
             });
         }
         Ok(tables)
+    }
+
+    pub(super) async fn review_reader(&mut self, shape: &Arc<Shape>) -> Result<Box<dyn TableReader>> {
+        let catalog = self.catalog().await?;
+        let publication = catalog.publication().await?.unwrap_or_default();
+        let entry = catalog.entries(&[shape.id as Oid]).await?.pop().ok_or_else(|| table_changed(shape))?;
+        check_readable(&entry, &catalog, &publication)?;
+        let scan = TableScan {
+            connector: self.connector.clone(),
+            codecs: entry.columns().map(|column| column.info.codec.clone()).collect(),
+            charset: catalog.charset.clone(),
+            plan: Plan::new(&entry),
+        };
+        Scanner::open(scan, shape, &Table::from(&entry).shape, self.config.snapshot)
     }
 
     /// On a connection like a snapshot's own, so that names mean the same.

@@ -5,6 +5,7 @@
 mod pace;
 mod queue;
 mod read;
+mod reader;
 mod replay;
 mod turn;
 
@@ -13,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use read::{Outcome, Part, Rows, Scan, Task};
+pub use reader::{Scanner, TableReader, is_alike, table_changed};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -6,11 +6,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
+use super::replay::keys_of;
 use super::{Scan, Stream, Turns};
 use crate::change::TableId;
-use crate::checkpoint::{Job, Requested};
+use crate::checkpoint::{Corrections, Job, Requested};
 use crate::error::Result;
-use crate::source::roster::Roster;
+use crate::source::roster::{Roster, Table};
 
 /// How long a stream that has caught up waits for a table to become as the request found it.
 const GRACE: Duration = Duration::from_secs(3);
@@ -29,6 +30,12 @@ impl Queue {
 
 fn captured<D: Serialize + DeserializeOwned>(roster: &Roster<D>, table: &Requested) -> Option<TableId> {
     table.id.into_iter().chain(roster.holder(&table.schema, &table.name)).find(|&id| roster.captured(id).is_some())
+}
+
+/// The first request's keys and their table, if it is a repair.
+fn first_repair<D: Serialize + DeserializeOwned>(roster: &Roster<D>) -> Option<(&Corrections, &Table<D>)> {
+    let request = roster.requests().values().next()?;
+    Some((request.corrections.as_ref()?, roster.captured(captured(roster, request.tables.first()?)?)?))
 }
 
 impl<S: Scan> Turns<S> {
@@ -53,11 +60,16 @@ impl<S: Scan> Turns<S> {
         if roster.requests().first_key_value().is_some_and(|(_, request)| request.replay.is_some()) {
             return self.replay(stream, has_caught_up).await;
         }
-        let Some(request) =
-            self.is_ready(roster, outlet.place().transaction, has_caught_up).then(|| roster.take_request()).flatten()
-        else {
+        if !self.is_ready(roster, outlet.place().transaction, has_caught_up) {
             return Ok(Vec::new());
-        };
+        }
+        let mut keys = None;
+        if let Some((corrections, table)) = first_repair(stream.roster()) {
+            let Some(scan) = stream.scan(table) else { return Ok(Vec::new()) };
+            keys = keys_of(&corrections.keys, &table.shape, &scan).filter(|_| corrections.fits(&table.shape));
+        }
+        let (roster, outlet) = stream.parts();
+        let Some(request) = roster.take_request() else { return Ok(Vec::new()) };
         let mut started = Vec::new();
         for table in &request.tables {
             let Some((id, known)) = captured(roster, table).and_then(|id| Some((id, roster.table_mut(id)?))) else {
@@ -70,10 +82,17 @@ impl<S: Scan> Turns<S> {
                 );
                 continue;
             }
-            tracing::info!("taking the requested snapshot of {table}");
             T::set_cut(&mut known.detail, None);
-            let job = Job::requested(known.shape.to_string(), table.estimated_rows, &request.manner);
-
+            let job = match keys.take() {
+                Some(keys) => {
+                    tracing::info!(keys = keys.len(), "repairing {table}");
+                    Job::correcting(known.shape.to_string(), keys, request.manner.sink.clone())
+                }
+                None => {
+                    tracing::info!("taking the requested snapshot of {table}");
+                    Job::requested(known.shape.to_string(), table.estimated_rows, &request.manner)
+                }
+            };
             roster.set_job(id, Some(job));
             self.job_added(id, outlet.next_sequence());
             started.push(id);

@@ -69,6 +69,8 @@ pub struct Task {
     /// The range ends after so many rows that pass the filter, if the server finds them within [`Self::SEARCH_MS`].
     /// Otherwise all rows count, so that a filter without an index never holds the stream for long.
     pub is_searching: bool,
+    /// Whether it matters which logged changes the read saw. Knowing that can take locks.
+    pub needs_cut: bool,
     pub rows: Rows,
     /// The values of the keys that give a `delete` if no row has them.
     pub(super) sought: Vec<Vec<String>>,
@@ -161,8 +163,17 @@ impl Task {
     }
 }
 
+/// The literals for a key's values. `None` if they might not find its row.
+pub(super) fn literals(values: &[String], shape: &Shape, scan: &impl Scan) -> Option<Key> {
+    // Text that was invalid in its character set would find no row, and so delete one that is there.
+    let is_exact = values.iter().all(|text| !text.contains(char::REPLACEMENT_CHARACTER));
+    let mut data = Vec::new();
+    let cells = key_cells(shape, values, &mut data);
+    scan.key_of(shape, &cells, &data).filter(|_| is_exact)
+}
+
 /// A row that has only its key.
-pub(super) fn key_cells(shape: &Shape, values: &[String], data: &mut Vec<u8>) -> Vec<Cell> {
+fn key_cells(shape: &Shape, values: &[String], data: &mut Vec<u8>) -> Vec<Cell> {
     let mut cells = vec![Cell::ABSENT; shape.columns.len()];
     for (at, text) in shape.key_indexes().into_iter().zip(values) {
         cells[at] = Cell::append(data, &shape.columns[at].kind.to_bytes(text));

@@ -6,14 +6,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::read::key_cells;
+use super::read::literals;
 use super::{Scan, Stream, Turns};
-use crate::change::{Audience, Batch, Errand, Origin, Shape, TableId};
+use crate::change::{Audience, Batch, Errand, Shape, TableId};
 use crate::checkpoint::{Job, Key, Letter, Replay};
 use crate::error::Result;
 
 /// Each key's literals, with its values.
-type Keys = BTreeMap<Key, Vec<String>>;
+pub(super) type Keys = BTreeMap<Key, Vec<String>>;
 
 #[derive(Default)]
 pub struct Replaying {
@@ -27,15 +27,9 @@ pub struct Replaying {
     warned: BTreeSet<TableId>,
 }
 
-fn keys_of(origin: &Origin, shape: &Shape, scan: &impl Scan) -> Option<Keys> {
-    let key = |values: &Vec<String>| {
-        // Text that was invalid in its character set would find no row, and so delete one that is there.
-        let is_exact = values.iter().all(|text| !text.contains(char::REPLACEMENT_CHARACTER));
-        let mut data = Vec::new();
-        let cells = key_cells(shape, values, &mut data);
-        Some((scan.key_of(shape, &cells, &data).filter(|_| is_exact)?, values.clone()))
-    };
-    origin.fits(shape).then(|| origin.keys.iter().map(key).collect())?
+/// `None` unless each of them can be read again.
+pub(super) fn keys_of(keys: &[Vec<String>], shape: &Shape, scan: &impl Scan) -> Option<Keys> {
+    keys.iter().map(|values| Some((literals(values, shape, scan)?, values.clone()))).collect()
 }
 
 impl<S: Scan> Turns<S> {
@@ -108,7 +102,7 @@ impl<S: Scan> Turns<S> {
                 row.shape
             );
         }
-        match keys_of(&row.origin, &shape, &scan) {
+        match row.origin.fits(&shape).then(|| keys_of(&row.origin.keys, &shape, &scan)).flatten() {
             Some(own) => keys.entry(id).or_default().extend(own),
             None if self.replaying.warned.insert(id) => tracing::warn!(
                 "the replayed rows of {shape} can't be read again by a key, so they may outlive newer ones; \

@@ -146,6 +146,7 @@ impl<S: Scan> Turns<S> {
                 most_rows: self.most_rows(job, table.shape.key.is_empty() || self.swept.contains(&id)),
                 is_searching: filter.is_some() && !self.swept.contains(&id),
                 filter,
+                needs_cut: table.shape.key.is_empty(),
                 rows: Rows::default(),
                 sought,
                 audience: job.audience(),

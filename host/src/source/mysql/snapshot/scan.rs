@@ -108,8 +108,8 @@ impl TableScan {
     }
 
     async fn try_read(&self, task: &mut Task, wire: &mut Wire) -> Result<Outcome<Cut>, Refusal> {
-        let (codecs, is_keyless) = (self.codecs().await?, task.shape.key.is_empty());
-        let (seen, is_exact) = match (is_keyless, self.plan.definition.has_transactions()) {
+        let codecs = self.codecs().await?;
+        let (seen, is_exact) = match (task.needs_cut, self.plan.definition.has_transactions()) {
             (false, _) => wire.query("START TRANSACTION READ ONLY").await.map(|_| (0, true))?,
             (true, true) => (self.open_view(wire).await?, true),
             (true, false) => {

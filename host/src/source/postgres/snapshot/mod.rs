@@ -9,9 +9,9 @@ mod worker;
 pub use cut::Cut;
 pub use plan::Plan;
 use tokio::time::Instant;
+pub use worker::TableScan;
 
 use self::visibility::Visibility;
-use self::worker::TableScan;
 
 use super::stream::Log;
 use super::tracked::{Table, Tracked};
