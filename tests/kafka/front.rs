@@ -66,7 +66,11 @@ impl Front {
         for broker in cluster.brokers().split(',') {
             let listener = TcpListener::bind((HOST, 0)).unwrap();
             let broker_port = broker.rsplit_once(':').unwrap().1.parse().unwrap();
-            doors.push(Door { port: listener.local_addr().unwrap().port(), broker_port, connections: 0.into() });
+            doors.push(Door {
+                port: listener.local_addr().unwrap().port(),
+                broker_port,
+                connections: AtomicUsize::new(0),
+            });
             listeners.push(listener);
         }
         let shared = Arc::new(Shared { rules, doors, produced: Mutex::default(), closed: false.into() });

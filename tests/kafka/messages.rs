@@ -15,7 +15,7 @@ use crate::support::workload::{insert, shop};
 fn murmur2(key: &str) -> u32 {
     const MIX: u32 = 0x5bd1_e995;
     let word = |bytes: &[u8]| bytes.iter().rev().fold(0_u32, |word, &byte| (word << 8) | u32::from(byte));
-    let mut hash = 0x9747_b28c ^ key.len() as u32;
+    let mut hash = 0x9747_b28c_u32 ^ key.len() as u32;
     for bytes in key.as_bytes().chunks(4) {
         hash = if bytes.len() == 4 {
             let mixed = word(bytes).wrapping_mul(MIX);
