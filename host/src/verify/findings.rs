@@ -19,7 +19,8 @@ const BYTES_A_JOB: usize = 256 << 10;
 pub struct Findings {
     /// That the source has for it.
     pub rows: u64,
-    /// The table, or columns of it, that the destination does not have.
+    pub lacks_table: bool,
+    /// The names of the columns that the destination's table does not have.
     pub lacking: Vec<String>,
     pub differences: Vec<Difference>,
     /// Keys that changed too often to be compared.
@@ -35,7 +36,8 @@ pub struct Findings {
 }
 
 pub struct Difference {
-    pub(super) label: String,
+    /// The key, as a JSON object.
+    pub label: String,
     /// How many rows each side has under the key.
     in_source: u64,
     in_copy: u64,
@@ -49,16 +51,26 @@ impl From<Suspect> for Difference {
     }
 }
 
-impl fmt::Display for Difference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let word = match self.in_copy.cmp(&self.in_source) {
+impl Difference {
+    pub fn fault(&self) -> &'static str {
+        match self.in_copy.cmp(&self.in_source) {
             Ordering::Less => "missing",
             Ordering::Equal => "different",
             Ordering::Greater => "extra",
-        };
-        match self.in_copy.abs_diff(self.in_source) {
-            0 | 1 => write!(f, "{} {word}", self.label),
-            rows => write!(f, "{} {word} ({rows} rows)", self.label),
+        }
+    }
+
+    /// More than one only where rows can share a key.
+    pub fn rows(&self) -> u64 {
+        self.in_copy.abs_diff(self.in_source).max(1)
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.rows() {
+            1 => write!(f, "{} {}", self.label, self.fault()),
+            rows => write!(f, "{} {} ({rows} rows)", self.label, self.fault()),
         }
     }
 }
@@ -75,14 +87,12 @@ pub struct RepairPlan {
 impl Findings {
     /// `present` are the columns that the destination has.
     pub(super) fn new(target: &Target, present: &[ColumnId]) -> Self {
-        let absent = target.shape.columns.iter().filter(|column| !present.contains(&column.id));
-        let lacking = match present.is_empty() {
-            true => vec!["the table".into()],
-            false => absent.map(|column| format!("the column `{}`", column.name)).collect(),
-        };
+        let lacks_table = present.is_empty();
+        let absent = target.shape.columns.iter().filter(|column| !lacks_table && !present.contains(&column.id));
         Self {
             rows: 0,
-            lacking,
+            lacks_table,
+            lacking: absent.map(|column| column.name.clone()).collect(),
             differences: Vec::new(),
             restless: 0,
             unexamined: 0,
@@ -94,13 +104,13 @@ impl Findings {
     }
 
     pub fn differs(&self) -> bool {
-        !self.lacking.is_empty() || !self.differences.is_empty()
+        self.lacks_table || !self.lacking.is_empty() || !self.differences.is_empty()
     }
 
     fn why_not_by_keys(&self) -> Option<&'static str> {
         let is_unknown = |difference: &Difference| difference.source_keys.is_none();
         let reasons = [
-            (!self.lacking.is_empty(), "the destination lacks it, or a column of it"),
+            (self.lacks_table || !self.lacking.is_empty(), "the destination lacks it, or a column of it"),
             (self.differences.len() > MOST_LISTED, "so many keys differ"),
             (self.is_keyless, "it has no key"),
             (self.differences.iter().any(is_unknown), "some rows can't be found at the source by their keys"),

@@ -17,7 +17,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use findings::Findings;
+pub use findings::{Difference, Findings};
 pub use sides::Destination;
 
 use self::chain::{Chain, Recipe};
@@ -178,9 +178,7 @@ impl<'a> Verifier<'a> {
                 })
                 .await?;
             // A sink may make a table only at its first row.
-            if present.is_empty() && findings.rows == 0 {
-                findings.lacking.clear();
-            }
+            findings.lacks_table &= findings.rows > 0;
             return Ok(findings);
         }
 
