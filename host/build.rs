@@ -4,8 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const PLUGINS: [&str; 10] =
-    ["mask", "filter", "compute", "columns", "route", "outbox", "lookup", "file", "stdout", "http"];
+const TRANSFORMS: &[&str] = &["mask", "filter", "compute", "columns", "route", "outbox", "lookup"];
+const SINKS: &[&str] = &["file", "stdout", "http", "postgres", "mysql", "kafka", "nats", "redis", "parquet"];
 const TARGET: &str = "wasm32-wasip2";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -27,7 +27,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(&root).args(["build", "--profile", "plugin", "--target", TARGET, "--target-dir"]).arg(&folder);
-    cargo.args(PLUGINS.map(|name| format!("--package=tailrace-{name}")));
+    let plugins = [TRANSFORMS, SINKS].concat();
+    cargo.args(plugins.iter().map(|name| format!("--package=tailrace-{name}")));
     // These are meant for the host's target, or for clippy.
     for variable in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER"] {
         cargo.env_remove(variable);
@@ -36,9 +37,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Err("the bundled plugins did not build".into());
     }
 
-    for name in PLUGINS {
+    let mut entries = String::new();
+    for name in plugins {
         let built = folder.join(TARGET).join("plugin").join(format!("tailrace_{name}.wasm"));
         std::fs::copy(built, out.join(format!("{name}.wasm")))?;
+        entries += &format!("({name:?}, include_bytes!(\"{name}.wasm\")),\n");
     }
+    std::fs::write(out.join("bundled.rs"), format!("&[\n{entries}]"))?;
     Ok(())
 }

@@ -101,6 +101,11 @@ impl Watermark {
         Self { epoch, place: checkpoint.place, within: gtid.as_ref().and(checkpoint.within.clone()), gtid }
     }
 
+    /// As a sink is given it. Destinations store these, so every later version must read them.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("a watermark is plain data")
+    }
+
     /// Just past a logged event.
     pub fn after(batch: &Batch, event: &Event) -> Option<Self> {
         let transaction = batch.transaction(event);

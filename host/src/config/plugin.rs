@@ -41,6 +41,8 @@ pub struct Allow {
     pub net: Vec<String>,
     pub env: Vec<String>,
     pub stdout: bool,
+    /// The process's AWS credentials.
+    pub aws: bool,
 }
 
 /// The files for a plugin's connections.
@@ -165,24 +167,26 @@ impl fmt::Display for PluginConfig {
 
 impl Allow {
     fn read(item: &Item<'_>) -> Result<Located<Self>> {
-        let allow = item.section(&["dirs", "http", "net", "env", "stdout"])?;
+        let allow = item.section(&["dirs", "http", "net", "env", "stdout", "aws"])?;
         let list = |key| -> Result<Vec<String>> {
             Ok(allow.read(key, Item::strings)?.into_iter().flatten().map(|each| each.value).collect())
         };
-        let stdout = allow.read("stdout", Item::switch)?.unwrap_or(false);
+        let switch = |key| allow.read(key, Item::switch).map(|on| on.unwrap_or(false));
+        let (stdout, aws) = (switch("stdout")?, switch("aws")?);
         let (http, net) = (places(&allow, "http", false)?, places(&allow, "net", true)?);
-        Ok(item.locate(Self { dirs: list("dirs")?, http, net, env: list("env")?, stdout }))
+        Ok(item.locate(Self { dirs: list("dirs")?, http, net, env: list("env")?, stdout, aws }))
     }
 }
 
 fn places(allow: &Section<'_>, key: &str, needs_port: bool) -> Result<Vec<String>> {
     let place = |Located { value, at }: Located<String>| {
         let place = value.trim();
-        let port = place.rsplit_once(':').filter(|_| !place.ends_with(']')).map(|(_, port)| port.parse::<u16>());
-        if place.contains(['/', '@', '*', ' ']) || port.map_or(needs_port, |port| port.is_err()) {
-            return Err(
-                at.fault(format!("`allow.{key}` lists servers as \"host:port\", with no scheme, path or wildcard"))
-            );
+        // A cluster's servers name one another, so a byte stream's grant can be for a domain, or for any port.
+        let exact = if needs_port { place.strip_prefix("*.").unwrap_or(place).replace(":*", ":1") } else { place.into() };
+        let port = exact.rsplit_once(':').filter(|_| !exact.ends_with(']')).map(|(_, port)| port.parse::<u16>());
+        if exact.contains(['/', '@', '*', '?', ' ']) || port.map_or(needs_port, |port| port.is_err()) {
+            let wildcards = if needs_port { ", \"*.domain:port\" or \"host:*\", with no scheme or path" } else { ", with no scheme, path or wildcard" };
+            return Err(at.fault(format!("`allow.{key}` lists servers as \"host:port\"{wildcards}")));
         }
         Ok(place.into())
     };
@@ -197,6 +201,7 @@ impl fmt::Display for Allow {
             .filter(|(_, list)| !list.is_empty());
         let mut fields: Vec<String> = lists.map(|(key, list)| format!("{key} = {}", serde_json::json!(list))).collect();
         fields.extend(self.stdout.then(|| "stdout = true".into()));
+        fields.extend(self.aws.then(|| "aws = true".into()));
         write!(f, "allow = {{ {} }}", fields.join(", "))
     }
 }

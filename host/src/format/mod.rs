@@ -11,13 +11,17 @@ mod text;
 use std::sync::Arc;
 
 use crate::change::{Batch, Event, Op, TableId};
+use crate::config::Selection;
 
-/// What the formats of other tools say about where a change comes from.
+/// Where changes come from, as sinks and the formats of other tools are told.
 #[derive(Clone, Default)]
 pub struct Context {
     pub pipeline: String,
-    /// The database in the source's URL.
+    /// The source's `host:port`.
+    pub place: String,
+    /// The database in the source's URL, or empty.
     pub database: String,
+    pub tables: Selection,
     pub is_postgres: bool,
 }
 

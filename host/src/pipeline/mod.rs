@@ -70,10 +70,11 @@ impl Pipeline {
     /// Loads the plugins. Their faults are kept for [`Self::inspect`], so that all can be reported together.
     pub async fn load(config: Config) -> Result<Self> {
         let (source, compiler) = (source::for_config(&config)?, Compiler::new()?);
+        let context = Arc::new(source::context(&config)?);
         let (mut transforms, mut sinks, mut load_faults) = (Vec::new(), Vec::new(), Vec::new());
         for (entries, loaded) in [(&config.transforms, &mut transforms), (&config.sinks, &mut sinks)] {
             for entry in entries {
-                match Plugin::load(&compiler, entry, &config).await {
+                match Plugin::load(&compiler, entry, &config, &context).await {
                     Ok(plugin) => loaded.push(Arc::new(plugin)),
                     Err(fault) => load_faults.push(fault),
                 }

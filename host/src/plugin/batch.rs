@@ -10,10 +10,11 @@ use super::budget::Charge;
 use super::edits::Edits;
 use super::instance::State;
 use super::shape::ShapeHandle;
-use super::{Output, refusal, value};
+use super::{Output, packed, refusal, value};
 use crate::change::{Batch, Cell, ColumnId, Errand, Event, Image, Op, TableId};
+use crate::checkpoint::Watermark;
 use crate::error::Error;
-use crate::format::Messages;
+use crate::format::{Lines, Message};
 
 const MOST_MADE_TABLES: usize = 10_000;
 
@@ -21,16 +22,18 @@ pub struct BatchHandle {
     batch: Arc<Batch>,
     /// `None` in a sink.
     edits: Option<Edits>,
+    /// For the changes before it. `None` in a transform.
+    before: Option<Watermark>,
     _charge: Option<Charge>,
 }
 
 impl BatchHandle {
     pub fn editable(batch: &Arc<Batch>, edits: Edits) -> Self {
-        Self { batch: batch.clone(), edits: Some(edits), _charge: None }
+        Self { batch: batch.clone(), edits: Some(edits), before: None, _charge: None }
     }
 
-    pub fn keepable(batch: &Arc<Batch>, charge: Charge) -> Self {
-        Self { batch: batch.clone(), edits: None, _charge: Some(charge) }
+    pub fn keepable(batch: &Arc<Batch>, before: &Watermark, charge: Charge) -> Self {
+        Self { batch: batch.clone(), edits: None, before: Some(before.clone()), _charge: Some(charge) }
     }
 
     pub fn into_edits(self) -> Option<Edits> {
@@ -39,8 +42,7 @@ impl BatchHandle {
 }
 
 pub struct EncodedHandle {
-    batch: Arc<Batch>,
-    messages: Messages,
+    lines: Lines,
     _charge: Charge,
 }
 
@@ -116,6 +118,10 @@ impl HostBatch for State {
         self.each_event(&this, Batch::id)
     }
 
+    fn times(&mut self, this: Handle) -> Result<Vec<Option<i64>>> {
+        self.each_event(&this, |batch, event| batch.transaction(event).time)
+    }
+
     fn transaction_ends(&mut self, this: Handle) -> Result<Vec<u32>> {
         let batch = self.batch(&this)?;
         Ok((0..batch.events.len()).filter(|&index| batch.ends_transaction(index)).map(|index| index as u32).collect())
@@ -147,11 +153,33 @@ impl HostBatch for State {
         Ok(batch.events.iter().filter(|event| event.shape as usize == index).map(load).collect())
     }
 
+    fn pack(&mut self, this: Handle) -> Result<Vec<u8>> {
+        Ok(packed::pack(self.batch(&this)?))
+    }
+
     fn encode(&mut self, this: Handle, format: String) -> Result<Resource<EncodedHandle>> {
         let batch = self.batch(&this)?.clone();
-        let messages = self.encoder.encode(&format, &batch).map_err(wasmtime::Error::msg)?;
-        let charge = self.handles.charge(messages.bytes.capacity())?;
-        Ok(self.table.push(EncodedHandle { batch, messages, _charge: charge })?)
+        let lines = self.encoder.encode(&format, &batch).map_err(wasmtime::Error::msg)?;
+        let charge = self.handles.charge(lines.bytes.capacity())?;
+        Ok(self.table.push(EncodedHandle { lines, _charge: charge })?)
+    }
+
+    fn messages(&mut self, this: Handle, format: String, by_key: bool) -> Result<Vec<data::Message>> {
+        let batch = self.batch(&this)?.clone();
+        let convert = |Message { origin, op, table, id, key, value, headers }| {
+            data::Message { origin, op: OPS[op as usize].1, table, id, key, value, headers }
+        };
+        let messages = self.encoder.messages(&format, by_key, &batch).map_err(wasmtime::Error::msg)?;
+        Ok(messages.into_iter().map(convert).collect())
+    }
+
+    fn watermark_before(&mut self, this: Handle, row: u32) -> Result<Vec<u8>> {
+        let BatchHandle { batch, before, .. } = self.table.get(&this)?;
+        let before = before.clone().ok_or_else(|| format_err!("only a sink has a watermark"))?;
+        let event = batch.events.get(row as usize).ok_or_else(|| format_err!("the batch has no row {row}"))?;
+        let mut earlier = batch.events[..row as usize].iter().rev();
+        let last = earlier.find(|other| batch.place(other) != batch.place(event));
+        Ok(last.and_then(|last| Watermark::after(batch, last)).unwrap_or_default().max(before).to_bytes())
     }
 
     fn set_column(
@@ -216,20 +244,20 @@ impl HostBatch for State {
 
 impl HostEncoded for State {
     fn size(&mut self, this: Resource<EncodedHandle>) -> Result<u64> {
-        Ok(self.table.get(&this)?.messages.bytes.len() as u64)
+        Ok(self.table.get(&this)?.lines.bytes.len() as u64)
     }
 
     fn read(&mut self, this: Resource<EncodedHandle>, offset: u64, limit: u32) -> Result<Vec<u8>> {
-        let rest = self.table.get(&this)?.messages.bytes.get(usize::try_from(offset)?..).unwrap_or_default();
+        let rest = self.table.get(&this)?.lines.bytes.get(usize::try_from(offset)?..).unwrap_or_default();
         Ok(rest[..rest.len().min(limit as usize)].to_vec())
     }
 
     fn ends(&mut self, this: Resource<EncodedHandle>) -> Result<Vec<u64>> {
-        Ok(self.table.get(&this)?.messages.ends.clone())
+        Ok(self.table.get(&this)?.lines.ends.clone())
     }
 
-    fn keys(&mut self, this: Resource<EncodedHandle>) -> Result<Vec<Option<String>>> {
-        Ok(self.encoder.keys(&self.table.get(&this)?.batch))
+    fn origins(&mut self, this: Resource<EncodedHandle>) -> Result<Vec<u32>> {
+        Ok(self.table.get(&this)?.lines.origins.clone())
     }
 
     fn drop(&mut self, this: Resource<EncodedHandle>) -> Result<()> {

@@ -47,7 +47,8 @@ pub trait Transform: Send {
 pub trait Sink: Send {
     async fn learn(&mut self, shape: &Arc<Shape>) -> Result<(), Fault>;
 
-    async fn write(&mut self, batch: &Arc<Batch>) -> Result<(), Fault>;
+    /// `before` is the watermark for all that has been written so far.
+    async fn write(&mut self, batch: &Arc<Batch>, before: &Watermark) -> Result<(), Fault>;
 
     /// Whether it keeps so many batches that it must be flushed, however small they are.
     fn is_laden(&self) -> bool;

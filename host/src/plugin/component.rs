@@ -15,8 +15,9 @@ use super::report::{Counters, Description};
 use super::sink::SinkInstance;
 use super::transform::TransformInstance;
 use super::{Code, Compiler, Fault, ReadBack, SinkOpening, SinkStart, TransformStart};
-use crate::config::{Allow, PluginConfig, Resolved, Role};
+use crate::config::{Allow, PluginConfig, Resolved, Role, TlsFiles};
 use crate::error::{Error, Result};
+use crate::format::Context;
 use crate::throttle::Throttle;
 
 /// The versions of the interface that begin like this are loaded.
@@ -30,6 +31,8 @@ pub struct Component {
     pub throttle: Arc<Throttle>,
     pub folders: Folders,
     pub granted: Allow,
+    pub tls: TlsFiles,
+    pub context: Arc<Context>,
     pub keeps_state: bool,
     /// Of its config.
     pub schema: Value,

@@ -5,9 +5,10 @@ use std::path::{Component, Path, PathBuf};
 use wasmtime_wasi::cli::AsyncStdoutStream;
 use wasmtime_wasi::{FsPerms, WasiCtx};
 
-use super::http;
 use super::output::{Printed, Voice};
-use crate::config::{Allow, Config, NO_TILDE, PluginConfig};
+use super::trust::Trust;
+use super::{http, net};
+use crate::config::{Allow, Config, NO_TILDE, PluginConfig, TlsFiles};
 use crate::error::{Error, Result};
 
 /// A bundled plugin gets what its config needs. Any other gets its `allow`, which must cover that.
@@ -36,13 +37,14 @@ pub fn settle(
     // What is needed comes first, which is where a plugin with one folder looks for it.
     let is_allowed = |needed: &String| allow.dirs.iter().any(|dir| !bundled && is_within(needed, dir));
     let is_granted = |place: &String| allow.http.iter().any(|grant| http::covers(grant, place));
-    let is_reachable = |place: &String| allow.net.iter().any(|grant| grant.eq_ignore_ascii_case(place));
+    let is_reachable = |place: &String| allow.net.iter().any(|grant| net::covers(grant, place));
     let whole = Allow {
         dirs: needs.dirs.into_iter().filter(|dir| !is_allowed(dir)).chain(allow.dirs.clone()).collect(),
         http: needs.http.into_iter().filter(|place| !is_granted(place)).chain(allow.http.clone()).collect(),
         net: needs.net.into_iter().filter(|place| !is_reachable(place)).chain(allow.net.clone()).collect(),
         env: needs.env.into_iter().filter(|name| !allow.env.contains(name)).chain(allow.env.clone()).collect(),
         stdout: needs.stdout || allow.stdout,
+        aws: needs.aws || allow.aws,
     };
     if !bundled && whole != *allow {
         return Err(at.fault(format!(
@@ -50,6 +52,29 @@ pub fn settle(
         )));
     }
     Ok(whole)
+}
+
+/// `named` has the `ca`, `cert` and `key` that a plugin's own config names. Only a bundled plugin is taken at its word.
+pub fn tls_files(entry: &PluginConfig, named: [Option<String>; 3], bundled: bool, folder: &Path) -> Result<TlsFiles> {
+    let (mut files, at) = match entry.tls.clone() {
+        Some(tls) => (tls.value, tls.at),
+        None => (TlsFiles::default(), entry.settings.locate("")),
+    };
+    if !bundled && entry.tls.is_none() && named.iter().any(Option::is_some) {
+        let field = |(key, path): (&str, &Option<String>)| Some(format!("{key} = {}", serde_json::json!(path.as_ref()?)));
+        let fields: Vec<String> = ["ca", "cert", "key"].into_iter().zip(&named).filter_map(field).collect();
+        let line = format!("tls = {{ {} }}", fields.join(", "));
+        return Err(at.fault(format!("the {entry} needs files for TLS. If you trust it, give it this line:\n{line}")));
+    }
+    let [ca, certificate, key] = named.map(|path| path.filter(|_| bundled).map(|path| folder.join(path)));
+    if certificate.is_some() != key.is_some() {
+        return Err(at.fault(format!("the {entry} needs a client's certificate and its key together")));
+    }
+    (files.ca, files.identity) = (ca.or(files.ca), certificate.zip(key).or(files.identity));
+    if files.ca.is_some() || files.identity.is_some() {
+        Trust::new(files.clone()).config().map_err(|fault| at.fault(fault))?;
+    }
+    Ok(files)
 }
 
 /// The real path of a file that a plugin will write, unless it can be seen that it must not or can't.

@@ -18,7 +18,7 @@ use super::{Fault, KeyValues, Letterbox, Trap, grants};
 use crate::change::TableId;
 use crate::config::{Allow, PluginConfig, Resolved};
 use crate::error::Error;
-use crate::format::Encoder;
+use crate::format::{Context, Encoder};
 
 /// Files, streams and the parts of HTTP messages. With their limit of 128 KiB, it also bounds headers.
 const MOST_WASI_HANDLES: usize = 2048;
@@ -28,6 +28,7 @@ pub struct State {
     pub table: ResourceTable,
     pub voice: Voice,
     pub counters: Counters,
+    pub context: Arc<Context>,
     pub encoder: Encoder,
     pub key_values: Option<KeyValues>,
     pub letterbox: Option<Arc<dyn Letterbox>>,
@@ -35,6 +36,7 @@ pub struct State {
     pub made_tables: FxHashSet<TableId>,
     /// Its `allow.net`.
     pub reachable: Vec<String>,
+    pub may_use_aws: bool,
     pub trust: Trust,
     pub most_memory: usize,
     /// What the host holds for the plugin's open handles.
@@ -80,7 +82,7 @@ impl Instance {
     ) -> Result<(Self, wasmtime::component::Instance), Error> {
         let config = plugin.config.clone();
         let voice = Voice::new(&config.name, &settings.secrets, plugin.throttle.clone());
-        let trust = Trust::new(config.tls.clone().unwrap_or_default().value);
+        let trust = Trust::new(plugin.tls.clone());
         let mut state = State {
             wasi: grants::wasi(granted, &plugin.folders, &voice).map_err(|error| error.within(&config))?,
             wasi_table: ResourceTable::new(),
@@ -88,11 +90,13 @@ impl Instance {
             sender: Sender::new(&granted.http, trust.clone(), voice.clone()),
             table: ResourceTable::new(),
             counters: plugin.counters.clone(),
-            encoder: Encoder::default(),
+            context: plugin.context.clone(),
+            encoder: Encoder::new(plugin.context.clone()),
             key_values: None,
             letterbox: None,
             made_tables: FxHashSet::default(),
             reachable: granted.net.clone(),
+            may_use_aws: granted.aws,
             most_memory: config.memory,
             batches: Budget::new(config.memory.saturating_add(config.flush.bytes)),
             connections: Budget::new(0),

@@ -10,18 +10,16 @@ use sha2::{Digest, Sha256};
 
 use super::component::{Component, link};
 use super::grants::{self, Folders};
-use super::trust::Trust;
 use super::{Code, Compiler, Counters};
-use crate::config::{Allow, Config, PluginConfig};
+use crate::config::{Allow, Config, PluginConfig, TlsFiles};
 use crate::error::{Result, did_you_mean};
+use crate::format::Context;
 
 const LARGEST_PLUGIN: u64 = 256 << 20;
 
-macro_rules! bundle {
-    ($($name:literal),*) => { &[$(($name, include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".wasm")))),*] };
-}
+/// Each plugin that build.rs lists, by its name.
 const BUNDLED: &[(&str, &[u8])] =
-    bundle!("mask", "filter", "compute", "columns", "route", "outbox", "lookup", "file", "stdout", "http");
+    include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 pub struct Plugin {
     pub config: Arc<PluginConfig>,
@@ -45,7 +43,7 @@ pub struct Profile {
 
 impl Plugin {
     /// Also has the plugin check its config. Nothing outside the compile cache is changed.
-    pub async fn load(compiler: &Compiler, entry: &PluginConfig, pipeline: &Config) -> Result<Self> {
+    pub async fn load(compiler: &Compiler, entry: &PluginConfig, pipeline: &Config, context: &Arc<Context>) -> Result<Self> {
         let refuse = |fault: String| entry.plugin.at.fault(format!("the plugin `{}` {fault}", entry.plugin.value));
         let wasm = find(&entry.plugin.value, &pipeline.folder).map_err(refuse)?;
         if let Some(pin) = &entry.sha256 {
@@ -54,9 +52,6 @@ impl Plugin {
                 return Err(pin.at.fault(format!("`{}` has the sha256 {digest}, not this one", entry.plugin.value)));
             }
         }
-        if let Some(tls) = &entry.tls {
-            Trust::new(tls.value.clone()).config().map_err(|fault| tls.at.fault(fault))?;
-        }
         let mut component = Component {
             linked: link(compiler, &wasm, entry.role).map_err(refuse)?,
             config: Arc::new(entry.clone()),
@@ -64,6 +59,8 @@ impl Plugin {
             throttle: Arc::default(),
             folders: Folders::new(pipeline),
             granted: Allow::default(),
+            tls: TlsFiles::default(),
+            context: context.clone(),
             keeps_state: false,
             schema: Value::Null,
         };
@@ -76,6 +73,7 @@ impl Plugin {
         }
         let bundled = matches!(wasm, Cow::Borrowed(_));
         component.granted = grants::settle(entry, about.needs, bundled, pipeline, compiler.cache.as_deref())?;
+        component.tls = grants::tls_files(entry, about.tls, bundled, &pipeline.folder)?;
         component.keeps_state = about.keeps_state;
         for dir in &component.granted.dirs {
             component.folders.find(dir).map_err(|fault| entry.allow.at.fault(fault))?;

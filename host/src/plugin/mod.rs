@@ -11,10 +11,13 @@ mod grants;
 mod http;
 mod instance;
 mod key_values;
+mod lent;
 mod load;
 mod net;
 mod output;
+mod packed;
 mod projection;
+mod read_back;
 mod report;
 mod shape;
 mod sink;
@@ -23,7 +26,7 @@ mod trust;
 mod value;
 
 pub use calls::{
-    Code, Fault, Letterbox, Output, Sink, SinkOpening, SinkStart, Transform, TransformStart, Trap, refusal,
+    Code, Fault, Letterbox, Output, ReadBack, Sink, SinkOpening, SinkStart, Transform, TransformStart, Trap, refusal,
 };
 pub use compile::Compiler;
 pub use key_values::KeyValues;

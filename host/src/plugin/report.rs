@@ -39,6 +39,8 @@ pub struct Description {
     pub schema: serde_json::Value,
     pub needs: Allow,
     pub files: Vec<String>,
+    /// `ca`, `cert` and `key`.
+    pub tls: [Option<String>; 3],
     pub keeps_state: bool,
     pub makes_tables: bool,
     pub hides_values: bool,
@@ -146,6 +148,24 @@ impl HostDescription for State {
 
     fn needs_net(&mut self, this: Resource<Description>, place: String) -> Result<()> {
         self.need(&this, place, |about| &mut about.needs.net)
+    }
+
+    fn needs_tls(
+        &mut self,
+        this: Resource<Description>,
+        ca: Option<String>,
+        certificate: Option<String>,
+        key: Option<String>,
+    ) -> Result<()> {
+        let files = [ca, certificate, key];
+        ensure!(files.iter().flatten().all(|path| path.len() <= LONGEST_NEED), "it states too long a path");
+        self.table.get_mut(&this)?.tls = files;
+        Ok(())
+    }
+
+    fn needs_aws(&mut self, this: Resource<Description>) -> Result<()> {
+        self.table.get_mut(&this)?.needs.aws = true;
+        Ok(())
     }
 
     fn needs_env(&mut self, this: Resource<Description>, name: String) -> Result<()> {

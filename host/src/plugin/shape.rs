@@ -113,14 +113,15 @@ impl HostShape for State {
     }
 
     fn columns(&mut self, this: Handle) -> Result<Vec<data::Column>> {
-        let convert = |Column { id, name, kind, source_type, nullable }| data::Column {
-            id,
-            name,
-            kind: Kind::name(kind),
-            source_type,
-            nullable,
+        let convert = |column: &Column| data::Column {
+            id: column.id,
+            name: column.name.clone(),
+            kind: column.kind.name(),
+            source_type: column.source_type.clone(),
+            base_type: column.base_type().into(),
+            nullable: column.nullable,
         };
-        Ok(self.shape(&this)?.columns.iter().cloned().map(convert).collect())
+        Ok(self.shape(&this)?.columns.iter().map(convert).collect())
     }
 
     fn key(&mut self, this: Handle) -> Result<Vec<ColumnId>> {
@@ -148,7 +149,8 @@ impl HostShape for State {
         while shape.index_of(id).is_some() {
             id = id.wrapping_add(1) | 1 << 31;
         }
-        shape.columns.push(Column { id, name, kind: parse_kind(&kind)?, source_type: kind, nullable });
+        let base_type = Some(String::new());
+        shape.columns.push(Column { id, name, kind: parse_kind(&kind)?, source_type: kind, base_type, nullable });
         Ok(id)
     }
 
@@ -171,13 +173,14 @@ impl HostShape for State {
         }
         let column = self.column_mut(&this, column, check_names(&[&kind])?)?;
         // The source's type may no longer hold the values, even if the kind is the same.
-        (column.kind, column.source_type) = (parse_kind(&kind)?, kind);
+        (column.kind, column.source_type, column.base_type) = (parse_kind(&kind)?, kind, Some(String::new()));
         Ok(())
     }
 
-    fn set_source_type(&mut self, this: Handle, column: ColumnId, source_type: String) -> Result<()> {
-        let bytes = source_type.len();
-        self.column_mut(&this, column, bytes)?.source_type = source_type;
+    fn set_source_type(&mut self, this: Handle, column: ColumnId, source: String, base: String) -> Result<()> {
+        let column = self.column_mut(&this, column, source.len() + base.len())?;
+        column.base_type = (base != source).then_some(base);
+        column.source_type = source;
         Ok(())
     }
 

@@ -15,6 +15,7 @@ use super::shape::ShapeHandle;
 use super::{Fault, Sink, SinkOpening, SinkStart};
 use crate::change::{Batch, Shape};
 use crate::checkpoint::Watermark;
+use crate::config::Resolved;
 
 /// A component can have 100,000 handles, and may keep several for each batch.
 const MOST_KEPT: usize = 20_000;
@@ -24,6 +25,19 @@ pub struct SinkSetup {
     saved: Option<Vec<u8>>,
     answer: SinkOpening,
     epoch: u64,
+    name: String,
+}
+
+impl SinkSetup {
+    pub fn new(plugin: &Component, start: &SinkStart, settings: &Resolved) -> Self {
+        Self {
+            config: settings.json.clone(),
+            saved: start.state.clone(),
+            answer: SinkOpening::default(),
+            epoch: start.epoch,
+            name: plugin.config.name.clone(),
+        }
+    }
 }
 
 pub struct SinkInstance {
@@ -33,10 +47,10 @@ pub struct SinkInstance {
 
 impl SinkInstance {
     pub async fn open(plugin: &Component, start: SinkStart) -> Result<(Self, SinkOpening), Fault> {
-        let (SinkStart { state: saved, epoch, letterbox }, settings) = (start, plugin.settings()?);
-        let setup = SinkSetup { config: settings.json.clone(), saved, epoch, answer: SinkOpening::default() };
+        let settings = plugin.settings()?;
+        let setup = SinkSetup::new(plugin, &start, &settings);
         let (mut instance, exports) = Instance::new(plugin, &plugin.granted, settings).await?;
-        instance.store.data_mut().letterbox = letterbox;
+        instance.store.data_mut().letterbox = start.letterbox;
         let world = World::new(&mut instance.store, &exports).map_err(|cause| instance.trapped(&cause))?;
         let setup = instance.lend(setup)?;
         let (guest, borrowed) = (world.tailrace_plugin_sink_plugin(), Resource::new_borrow(setup.rep()));
@@ -53,11 +67,11 @@ impl Sink for SinkInstance {
         self.instance.call(async |store| guest.call_learn(store, shape).await).await
     }
 
-    async fn write(&mut self, batch: &Arc<Batch>) -> Result<(), Fault> {
+    async fn write(&mut self, batch: &Arc<Batch>, before: &Watermark) -> Result<(), Fault> {
         let (guest, charge) =
             (self.world.tailrace_plugin_sink_plugin(), self.instance.store.data().batches.charge(batch.size()));
         let charge = charge.map_err(|cause| self.instance.trapped(&cause))?;
-        let batch = self.instance.lend(BatchHandle::keepable(batch, charge))?;
+        let batch = self.instance.lend(BatchHandle::keepable(batch, before, charge))?;
         self.instance.call(async |store| guest.call_write(store, batch).await).await
     }
 
@@ -68,7 +82,7 @@ impl Sink for SinkInstance {
 
     async fn flush(&mut self, watermark: &Watermark) -> Result<Vec<u8>, Fault> {
         let guest = self.world.tailrace_plugin_sink_plugin();
-        let opaque = serde_json::to_vec(&watermark).expect("a watermark is plain data");
+        let opaque = watermark.to_bytes();
         self.instance.call(async |store| guest.call_flush(store, &opaque).await).await
     }
 
@@ -85,7 +99,14 @@ impl State {
     }
 }
 
-impl Host for State {}
+impl Host for State {
+    fn captures(&mut self, place: String, database: String, schema: String, table: String) -> wasmtime::Result<bool> {
+        let plain = |place: &str| place.to_lowercase().replace("127.0.0.1:", "localhost:").replace("[::1]:", "localhost:");
+        let source = &self.context;
+        let is_there = plain(&place) == plain(&source.place) && (!source.is_postgres || database == source.database);
+        Ok(is_there && source.tables.matches(&format!("{schema}.{table}")))
+    }
+}
 
 impl HostSinkSetup for State {
     fn config(&mut self, this: Resource<SinkSetup>) -> wasmtime::Result<String> {
@@ -94,6 +115,18 @@ impl HostSinkSetup for State {
 
     fn state(&mut self, this: Resource<SinkSetup>) -> wasmtime::Result<Option<Vec<u8>>> {
         Ok(self.table.get(&this)?.saved.clone())
+    }
+
+    fn pipeline(&mut self, _: Resource<SinkSetup>) -> wasmtime::Result<String> {
+        Ok(self.context.pipeline.clone())
+    }
+
+    fn name(&mut self, this: Resource<SinkSetup>) -> wasmtime::Result<String> {
+        Ok(self.table.get(&this)?.name.clone())
+    }
+
+    fn source(&mut self, _: Resource<SinkSetup>) -> wasmtime::Result<String> {
+        Ok(if self.context.is_postgres { "postgres" } else { "mysql" }.into())
     }
 
     fn id_prefix(&mut self, this: Resource<SinkSetup>) -> wasmtime::Result<String> {
@@ -105,7 +138,8 @@ impl HostSinkSetup for State {
     }
 
     fn resume_from(&mut self, this: Resource<SinkSetup>, watermark: Vec<u8>) -> wasmtime::Result<()> {
-        let watermark = serde_json::from_slice(&watermark);
+        let watermark =
+            if watermark.is_empty() { Ok(Watermark::default()) } else { serde_json::from_slice(&watermark) };
         let watermark = watermark.map_err(|_| wasmtime::format_err!("its watermark is none that `flush` was given"))?;
         self.answer(&this, |answer| answer.watermark = Some(watermark))
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use rustls::ClientConfig;
 use rustls::pki_types::CertificateDer;
 
+use super::bindings::net::TlsCheck;
 use crate::config::TlsFiles;
 use crate::error::Result;
 use crate::tls::{self, Demands};
@@ -20,7 +21,7 @@ static SYSTEM_ROOTS: LazyLock<Vec<CertificateDer<'static>>> = LazyLock::new(|| {
 /// Each instance reads the files at its first connection, so a new one takes up a renewed certificate.
 #[derive(Clone)]
 pub struct Trust {
-    files: TlsFiles,
+    pub files: TlsFiles,
     config: Arc<OnceLock<Result<Arc<ClientConfig>>>>,
 }
 
@@ -29,14 +30,25 @@ impl Trust {
         Self { files, config: Arc::default() }
     }
 
+    pub fn roots(&self) -> Result<Vec<CertificateDer<'static>>> {
+        self.files.ca.as_ref().map_or_else(|| Ok(SYSTEM_ROOTS.clone()), |path| tls::certificates("CA", path))
+    }
+
+    pub fn demands(&self, check: TlsCheck) -> Result<Demands<'_>> {
+        Ok(Demands {
+            trusted: (check != TlsCheck::Nothing).then(|| self.roots()).transpose()?,
+            check_name: check == TlsCheck::IssuerAndName,
+            identity: self.files.identity.as_ref().map(|(certificate, key)| (&**certificate, &**key)),
+        })
+    }
+
+    /// Checks the issuer and the name.
     pub fn config(&self) -> Result<Arc<ClientConfig>> {
-        let read = || {
-            let own = self.files.ca.as_ref().map(|path| tls::certificates("CA", path)).transpose()?;
-            let identity = self.files.identity.as_ref().map(|(certificate, key)| (&**certificate, &**key));
-            let trusted = Some(own.unwrap_or_else(|| SYSTEM_ROOTS.clone()));
-            tls::client_config(Demands { trusted, check_name: true, identity }).map(Arc::new)
-        };
-        self.config.get_or_init(read).clone()
+        self.config.get_or_init(|| self.checking(TlsCheck::IssuerAndName)).clone()
+    }
+
+    pub fn checking(&self, check: TlsCheck) -> Result<Arc<ClientConfig>> {
+        tls::client_config(self.demands(check)?).map(Arc::new)
     }
 }
 

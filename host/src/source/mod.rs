@@ -31,6 +31,7 @@ pub use warn::repeated_changes;
 use crate::change::{Place, Position, Shape, TableId, Target};
 use crate::checkpoint::{Checkpoint, Edit, Letter, Replay, Request, Requested, Saved, Watermark};
 use crate::config::{Config, Start};
+use crate::format::Context;
 use crate::error::{Error, Result};
 
 const WAYS_OUT: &str = "Nothing was skipped. To read every table again, run `tailrace offsets reset --to initial`; \
@@ -166,6 +167,17 @@ pub fn for_config(config: &Config) -> Result<Box<dyn Source>> {
             Err(config.source.url.at.fault("`url` must begin with postgres://, postgresql://, mysql:// or mariadb://"))
         }
     }
+}
+
+/// What plugins and formats are told of the source.
+pub fn context(config: &Config) -> Result<Context> {
+    let (source, is_postgres) = (&config.source, url::scheme(&config.source)?.starts_with("postgres"));
+    let (place, database) = if is_postgres { postgres::locate(source)? } else { mysql::locate(source)? };
+    let tables = match is_postgres || database.is_empty() {
+        true => source.tables.clone(),
+        false => source.tables.clone().or_within(&database),
+    };
+    Ok(Context { pipeline: config.name.clone(), place, database, tables, is_postgres })
 }
 
 /// For the jobs that go on in another log, where their high marks and cuts mean nothing. `now` is in the old one.

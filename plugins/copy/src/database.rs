@@ -111,6 +111,8 @@ pub trait Database: Sized + 'static {
 
     fn review(config: &Config, needs: &Description) -> Result<()>;
     fn connect(config: &Config, source: Source) -> Result<Self>;
+    /// Whether the pipeline reads this very table.
+    fn is_captured(&self, name: &Name) -> bool;
     /// Becomes the only writer for `owner`, once any earlier one's work has been committed or undone.
     fn claim(&mut self, owner: &str) -> Result<()>;
 

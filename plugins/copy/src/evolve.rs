@@ -37,6 +37,10 @@ impl<D: Database> Evolver<D> {
             log(Level::Warn, &format!("{spec} is not copied, since {name} is this sink's `bookkeeping`"));
             return Ok(None);
         }
+        if self.database.is_captured(&name) {
+            let remedy = "name another database, or give the tables other names with `route` and `exclude` those";
+            return Err(Failure::bad_config("url", format!("names the source itself, which reads {name}; {remedy}")));
+        }
         let names = spec.columns.iter().map(|column| &column.name).chain([&name.schema, &name.table]);
         if let Some(long) = names.into_iter().find(|name| !D::takes_name(name)) {
             return Err(Failure::Fatal(format!(
@@ -59,7 +63,8 @@ impl<D: Database> Evolver<D> {
     pub fn drop_table(&mut self, spec: &Spec) -> Result<()> {
         let is_other = |record: &Record| record.epoch == self.epoch && record.spec.id != spec.id;
         let name = self.database.name_for(spec)?;
-        if self.recorded(spec).is_none() && self.books.records.get(&name).is_some_and(is_other) {
+        let is_replaced = self.recorded(spec).is_none() && self.books.records.get(&name).is_some_and(is_other);
+        if is_replaced || self.database.is_captured(&name) {
             return Ok(());
         }
         let Some((name, record, _)) = self.find(spec)?.filter(|(name, ..)| name != self.books.name()) else {

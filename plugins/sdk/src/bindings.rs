@@ -30,6 +30,14 @@ pub mod verifiable {
     });
 }
 
+pub mod aws {
+    wit_bindgen::generate!({ path: "../../wit", world: "tailrace:aws/imports" });
+}
+
+pub mod kafka {
+    wit_bindgen::generate!({ path: "../../wit", world: "tailrace:kafka/imports" });
+}
+
 pub mod mysql {
     wit_bindgen::generate!({ path: "../../wit", world: "tailrace:mysql/imports" });
 }

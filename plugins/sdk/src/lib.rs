@@ -10,6 +10,7 @@ mod failure;
 #[cfg(feature = "http")]
 pub mod http;
 mod instance;
+mod names;
 mod packed;
 mod read_back;
 mod server;
@@ -18,16 +19,19 @@ mod tables;
 mod transform;
 mod value;
 
+pub use bindings::aws::tailrace::aws::credentials as aws;
+pub use bindings::kafka::tailrace::kafka::client as kafka;
 pub use bindings::mysql::tailrace::mysql::client as mysql;
 pub use bindings::tailrace::plugin::data::{
     Batch, Column, ColumnId, Encoded, Image, Message, Op, Row, Shape, TableId, Value,
 };
 pub use bindings::tailrace::plugin::host::{Description, Level, count, log};
-pub use bindings::tailrace::plugin::sink_host::SinkSetup;
+pub use bindings::tailrace::plugin::sink_host::{SinkSetup, captures};
 pub use bindings::tailrace::plugin::transform_host::TransformSetup;
 pub use bindings::tailrace::plugin::{net, state};
 pub use config::{Format, Plugin};
 pub use failure::{Failure, Result, did_you_mean};
+pub use names::NameTemplate;
 pub use packed::{Cell, Cells, Change, Changes};
 pub use read_back::{ReadBack, ReadBackGuest};
 pub use server::ServerUrl;

@@ -160,7 +160,7 @@ impl Sink for Buffer {
         Ok(())
     }
 
-    async fn write(&mut self, batch: &Arc<Batch>) -> Result<(), Fault> {
+    async fn write(&mut self, batch: &Arc<Batch>, _: &Watermark) -> Result<(), Fault> {
         expect(self.shape.as_ref() == batch.shapes.first(), "a sink learns a shape before its rows")?;
         self.actor.world.call().await?;
         let kept = self.actor.reject(batch, &self.letterbox).await?.into_iter().map(|index| &batch.events[index]);

@@ -44,11 +44,11 @@ impl Outflow {
         Ok((Self { instance, retry, learnt: FxHashMap::default() }, opening))
     }
 
-    pub async fn write(&mut self, batch: &Arc<Batch>) -> Result<(), Fault> {
+    pub async fn write(&mut self, batch: &Arc<Batch>, before: &Watermark) -> Result<(), Fault> {
         for shape in batch.reshape.iter().map(|reshape| &reshape.previous).chain(&batch.shapes) {
             self.learn(shape).await.map_err(Fault::into_error)?;
         }
-        while self.retry.settle(self.instance.write(batch).await).await?.is_none() {}
+        while self.retry.settle(self.instance.write(batch, before).await).await?.is_none() {}
         for dropped in batch.events.iter().filter(|event| event.op == Op::Drop) {
             self.learnt.remove(&batch.shape(dropped).id);
         }

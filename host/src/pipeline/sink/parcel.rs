@@ -93,7 +93,7 @@ impl SinkStage {
             let part = batch.slice(range.start..range.start + rows);
             match self.search.is_some() {
                 true => self.write_searching(part, &mut progress).await?,
-                false => self.write(&part).await.map(|()| progress.pass(&part))?,
+                false => self.write(&part, &progress).await.map(|()| progress.pass(&part))?,
             }
         }
         self.policy.reached(&parcel.mark);
@@ -105,17 +105,24 @@ impl SinkStage {
         self.flush_if_due().await.map(ControlFlow::Continue)
     }
 
-    async fn write(&mut self, batch: &Arc<Batch>) -> Result<(), Fault> {
+    async fn write(&mut self, batch: &Arc<Batch>, progress: &Progress) -> Result<(), Fault> {
         if let Some(time) = batch.transactions.first().and_then(|transaction| transaction.time) {
             self.live.oldest_unflushed.compare_exchange(0, time, Ordering::Relaxed, Ordering::Relaxed).ok();
         }
         self.policy.written(batch, Instant::now());
         self.unflushed.add(batch);
-        self.outflow.write(batch).await?;
+        self.outflow.write(batch, &self.watermark_before(batch, progress)).await?;
         if self.outflow.is_laden() {
             self.policy.want();
         }
         Ok(())
+    }
+
+    /// `progress` has not passed the batch yet, but no longer counts it as pending.
+    fn watermark_before(&self, batch: &Batch, progress: &Progress) -> Watermark {
+        let Written { last, previous, .. } = &progress.written;
+        let goes_on = last.as_ref().is_some_and(|last| batch.place(&batch.events[0]) == Some(last.place));
+        if goes_on { previous } else { last }.clone().unwrap_or_default().max(self.next_watermark())
     }
 
     async fn flush_within(&mut self, progress: &Progress) -> Result<(), Fault> {
@@ -134,7 +141,7 @@ impl SinkStage {
     async fn write_searching(&mut self, part: Arc<Batch>, progress: &mut Progress) -> Result<(), Fault> {
         let before = progress.written.clone();
         let attempt = async {
-            self.write(&part).await?;
+            self.write(&part, progress).await?;
             progress.pass(&part);
             self.flush_within(progress).await
         };

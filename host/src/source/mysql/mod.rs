@@ -40,6 +40,7 @@ pub use stream::fuzz;
 
 use self::binlog::{Dump, From, Interest, Until};
 use self::catalog::Catalog;
+pub use self::connection::locate;
 use self::connection::{Connector, Refusal, Wire};
 use self::lookout::Lookout;
 use self::record::Record;

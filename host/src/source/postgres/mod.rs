@@ -30,6 +30,7 @@ pub use stream::fuzz;
 
 use self::catalog::Catalog;
 use self::census::Watcher;
+pub use self::connection::locate;
 use self::connection::{Connector, POOLER, Refusal, Wire};
 use self::stream::{Feedback, Reader};
 use super::{Jump, Landing, Reading, Source, Survey, TableReader, WAYS_OUT, stored_record};

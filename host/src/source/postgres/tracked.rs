@@ -42,9 +42,14 @@ impl From<&Entry> for Table {
             .columns()
             .map(|column| {
                 let codec = column.info.codec.clone();
-                let (name, source_type) = (column.name.clone(), column.type_name.clone());
-                let shaped =
-                    Column { id: column.number, name, kind: codec.kind(), source_type, nullable: column.nullable };
+                let shaped = Column {
+                    id: column.number,
+                    name: column.name.clone(),
+                    kind: codec.kind(),
+                    source_type: column.type_name.clone(),
+                    base_type: column.info.base_type.clone(),
+                    nullable: column.nullable,
+                };
                 (shaped, ColumnType { oid: column.type_oid, modifier: column.modifier, codec })
             })
             .unzip();

@@ -35,7 +35,8 @@ impl Destination for Calls {
     fn write(&mut self, batch: Batch) -> Result<()> {
         let (encoded, ends) = (batch.encode("native"), batch.transaction_ends());
         let mut start = 0;
-        for (((end, key), id), index) in encoded.ends().into_iter().zip(encoded.keys()).zip(batch.ids()).zip(0..) {
+        let keys = batch.messages("native", false).into_iter().map(|message| String::from_utf8(message.key?).ok());
+        for (((end, key), id), index) in encoded.ends().into_iter().zip(keys).zip(batch.ids()).zip(0..) {
             let event: Value = serde_json::from_slice(&encoded.read(start, (end - start) as u32))?;
             assert_eq!(event["id"].as_str().unwrap_or_default(), id);
             self.unflushed.push(json!({"op": event["op"], "key": key, "last": ends.contains(&index)}));

@@ -46,7 +46,7 @@ pub fn talk(place: &str, manner: &str) -> Result<String, NetError> {
     if manner == "start-tls" {
         connection.write(b"STARTTLS")?;
         connection.read(1)?;
-        connection.start_tls()?;
+        connection.start_tls(net::TlsCheck::IssuerAndName)?;
     }
     connection.write(b"GET / HTTP/1.1\r\n\r\n")?;
     let mut answer = Vec::new();

@@ -9,9 +9,9 @@ use super::bindings::tailrace::mysql::client::Reply;
 use super::fault::Fault;
 use crate::mysql_client::{self, LONGEST_OPEN_PASSWORD};
 use crate::plugin::budget::Charge;
+use crate::plugin::bindings::net::TlsCheck;
 use crate::plugin::net::CONNECT_TIMEOUT;
 use crate::plugin::trust::Trust;
-use crate::tls::Demands;
 
 const PART: usize = 1 << 20;
 const WRONG_PASSWORD: u16 = 1045;
@@ -41,11 +41,12 @@ impl Login {
         let is_private = *ssl_mode >= SslMode::Required;
         let mut options = mysql_client::options(host, *port, user, password, is_private).db_name(database.clone());
         if secure {
-            let demands = Demands {
-                trusted: (*ssl_mode >= SslMode::VerifyCa).then(|| trust.roots()).transpose().map_err(Fault::lasting)?,
-                check_name: *ssl_mode == SslMode::VerifyIdentity,
-                identity: trust.files.identity.as_ref().map(|(certificate, key)| (&**certificate, &**key)),
+            let check = match ssl_mode {
+                SslMode::VerifyIdentity => TlsCheck::IssuerAndName,
+                SslMode::VerifyCa => TlsCheck::Issuer,
+                _ => TlsCheck::Nothing,
             };
+            let demands = trust.demands(check).map_err(Fault::lasting)?;
             options = options.ssl_opts(mysql_client::ssl_options(demands).map_err(Fault::lasting)?);
         } else if password.len() > LONGEST_OPEN_PASSWORD {
             return Err(Fault::lasting(format!("a password of over {LONGEST_OPEN_PASSWORD} bytes needs TLS")));

@@ -85,6 +85,11 @@ impl Connector {
     }
 }
 
+/// The source's `host:port`, and the database in its URL, or nothing.
+pub fn locate(config: &SourceConfig) -> Result<(String, String)> {
+    Address::resolve(config).map(|address| (address.to_string(), address.database.unwrap_or_default()))
+}
+
 /// Logs in with TLS, or without it where `ssl-mode` allows.
 async fn connect<T, F>(address: &Address, log_in: impl Fn(bool) -> F) -> Result<T>
 where

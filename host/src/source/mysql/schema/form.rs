@@ -59,6 +59,15 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl Form {
+    /// The type that holds its values as UTF-8, if that is another. A `TEXT`'s limit is in bytes.
+    pub fn in_utf8(&self) -> Option<Self> {
+        let grows = !["binary", "ascii", "utf8"].iter().any(|start| self.charset.starts_with(start));
+        match self.base {
+            Base::Text(size @ ..4) if grows => Some(Self { base: Base::Text(size + 1), ..self.clone() }),
+            _ => None,
+        }
+    }
+
     pub fn new(base: Base) -> Self {
         let (charset, labels) = (String::new(), Vec::new());
         Self { base, length: None, scale: 0, unsigned: false, zerofill: false, charset, labels }

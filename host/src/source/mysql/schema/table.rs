@@ -222,6 +222,7 @@ impl Definition {
             name: name.clone(),
             kind: form.kind(),
             source_type: form.to_string(),
+            base_type: form.in_utf8().map(|form| form.to_string()),
             nullable: *nullable,
         };
         Arc::new(Shape {

@@ -39,6 +39,11 @@ const IS_SINGLE_BYTE: &str = "pg_catalog.pg_encoding_max_length(encoding) = 1";
 const IS_SQL_ASCII: &str = "encoding = 0";
 const IS_DIRECT: &str = "SELECT pg_catalog.current_setting('tailrace.direct', true) IS NOT NULL";
 
+/// The source's `host:port`, and its database.
+pub fn locate(config: &SourceConfig) -> Result<(String, String)> {
+    Address::resolve(config).map(|address| (address.to_string(), address.database))
+}
+
 /// Opens connections to the source, reading the URL's and the password's files afresh each time.
 #[derive(Clone)]
 pub struct Connector(Arc<SourceConfig>);

@@ -34,6 +34,7 @@ fn decoder_of(relation: &Relation) -> Decoder {
         name: String::new(),
         kind: codec.kind(),
         source_type: String::new(),
+        base_type: None,
         nullable: true,
     };
     let shape = Shape { columns: codecs.clone().zip(0..).map(column).collect(), key: vec![0], ..Shape::default() };

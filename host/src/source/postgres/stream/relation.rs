@@ -101,8 +101,8 @@ impl Reader {
                 both_ends.iter().filter_map(|table| version(table, id)).collect();
             let same_type =
                 versions.iter().find(|(_, its)| (its.oid, its.modifier) == (column.type_oid, column.modifier));
-            let (source_type, column_type) = match same_type {
-                Some(&(known, its_type)) => (known.source_type.clone(), its_type.clone()),
+            let (source_type, base_type, column_type) = match same_type {
+                Some(&(known, its_type)) => (known.source_type.clone(), known.base_type.clone(), its_type.clone()),
                 None => self.resolve_type(column).await?,
             };
             let nullable = versions.is_empty() || versions.iter().any(|(known, _)| known.nullable);
@@ -111,6 +111,7 @@ impl Reader {
                 name: column.name.clone(),
                 kind: column_type.codec.kind(),
                 source_type,
+                base_type,
                 nullable,
             });
             types.push(column_type);
@@ -143,15 +144,17 @@ impl Reader {
     }
 
     /// A type that the column has at neither end, and that may be gone.
-    async fn resolve_type(&self, column: &RelationColumn) -> Result<(String, ColumnType)> {
+    async fn resolve_type(&self, column: &RelationColumn) -> Result<(String, Option<String>, ColumnType)> {
         let (catalog, oid, modifier) = (&self.log.catalog, column.type_oid, column.modifier);
-        let (name, codec) = match catalog.types(&[oid]).await?.remove(&oid) {
-            Some(info) => (catalog.value(&format!("format_type({oid}::oid, {modifier})")).await?, info.codec),
-            None => self.logged_types.get(&oid).cloned().ok_or_else(|| {
-                Error::failure(format!("PostgreSQL sent the column {} without saying what its type is", column.name))
-            })?,
+        let untold =
+            || Error::failure(format!("PostgreSQL sent the column {} without saying what its type is", column.name));
+        let ((name, codec), base_type) = match catalog.types(&[oid]).await?.remove(&oid) {
+            Some(info) => {
+                ((catalog.value(&format!("format_type({oid}::oid, {modifier})")).await?, info.codec), info.base_type)
+            }
+            None => (self.logged_types.get(&oid).cloned().ok_or_else(untold)?, Some(String::new())),
         };
-        Ok((name, ColumnType { oid, modifier, codec }))
+        Ok((name, base_type, ColumnType { oid, modifier, codec }))
     }
 
     /// Another's publication may have sent partitions under their own names at this point of the log.

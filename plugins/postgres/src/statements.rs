@@ -1,0 +1,221 @@
+//! The statements that apply a set of rows, as messages. New rows go by `COPY`, and all others as an array of text for
+//! each column, which the statement casts.
+
+use bytes::{BufMut, BytesMut};
+use postgres_protocol::escape::escape_identifier;
+use tailrace_copy::{Action, Field, Kind, Verdict, Work, joined};
+use tailrace_sdk::Cell;
+
+use crate::qualified;
+use crate::values::{Form, kind_of};
+
+const TEXT: u32 = 25;
+const TEXT_ARRAY: u32 = 1009;
+const BINARY: u16 = 1;
+/// The size of a `CopyData` message, which the server holds whole.
+const PIECE_BYTES: usize = 64 << 10;
+
+pub fn write(work: &Work, out: &mut BytesMut) -> Verdict {
+    let (table, fields) = (qualified(&work.table.name), work.fields());
+    let parts = Parts { table, fields: &fields, count: work.count };
+    let sql = match work.action {
+        Action::Truncate if work.table.is_referenced => format!("DELETE FROM {}", parts.table),
+        Action::Truncate => format!("TRUNCATE {}", parts.table),
+        Action::Insert if fields.is_empty() => format!("INSERT INTO {} SELECT FROM {}", parts.table, parts.given()),
+        Action::Insert => return copy(work, &parts, out),
+        Action::Upsert => parts.upsert(&work.table.key_fields()),
+        Action::Update => parts.update(work.table.key.len()),
+        Action::Move => {
+            execute(&parts.make_way(work.table.key.len()), work, &fields, out)?;
+            parts.update(work.table.key.len())
+        }
+        Action::Delete if work.table.key.is_empty() => {
+            plain("SET enable_hashjoin = on", out);
+            execute(&parts.delete_equal(), work, &fields, out)?;
+            plain("SET enable_hashjoin = off", out);
+            return Ok(());
+        }
+        Action::Delete => format!("DELETE FROM {} t USING {} WHERE {}", parts.table, parts.given(), parts.is_at(0..fields.len(), "t")),
+    };
+    execute(&sql, work, &fields, out)
+}
+
+struct Parts<'a> {
+    table: String,
+    fields: &'a [&'a Field],
+    count: usize,
+}
+
+fn name(field: &Field) -> String {
+    escape_identifier(&field.held.name)
+}
+
+impl Parts<'_> {
+    fn all(&self, text: impl FnMut(usize) -> String) -> String {
+        joined(0..self.fields.len(), ", ", text)
+    }
+
+    fn names(&self) -> String {
+        self.all(|at| name(self.fields[at]))
+    }
+
+    /// The rows, as `u`.
+    fn given(&self) -> String {
+        match self.fields.is_empty() {
+            true => format!("generate_series(1, {}) u", self.count),
+            false => format!("unnest({}) u ({})", self.all(|at| format!("${}", at + 1)), self.all(|at| format!("c{at}"))),
+        }
+    }
+
+    fn value(&self, at: usize) -> String {
+        format!("u.c{at}::{}", self.fields[at].held.cast)
+    }
+
+    fn is_at(&self, key: impl IntoIterator<Item = usize>, alias: &str) -> String {
+        joined(key, " AND ", |at| format!("{alias}.{} = {}", name(self.fields[at]), self.value(at)))
+    }
+
+    /// A key is set too, since equal values may be spelt differently; but not an integer, which may be an identity.
+    fn upsert(&self, key: &[&Field]) -> String {
+        let is_key = |field: &Field| key.iter().any(|part| part.held.name == field.held.name);
+        let set = self.fields.iter().filter(|field| !is_key(field) || kind_of(&field.held.base) != Kind::Integer);
+        let set = joined(set, ", ", |field| format!("{0} = excluded.{0}", name(field)));
+        format!(
+            "INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM {} ON CONFLICT ({}) DO {}",
+            self.table,
+            self.names(),
+            self.all(|at| self.value(at)),
+            self.given(),
+            joined(key, ", ", |field| name(field)),
+            if set.is_empty() { "NOTHING".into() } else { format!("UPDATE SET {set}") },
+        )
+    }
+
+    /// The first `key` fields find the row.
+    fn update(&self, key: usize) -> String {
+        let set = joined(key..self.fields.len(), ", ", |at| format!("{} = {}", name(self.fields[at]), self.value(at)));
+        format!("UPDATE {} t SET {set} FROM {} WHERE {}", self.table, self.given(), self.is_at(0..key, "t"))
+    }
+
+    /// Deletes any other row under the key that a row moves to, if there is one to move.
+    fn make_way(&self, key: usize) -> String {
+        let is_key = |at: &usize| self.fields[..key].iter().any(|part| part.held.name == self.fields[*at].held.name);
+        let (old, new) = (self.is_at(0..key, "moved"), self.is_at((key..self.fields.len()).filter(is_key), "t"));
+        let (table, given) = (&self.table, self.given());
+        format!("DELETE FROM {table} t USING {given}, {table} moved WHERE {old} AND {new} AND NOT ({})", self.is_at(0..key, "t"))
+    }
+
+    /// Rows are compared as text, since some types have no equality, and others take distinct values for equal.
+    fn delete_equal(&self) -> String {
+        let (table, names, given) = (&self.table, self.names(), self.given());
+        let values = self.all(|at| format!("u.c{at}::{}", self.fields[at].held.base));
+        format!(
+            "DELETE FROM {table} t USING (
+                SELECT home, place, wanted, row_number() OVER (PARTITION BY image) AS number
+                FROM (SELECT tableoid, ctid, ROW({names})::text FROM {table}) held (home, place, image)
+                JOIN (SELECT ROW({values})::text, count(*) FROM {given} GROUP BY 1) gone (image, wanted) USING (image)
+            ) found WHERE t.ctid = found.place AND t.tableoid = found.home AND found.number <= found.wanted"
+        )
+    }
+}
+
+/// Appends what `body` writes, after its length. A message's own length counts the four bytes too.
+fn sized<T>(out: &mut BytesMut, extra: usize, body: impl FnOnce(&mut BytesMut) -> T) -> T {
+    let start = out.len();
+    out.put_u32(0);
+    let outcome = body(out);
+    let length = (out.len() - start - size_of::<u32>() + extra) as u32;
+    out[start..][..size_of::<u32>()].copy_from_slice(&length.to_be_bytes());
+    outcome
+}
+
+fn message<T>(tag: u8, out: &mut BytesMut, body: impl FnOnce(&mut BytesMut) -> T) -> T {
+    out.put_u8(tag);
+    sized(out, size_of::<u32>(), body)
+}
+
+/// `Parse`, `Bind` and `Execute`, of the unnamed statement. `parameters` writes so many arrays of text.
+fn extended<T>(sql: &str, count: usize, out: &mut BytesMut, parameters: impl FnOnce(&mut BytesMut) -> T) -> T {
+    message(b'P', out, |out| {
+        out.put_slice(format!("\0{sql}\0").as_bytes());
+        out.put_u16(count as u16);
+        (0..count).for_each(|_| out.put_u32(TEXT_ARRAY));
+    });
+    let outcome = message(b'B', out, |out| {
+        out.put_slice(b"\0\0");
+        [1, BINARY, count as u16].into_iter().for_each(|number| out.put_u16(number));
+        let outcome = parameters(out);
+        out.put_u16(0);
+        outcome
+    });
+    message(b'E', out, |out| out.put_bytes(0, 1 + size_of::<u32>()));
+    outcome
+}
+
+pub fn plain(sql: &str, out: &mut BytesMut) {
+    extended(sql, 0, out, |_| {});
+}
+
+fn execute(sql: &str, work: &Work, fields: &[&Field], out: &mut BytesMut) -> Verdict {
+    let mut spare = Vec::new();
+    let mut array = |at: usize, out: &mut BytesMut| {
+        let form = Form::of(fields[at]);
+        // One dimension, perhaps with nulls, that starts at 1.
+        [1, 1, TEXT, work.count as u32, 1].into_iter().for_each(|number| out.put_u32(number));
+        for row in work.rows() {
+            let Cell::Value(value) = row[at] else {
+                out.put_i32(-1);
+                continue;
+            };
+            let text = form.text(value, &mut spare)?;
+            if text.contains(&0) {
+                return Err(form.refuse_nul());
+            }
+            out.put_u32(text.len() as u32);
+            out.extend_from_slice(text);
+        }
+        Ok(())
+    };
+    extended(sql, fields.len(), out, |out| (0..fields.len()).try_for_each(|at| sized(out, 0, |out| array(at, out))))
+}
+
+fn copy(work: &Work, parts: &Parts, out: &mut BytesMut) -> Verdict {
+    plain(&format!("COPY {} ({}) FROM STDIN", parts.table, parts.names()), out);
+    let forms: Vec<Form> = parts.fields.iter().map(|field| Form::of(field)).collect();
+    let (mut rows, mut piece, mut spare) = (work.rows().peekable(), Vec::with_capacity(2 * PIECE_BYTES), Vec::new());
+    while let Some(row) = rows.next() {
+        for (cell, form) in row.iter().zip(&forms) {
+            match cell {
+                Cell::Value(value) => escape(form.text(value, &mut spare)?, &mut piece).ok_or_else(|| form.refuse_nul())?,
+                _ => piece.extend_from_slice(b"\\N"),
+            }
+            piece.push(b'\t');
+        }
+        piece.pop();
+        piece.push(b'\n');
+        if piece.len() >= PIECE_BYTES || rows.peek().is_none() {
+            message(b'd', out, |out| out.extend_from_slice(&piece));
+            piece.clear();
+        }
+    }
+    message(b'c', out, |_| {});
+    Ok(())
+}
+
+/// `None` if it has a NUL.
+#[inline]
+fn escape(mut text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    while let Some(at) = text.iter().position(|&byte| byte == b'\\' || byte <= b'\r') {
+        out.extend_from_slice(&text[..at]);
+        out.push(b'\\');
+        out.push(match text[at] {
+            0 => return None,
+            b'\n' => b'n',
+            b'\r' => b'r',
+            other => other,
+        });
+        text = &text[at + 1..];
+    }
+    out.extend_from_slice(text);
+    Some(())
+}
