@@ -9,6 +9,8 @@ use crate::format::{Context, ordinal};
 
 /// The release whose messages these are. Readers tell the envelope's layout by it.
 const VERSION: &str = "3.6.3.Final";
+/// The bits of a MySQL transaction's order that hold its offset in the binlog.
+const OFFSET_MASK: u64 = (1 << 38) - 1;
 
 pub fn connector(is_postgres: bool) -> &'static str {
     if is_postgres { "postgresql" } else { "mysql" }
