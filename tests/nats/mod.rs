@@ -1,0 +1,6 @@
+//! The `nats` sink.
+
+mod crashes;
+mod kit;
+mod login;
+mod messages;
