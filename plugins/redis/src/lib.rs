@@ -25,8 +25,6 @@ struct Redis {
     target: Target,
     pipeline: String,
     template: NameTemplate,
-    /// Whether the open transaction has logged changes, and so can end only with a watermark.
-    has_logged: bool,
 }
 
 impl Plugin for Redis {
@@ -52,7 +50,7 @@ impl Sink for Redis {
             Mode::Stream => Target::Streams(Streams::new(&config)),
             Mode::Cache => Target::Cache(Cache::default()),
         };
-        Ok(Self { writer, target, pipeline, template: config.template()?, has_logged: false })
+        Ok(Self { writer, target, pipeline, template: config.template()? })
     }
 
     fn learn(&mut self, table: Shape) -> Result<()> {
@@ -65,13 +63,9 @@ impl Sink for Redis {
     }
 
     fn write(&mut self, batch: Batch) -> Result<()> {
-        let before = batch.watermark_before();
-        if self.writer.is_large() && (before.is_some() || !self.has_logged) {
-            // The key already covers all earlier logged changes unless this transaction has some.
-            self.writer.commit(before.as_deref().filter(|_| self.has_logged))?;
-            self.has_logged = false;
+        if self.writer.is_large() && batch.len() > 0 {
+            self.writer.commit(&batch.watermark_before(0))?;
         }
-        self.has_logged |= before.is_some();
         match &mut self.target {
             Target::Streams(streams) => streams.write(&batch, &mut self.writer),
             Target::Cache(cache) => cache.write(&batch, &mut self.writer),
@@ -79,8 +73,7 @@ impl Sink for Redis {
     }
 
     fn flush(&mut self, watermark: &[u8]) -> Result<Vec<u8>> {
-        self.writer.commit(Some(watermark))?;
-        self.has_logged = false;
+        self.writer.commit(watermark)?;
         Ok(Vec::new())
     }
 }

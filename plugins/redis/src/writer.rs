@@ -59,11 +59,8 @@ impl Writer {
         if self.unsent.size() >= MOST_KEPT { self.send().map(drop) } else { Ok(()) }
     }
 
-    /// Without a watermark, the key stays as it is.
-    pub fn commit(&mut self, watermark: Option<&[u8]>) -> Result<()> {
-        if let Some(watermark) = watermark {
-            self.unsent.push(&[b"SET", self.key.as_bytes(), watermark]);
-        }
+    pub fn commit(&mut self, watermark: &[u8]) -> Result<()> {
+        self.unsent.push(&[b"SET", self.key.as_bytes(), watermark]);
         self.unsent.push(&[b"EXEC"]);
         let Some(OwnedFrame::Array(results)) = self.send()?.pop() else { return Err(self.disturbed()) };
         self.has_begun = false;
@@ -72,9 +69,7 @@ impl Writer {
             self.client.call(&[b"SET", self.key.as_bytes(), &self.watermark])?;
             return Err(failure);
         }
-        if let Some(watermark) = watermark {
-            self.watermark = watermark.into();
-        }
+        self.watermark = watermark.into();
         Ok(())
     }
 
