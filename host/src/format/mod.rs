@@ -92,11 +92,19 @@ pub struct Encoder {
     native: native::Native,
     debezium: debezium::Debezium,
     maxwell: maxwell::Maxwell,
+    /// The time of processing that some formats show.
+    now: i64,
 }
 
 impl Encoder {
     pub fn new(context: Arc<Context>) -> Self {
-        Self { context, ..Self::default() }
+        Self { context, now: now(), ..Self::default() }
+    }
+
+    /// Sets the clock. A batch that is encoded again at the same time gives the same bytes.
+    pub fn at(&mut self, now: i64) -> &mut Self {
+        self.now = now;
+        self
     }
 
     pub fn encode(&mut self, format: &str, batch: &Batch) -> Result<Lines, String> {
@@ -145,8 +153,10 @@ impl Encoder {
         match format {
             Format::Native => self.native.encode(batch, &mut lines),
             Format::Pretty => pretty::encode(batch, &mut lines),
-            Format::Debezium { with_schema } => self.debezium.encode(&self.context, with_schema, batch, &mut lines),
-            Format::Maxwell => self.maxwell.encode(&self.context, batch, &mut lines),
+            Format::Debezium { with_schema } => {
+                self.debezium.encode(&self.context, with_schema, self.now, batch, &mut lines);
+            }
+            Format::Maxwell => self.maxwell.encode(&self.context, self.now, batch, &mut lines),
         }
         lines
     }
@@ -166,7 +176,7 @@ fn ordinal(event: &Event) -> u64 {
 }
 
 /// Microseconds since 1970.
-fn now() -> i64 {
+pub fn now() -> i64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as i64)
 }
 

@@ -19,7 +19,7 @@ use self::field::{Field, Side};
 use self::source::Source;
 use super::templates::Templates;
 use super::text::{close_object, write_number};
-use super::{Context, Keys, Lines, now};
+use super::{Context, Keys, Lines};
 use crate::change::{Batch, Cell, ColumnId, Event, Op, Shape, TableId};
 
 /// The columns that have had a value with no form here.
@@ -41,8 +41,8 @@ struct Template {
 }
 
 impl Debezium {
-    pub fn encode(&mut self, context: &Context, with_schema: bool, batch: &Batch, lines: &mut Lines) {
-        let (templates, now) = (self.templates.of(batch, |shape| Template::new(context, shape)), now());
+    pub fn encode(&mut self, context: &Context, with_schema: bool, now: i64, batch: &Batch, lines: &mut Lines) {
+        let templates = self.templates.of(batch, |shape| Template::new(context, shape));
         for (index, event) in batch.events.iter().enumerate() {
             let (out, template) = (&mut lines.bytes, &*templates[event.shape as usize]);
             let op = match event.op {

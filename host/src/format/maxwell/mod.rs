@@ -9,7 +9,7 @@ use serde_json::json;
 use self::value::Form;
 use super::templates::Templates;
 use super::text::{close_object, member, write_number};
-use super::{Context, Keys, Lines, now, ordinal};
+use super::{Context, Keys, Lines, ordinal};
 use crate::change::{Batch, Cell, Column, Event, Op, Shape, TableId};
 
 #[derive(Default)]
@@ -30,8 +30,8 @@ struct Template {
 }
 
 impl Maxwell {
-    pub fn encode(&mut self, context: &Context, batch: &Batch, lines: &mut Lines) {
-        let (templates, now) = (self.templates.of(batch, |shape| Template::new(context, shape)), now());
+    pub fn encode(&mut self, context: &Context, now: i64, batch: &Batch, lines: &mut Lines) {
+        let templates = self.templates.of(batch, |shape| Template::new(context, shape));
         for (index, event) in batch.events.iter().enumerate() {
             let (out, template) = (&mut lines.bytes, &*templates[event.shape as usize]);
             if !event.op.has_row() {
