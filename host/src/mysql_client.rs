@@ -9,7 +9,7 @@ use crate::tls::{self, Demands};
 
 /// What the RSA key of a server can encrypt.
 pub const LONGEST_OPEN_PASSWORD: usize = 213;
-const KEEPALIVE: Duration = Duration::from_secs(30);
+pub const KEEPALIVE: Duration = Duration::from_secs(30);
 
 /// The password is sent as it is only where the way `is_private`.
 pub fn options(host: &str, port: u16, user: &str, password: &str, is_private: bool) -> OptsBuilder {

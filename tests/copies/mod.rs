@@ -4,7 +4,7 @@ mod changes;
 mod crashes;
 mod examples;
 mod existing;
-mod kit;
+pub mod kit;
 mod login;
 mod names;
 mod refusals;

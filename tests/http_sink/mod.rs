@@ -1,6 +1,7 @@
 //! The `http` sink.
 
 mod bodies;
+mod formats;
 mod halving;
 mod oauth;
 mod posts;

@@ -182,10 +182,15 @@ fn places(allow: &Section<'_>, key: &str, needs_port: bool) -> Result<Vec<String
     let place = |Located { value, at }: Located<String>| {
         let place = value.trim();
         // A cluster's servers name one another, so a byte stream's grant can be for a domain, or for any port.
-        let exact = if needs_port { place.strip_prefix("*.").unwrap_or(place).replace(":*", ":1") } else { place.into() };
+        let exact =
+            if needs_port { place.strip_prefix("*.").unwrap_or(place).replace(":*", ":1") } else { place.into() };
         let port = exact.rsplit_once(':').filter(|_| !exact.ends_with(']')).map(|(_, port)| port.parse::<u16>());
         if exact.contains(['/', '@', '*', '?', ' ']) || port.map_or(needs_port, |port| port.is_err()) {
-            let wildcards = if needs_port { ", \"*.domain:port\" or \"host:*\", with no scheme or path" } else { ", with no scheme, path or wildcard" };
+            let wildcards = if needs_port {
+                ", \"*.domain:port\" or \"host:*\", with no scheme or path"
+            } else {
+                ", with no scheme, path or wildcard"
+            };
             return Err(at.fault(format!("`allow.{key}` lists servers as \"host:port\"{wildcards}")));
         }
         Ok(place.into())

@@ -123,8 +123,8 @@ impl Encoder {
         let split = (by_key || format.is_debezium()).then(|| batch.split_key_changes()).flatten();
         let (batch, origins) = split.as_ref().map_or((batch, &[][..]), |(batch, origins)| (batch, origins.as_slice()));
         let mut keys = self.keys(format, batch);
-        let bare_keys =
-            (format.is_debezium() && split.is_some()).then(|| self.keys(Format::Debezium { with_schema: false }, batch));
+        let bare_keys = (format.is_debezium() && split.is_some())
+            .then(|| self.keys(Format::Debezium { with_schema: false }, batch));
         let lines = self.lines(format, batch);
 
         let mut start = 0;

@@ -14,7 +14,7 @@ use super::{Output, packed, refusal, value};
 use crate::change::{Batch, Cell, ColumnId, Errand, Event, Image, Op, TableId};
 use crate::checkpoint::Watermark;
 use crate::error::Error;
-use crate::format::{Lines, Message};
+use crate::format::{Lines, Message, now};
 
 const MOST_MADE_TABLES: usize = 10_000;
 
@@ -24,16 +24,18 @@ pub struct BatchHandle {
     edits: Option<Edits>,
     /// For the changes before it. `None` in a transform.
     before: Option<Watermark>,
+    /// When the plugin was given it, so that each encoding of it is the same.
+    given: i64,
     _charge: Option<Charge>,
 }
 
 impl BatchHandle {
     pub fn editable(batch: &Arc<Batch>, edits: Edits) -> Self {
-        Self { batch: batch.clone(), edits: Some(edits), before: None, _charge: None }
+        Self { batch: batch.clone(), edits: Some(edits), before: None, given: now(), _charge: None }
     }
 
     pub fn keepable(batch: &Arc<Batch>, before: &Watermark, charge: Charge) -> Self {
-        Self { batch: batch.clone(), edits: None, before: Some(before.clone()), _charge: Some(charge) }
+        Self { batch: batch.clone(), edits: None, before: Some(before.clone()), given: now(), _charge: Some(charge) }
     }
 
     pub fn into_edits(self) -> Option<Edits> {
@@ -159,17 +161,25 @@ impl HostBatch for State {
 
     fn encode(&mut self, this: Handle, format: String) -> Result<Resource<EncodedHandle>> {
         let batch = self.batch(&this)?.clone();
-        let lines = self.encoder.encode(&format, &batch).map_err(wasmtime::Error::msg)?;
+        let encoder = self.encoder.at(self.table.get(&this)?.given);
+        let lines = encoder.encode(&format, &batch).map_err(wasmtime::Error::msg)?;
         let charge = self.handles.charge(lines.bytes.capacity())?;
         Ok(self.table.push(EncodedHandle { lines, _charge: charge })?)
     }
 
     fn messages(&mut self, this: Handle, format: String, by_key: bool) -> Result<Vec<data::Message>> {
         let batch = self.batch(&this)?.clone();
-        let convert = |Message { origin, op, table, id, key, value, headers }| {
-            data::Message { origin, op: OPS[op as usize].1, table, id, key, value, headers }
+        let convert = |Message { origin, op, table, id, key, value, headers }| data::Message {
+            origin,
+            op: OPS[op as usize].1,
+            table,
+            id,
+            key,
+            value,
+            headers,
         };
-        let messages = self.encoder.messages(&format, by_key, &batch).map_err(wasmtime::Error::msg)?;
+        let encoder = self.encoder.at(self.table.get(&this)?.given);
+        let messages = encoder.messages(&format, by_key, &batch).map_err(wasmtime::Error::msg)?;
         Ok(messages.into_iter().map(convert).collect())
     }
 

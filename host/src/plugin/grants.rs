@@ -58,10 +58,11 @@ pub fn settle(
 pub fn tls_files(entry: &PluginConfig, named: [Option<String>; 3], bundled: bool, folder: &Path) -> Result<TlsFiles> {
     let (mut files, at) = match entry.tls.clone() {
         Some(tls) => (tls.value, tls.at),
-        None => (TlsFiles::default(), entry.settings.locate("")),
+        None => (TlsFiles::default(), entry.settings.locate("").clone()),
     };
     if !bundled && entry.tls.is_none() && named.iter().any(Option::is_some) {
-        let field = |(key, path): (&str, &Option<String>)| Some(format!("{key} = {}", serde_json::json!(path.as_ref()?)));
+        let field =
+            |(key, path): (&str, &Option<String>)| Some(format!("{key} = {}", serde_json::json!(path.as_ref()?)));
         let fields: Vec<String> = ["ca", "cert", "key"].into_iter().zip(&named).filter_map(field).collect();
         let line = format!("tls = {{ {} }}", fields.join(", "));
         return Err(at.fault(format!("the {entry} needs files for TLS. If you trust it, give it this line:\n{line}")));

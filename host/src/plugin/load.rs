@@ -18,8 +18,7 @@ use crate::format::Context;
 const LARGEST_PLUGIN: u64 = 256 << 20;
 
 /// Each plugin that build.rs lists, by its name.
-const BUNDLED: &[(&str, &[u8])] =
-    include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
+const BUNDLED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 pub struct Plugin {
     pub config: Arc<PluginConfig>,
@@ -43,7 +42,12 @@ pub struct Profile {
 
 impl Plugin {
     /// Also has the plugin check its config. Nothing outside the compile cache is changed.
-    pub async fn load(compiler: &Compiler, entry: &PluginConfig, pipeline: &Config, context: &Arc<Context>) -> Result<Self> {
+    pub async fn load(
+        compiler: &Compiler,
+        entry: &PluginConfig,
+        pipeline: &Config,
+        context: &Arc<Context>,
+    ) -> Result<Self> {
         let refuse = |fault: String| entry.plugin.at.fault(format!("the plugin `{}` {fault}", entry.plugin.value));
         let wasm = find(&entry.plugin.value, &pipeline.folder).map_err(refuse)?;
         if let Some(pin) = &entry.sha256 {

@@ -150,7 +150,8 @@ impl Host for State {
         };
         let open = async {
             let stream = Box::new(dial(&host, port).await.map_err(failed)?);
-            let mut connection = Connection { host, stream, early: BytesMut::new(), patience: Duration::MAX, _counted: counted };
+            let mut connection =
+                Connection { host, stream, early: BytesMut::new(), patience: Duration::MAX, _counted: counted };
             if tls {
                 connection.secure(&trust, TlsCheck::IssuerAndName).await?;
             }

@@ -101,7 +101,8 @@ impl State {
 
 impl Host for State {
     fn captures(&mut self, place: String, database: String, schema: String, table: String) -> wasmtime::Result<bool> {
-        let plain = |place: &str| place.to_lowercase().replace("127.0.0.1:", "localhost:").replace("[::1]:", "localhost:");
+        let plain =
+            |place: &str| place.to_lowercase().replace("127.0.0.1:", "localhost:").replace("[::1]:", "localhost:");
         let source = &self.context;
         let is_there = plain(&place) == plain(&source.place) && (!source.is_postgres || database == source.database);
         Ok(is_there && source.tables.matches(&format!("{schema}.{table}")))

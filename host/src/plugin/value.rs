@@ -104,7 +104,8 @@ mod tests {
     use super::*;
 
     fn stored(kind: Kind, value: Value) -> Option<String> {
-        let column = Column { id: 1, name: "c".into(), kind, source_type: String::new(), base_type: None, nullable: true };
+        let column =
+            Column { id: 1, name: "c".into(), kind, source_type: String::new(), base_type: None, nullable: true };
         let (mut data, mut out) = (Vec::new(), Vec::new());
         let cell = store(&column, value, &mut data).ok()?;
         json::write_value(&mut out, kind, cell.bytes(&data)?);

@@ -31,8 +31,8 @@ pub use warn::repeated_changes;
 use crate::change::{Place, Position, Shape, TableId, Target};
 use crate::checkpoint::{Checkpoint, Edit, Letter, Replay, Request, Requested, Saved, Watermark};
 use crate::config::{Config, Start};
-use crate::format::Context;
 use crate::error::{Error, Result};
+use crate::format::Context;
 
 const WAYS_OUT: &str = "Nothing was skipped. To read every table again, run `tailrace offsets reset --to initial`; \
     to go on from now without the missing changes, `tailrace offsets reset --to latest`";

@@ -47,11 +47,13 @@ impl Books {
     pub fn open<D: Database>(owner: String, database: &mut D) -> Result<Self> {
         if database.is_captured(&database.bookkeeping()) {
             let fault = format!("names the source itself, which would read {}", database.bookkeeping());
-            return Err(Failure::bad_config("url", fault + "; name another database, or `exclude` what this sink writes"));
+            return Err(Failure::bad_config(
+                "url",
+                fault + "; name another database, or `exclude` what this sink writes",
+            ));
         }
         database.claim(&owner)?;
-        let mut books =
-            Self { table: find_table(database)?, owner, watermark: Vec::new(), records: BTreeMap::new() };
+        let mut books = Self { table: find_table(database)?, owner, watermark: Vec::new(), records: BTreeMap::new() };
         let mut intent = None;
         database.select(&books.table, Filter::All)?;
         while let Some(rows) = Some(database.selected(&books.table)?).filter(|rows| !rows.is_empty()) {
@@ -122,7 +124,8 @@ impl Books {
     }
 
     fn put(&self, entry: &str, value: Option<&[u8]>, database: &mut impl Database) -> Result<()> {
-        let cells: Vec<Cell> = [self.owner.as_bytes(), entry.as_bytes()].into_iter().chain(value).map(Cell::Value).collect();
+        let cells: Vec<Cell> =
+            [self.owner.as_bytes(), entry.as_bytes()].into_iter().chain(value).map(Cell::Value).collect();
         let action = if value.is_some() { Action::Upsert } else { Action::Delete };
         let work = Work { table: &self.table, action, columns: (0..cells.len()).collect(), cells, count: 1 };
         let refused = |Refusal(reason)| Failure::Fatal(format!("can't write to {}: {reason}", self.name()));
@@ -138,8 +141,12 @@ impl Books {
 
 fn find_table<D: Database>(database: &mut D) -> Result<Table> {
     let columns = [("sink", Kind::Text), ("entry", Kind::Text), ("value", Kind::Bytes)].into_iter().zip(0..);
-    let columns = columns.map(|((name, kind), id)| {
-        SpecColumn { id, name: name.into(), kind, source_type: String::new(), base_type: String::new() }
+    let columns = columns.map(|((name, kind), id)| SpecColumn {
+        id,
+        name: name.into(),
+        kind,
+        source_type: String::new(),
+        base_type: String::new(),
     });
     let (name, columns) = (database.bookkeeping(), columns.collect());
     let spec = Spec { id: 0, schema: name.schema.clone(), name: name.table.clone(), columns, key: vec![0, 1] };

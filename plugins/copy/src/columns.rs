@@ -72,7 +72,9 @@ impl<'a> Alteration<'a> {
                 }
                 // The user has made it ready.
                 (None, _) if !record.retired.contains(&name) => {
-                    let is_held = |heir: &&SpecColumn| old.column(heir.id).is_some_and(|was| existing.column::<D>(&was.name).is_some());
+                    let is_held = |heir: &&SpecColumn| {
+                        old.column(heir.id).is_some_and(|was| existing.column::<D>(&was.name).is_some())
+                    };
                     if let Some(heir) = heir.filter(|heir| !is_held(heir)) {
                         present.push(heir.id);
                         continue;

@@ -71,7 +71,10 @@ impl<'a> Work<'a> {
 
 pub enum Definition {
     /// With the name and the type of each column.
-    Create { columns: Vec<(String, String)>, key: Vec<String> },
+    Create {
+        columns: Vec<(String, String)>,
+        key: Vec<String>,
+    },
     Rename(Name),
     /// Renames take effect together, so that names can be swapped.
     Alter(Vec<Edit>),
@@ -81,11 +84,23 @@ pub enum Definition {
 pub enum Edit {
     DropKey(String),
     Drop(String),
-    Rename { from: String, to: String },
-    Add { name: String, sql: String },
-    CopyValues { from: String, to: String },
+    Rename {
+        from: String,
+        to: String,
+    },
+    Add {
+        name: String,
+        sql: String,
+    },
+    CopyValues {
+        from: String,
+        to: String,
+    },
     /// Values that can't be converted become what the database makes of them, or null.
-    Retype { name: String, sql: String },
+    Retype {
+        name: String,
+        sql: String,
+    },
     AllowNull(String),
     /// A primary key, or a unique index if some rows have nulls in it.
     AddKey(Vec<String>),

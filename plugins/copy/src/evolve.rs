@@ -80,7 +80,11 @@ impl<D: Database> Evolver<D> {
     /// By the table's id.
     fn recorded(&self, spec: &Spec) -> Option<(Name, Record)> {
         let is_its = |record: &Record| record.epoch == self.epoch && record.spec.id == spec.id && !record.is_dropped;
-        self.books.records.iter().find(|(_, record)| is_its(record)).map(|(name, record)| (name.clone(), record.clone()))
+        self.books
+            .records
+            .iter()
+            .find(|(_, record)| is_its(record))
+            .map(|(name, record)| (name.clone(), record.clone()))
     }
 
     /// The copy of a table that has, or last had, this shape.
@@ -120,7 +124,8 @@ impl<D: Database> Evolver<D> {
         let (mut old, mut unused) = (known.spec.clone(), (0..).filter(|&id| spec.column(id).is_none()));
         let mut key = Vec::new();
         for column in &mut old.columns {
-            let (is_key, same) = (known.spec.key.contains(&column.id), spec.columns.iter().find(|new| new.name == column.name));
+            let (is_key, same) =
+                (known.spec.key.contains(&column.id), spec.columns.iter().find(|new| new.name == column.name));
             column.id = same.map(|same| same.id).or_else(|| unused.next()).unwrap_or_default();
             key.extend(is_key.then_some(column.id));
         }
@@ -160,7 +165,8 @@ impl<D: Database> Evolver<D> {
     }
 
     fn reshape(&mut self, name: &Name, mut record: Record, mut existing: Existing, spec: &Spec) -> Result<Existing> {
-        let alteration = Alteration { name, spec, types: self.database.types(spec)?, is_destructive: self.is_destructive };
+        let alteration =
+            Alteration { name, spec, types: self.database.types(spec)?, is_destructive: self.is_destructive };
         for stage in Alteration::stages::<D>() {
             let edits = stage(&alteration, &mut record, &existing)?;
             if !edits.is_empty() {

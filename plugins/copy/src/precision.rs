@@ -25,7 +25,9 @@ impl Precision {
                 let digits = column.size().unwrap_or(if column.words.ends_with("zone") { 6 } else { 0 });
                 if digits < 6 { fraction(digits) } else { Self::Exact }
             }
-            _ if !kind.is_number() || matches!(kind, Kind::Integer | Kind::Unsigned) && !is_float(&column) => Self::Exact,
+            _ if !kind.is_number() || matches!(kind, Kind::Integer | Kind::Unsigned) && !is_float(&column) => {
+                Self::Exact
+            }
             "numeric" | "decimal" | "float" | "double" if column.size().is_some() => fraction(column.scale()),
             "real" | "float" if kind != Kind::Float32 => Self::Single,
             "double" if !matches!(kind, Kind::Float32 | Kind::Float64) => Self::Double,
@@ -43,7 +45,8 @@ impl Precision {
             Self::Exact => true,
             Self::Fraction(most) => {
                 let (number, exponent) = value.trim_end_matches('Z').split_once('e').unwrap_or((value, "0"));
-                let fraction = number.rsplit_once('.').map_or("", |(_, fraction)| fraction.trim_end_matches(['Z', '0']));
+                let fraction =
+                    number.rsplit_once('.').map_or("", |(_, fraction)| fraction.trim_end_matches(['Z', '0']));
                 fraction.len() as i64 - exponent.parse().unwrap_or(0) <= most as i64
             }
             Self::Days => value.trim_end_matches('Z').ends_with("T00:00:00") || value.ends_with("infinity"),

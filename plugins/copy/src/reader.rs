@@ -67,11 +67,14 @@ impl<D: Database> ReadBack for Reader<D> {
                 }
                 return Ok(rows.into_iter().map(|row| widen(row, spec, table)).collect());
             }
-            (self.is_reading, self.is_paging) = (!matches!(self.next, Next::Nothing), matches!(self.next, Next::After(_)));
+            (self.is_reading, self.is_paging) =
+                (!matches!(self.next, Next::Nothing), matches!(self.next, Next::After(_)));
             match std::mem::take(&mut self.next) {
                 Next::Nothing => return Ok(Vec::new()),
                 Next::All => self.database.select(table, Filter::All)?,
-                Next::After(key) => self.database.select(table, Filter::Page(key.as_ref().map(cells).as_deref(), PAGE))?,
+                Next::After(key) => {
+                    self.database.select(table, Filter::Page(key.as_ref().map(cells).as_deref(), PAGE))?
+                }
                 Next::Among(mut keys) => {
                     let some = keys.split_off(keys.len().saturating_sub(KEYS_A_QUERY));
                     self.database.select(table, Filter::Among(&some.iter().map(cells).collect::<Vec<_>>()))?;

@@ -168,7 +168,12 @@ impl Table {
         };
         let fields: Vec<Field> = spec.columns.iter().filter_map(field).collect();
         let key = spec.key.iter().map(|&id| fields.iter().position(|field| field.column.id == id));
-        Self { name, key: key.collect::<Option<_>>().unwrap_or_default(), fields, is_referenced: existing.is_referenced }
+        Self {
+            name,
+            key: key.collect::<Option<_>>().unwrap_or_default(),
+            fields,
+            is_referenced: existing.is_referenced,
+        }
     }
 
     pub fn key_fields(&self) -> Vec<&Field> {

@@ -100,6 +100,8 @@ fn privacy(mode: &str) -> Result<Privacy> {
         "require" => Privacy::Required(TlsCheck::Nothing),
         "verify-ca" => Privacy::Required(TlsCheck::Issuer),
         "verify-full" => Privacy::Required(TlsCheck::IssuerAndName),
-        _ => return Err(fault("has an `sslmode` other than disable, allow, prefer, require, verify-ca or verify-full")),
+        _ => {
+            return Err(fault("has an `sslmode` other than disable, allow, prefer, require, verify-ca or verify-full"));
+        }
     })
 }

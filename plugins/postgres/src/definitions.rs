@@ -67,8 +67,11 @@ impl Definer<'_> {
         if to.schema != now.schema {
             // Its name, or that of its key, may be taken there.
             let table = escape_literal(&qualified(&now));
-            let aside = self.session.value(&format!("SELECT 'tailrace_' || {table}::regclass::oid"))?.unwrap_or_default();
-            let key = format!("SELECT indexrelid::regclass FROM pg_index WHERE indrelid = {table}::regclass AND indisprimary");
+            let aside =
+                self.session.value(&format!("SELECT 'tailrace_' || {table}::regclass::oid"))?.unwrap_or_default();
+            let key = format!(
+                "SELECT indexrelid::regclass FROM pg_index WHERE indrelid = {table}::regclass AND indisprimary"
+            );
             if let Some(index) = self.session.value(&key)? {
                 self.run(&format!("ALTER INDEX {index} RENAME TO {aside}_pkey"))?;
             }
@@ -103,7 +106,9 @@ impl Definer<'_> {
             match edit {
                 Edit::Rename { to, .. } => self.run(&rename(&aside(index), to))?,
                 Edit::Add { name, sql } => self.run(&alter(format!("ADD COLUMN {} {sql}", quoted(name))))?,
-                Edit::CopyValues { from, to } => self.run(&format!("UPDATE {table} SET {} = {}", quoted(to), quoted(from)))?,
+                Edit::CopyValues { from, to } => {
+                    self.run(&format!("UPDATE {table} SET {} = {}", quoted(to), quoted(from)))?
+                }
                 Edit::AllowNull(name) => self.run(&alter(format!("ALTER COLUMN {} DROP NOT NULL", quoted(name))))?,
                 Edit::Retype { name, sql } => self.retype(name, sql)?,
                 Edit::AddKey(key) => {
@@ -122,7 +127,10 @@ impl Definer<'_> {
             .map(|value| format!("ALTER TABLE {table} ALTER COLUMN {column} TYPE {sql} USING {value}"));
         if self.first_of(&ways, NO_CONVERSION)? == ways.len() - 1 {
             let remedy = "`tailrace snapshot start` fills it again";
-            log(Level::Warn, &format!("in {}, the values of `{name}` are no {sql}, and are null now; {remedy}", self.name));
+            log(
+                Level::Warn,
+                &format!("in {}, the values of `{name}` are no {sql}, and are null now; {remedy}", self.name),
+            );
         }
         Ok(())
     }

@@ -33,7 +33,8 @@ fn attempt(address: &Address, privacy: Privacy) -> Answer<Wire> {
     wire.connection.set_timeout(address.connect_seconds * 1000);
     secure(&wire, privacy)?;
     let Address { user, database, application_name, options, .. } = address;
-    let parameters = [("user", user), ("database", database), ("application_name", application_name), ("options", options)];
+    let parameters =
+        [("user", user), ("database", database), ("application_name", application_name), ("options", options)];
     let given = parameters.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| (name, &**value));
     wire.send(|out| frontend::startup_message(given.chain([("client_encoding", "UTF8")]), out))?;
     let outcome = authenticate(&mut wire, address)?;
@@ -63,8 +64,9 @@ fn secure(wire: &Wire, privacy: Privacy) -> Result<()> {
 
 fn authenticate(wire: &mut Wire, address: &Address) -> Answer<()> {
     let fault = |what: &str| Failure::bad_config("url", format!("{} {what}", address.url.place()));
-    let password =
-        || address.password.as_deref().map(str::as_bytes).ok_or_else(|| fault("asks for a password, and there is none"));
+    let password = || {
+        address.password.as_deref().map(str::as_bytes).ok_or_else(|| fault("asks for a password, and there is none"))
+    };
     let mut scram = None;
     loop {
         let message = match wire.receive()? {

@@ -16,7 +16,8 @@ pub fn query(table: &Table, filter: Filter) -> String {
     };
     let key = table.key_fields();
     let names = joined(&key, ", ", |field| format!("t.{}", escape_identifier(&field.held.name)));
-    let tuple = |cells: &[Cell]| format!("({})", joined(key.iter().zip(cells), ", ", |(field, &cell)| literal(field, cell)));
+    let tuple =
+        |cells: &[Cell]| format!("({})", joined(key.iter().zip(cells), ", ", |(field, &cell)| literal(field, cell)));
     let rest = match filter {
         Filter::All => String::new(),
         Filter::Page(None, rows) => format!("ORDER BY {names} LIMIT {rows}"),
@@ -36,7 +37,8 @@ fn literal(field: &Field, cell: Cell) -> String {
 }
 
 pub fn values(table: &Table, rows: Vec<Row>) -> Vec<Vec<Value>> {
-    let columns: Vec<_> = table.fields.iter().map(|field| (field, kind_of(&field.held.base), Element::of(field))).collect();
+    let columns: Vec<_> =
+        table.fields.iter().map(|field| (field, kind_of(&field.held.base), Element::of(field))).collect();
     let value = |(text, (field, held, element)): (Option<String>, &(&Field, Kind, Option<Element>))| {
         let Some(text) = text else { return Value::Null };
         let native = match (element, held, field.column.kind) {

@@ -6,7 +6,7 @@ use postgres_protocol::escape::escape_literal;
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 use tailrace_copy::{Verdict, joined};
-use tailrace_sdk::{Level, Result, log};
+use tailrace_sdk::{Failure, Level, Result, log};
 
 use crate::address::Address;
 use crate::fault::{Answer, ServerError};
@@ -57,7 +57,8 @@ pub struct Session {
 impl Session {
     pub fn open(address: &Address) -> Result<Self> {
         let wire = login::connect(address)?;
-        let mut session = Self { wire, out: BytesMut::new(), is_in_transaction: false, unconfirmed: 0, is_reading: false };
+        let mut session =
+            Self { wire, out: BytesMut::new(), is_in_transaction: false, unconfirmed: 0, is_reading: false };
         let settings = joined(SETTINGS, ", ", |(name, value)| format!("('{name}', '{value}')"));
         session.value(&format!(
             "SELECT set_config(name, value, false) FROM (VALUES {settings}) wanted (name, value)
@@ -180,6 +181,10 @@ impl Session {
     pub fn confirm(&mut self) -> Result<Verdict> {
         self.unconfirmed -= 1;
         let Err(error) = self.receive(usize::MAX)? else { return Ok(Ok(())) };
+        // The next instance makes again what someone has dropped.
+        if error.is_among(&["42P01", "42703", "3F000"]) {
+            return Err(Failure::BufferLost(format!("{}: {}", self.wire.place, error.message)));
+        }
         if !error.is_about_a_row() {
             return Err(error.into_failure(&self.wire.place));
         }

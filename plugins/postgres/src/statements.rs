@@ -35,7 +35,9 @@ pub fn write(work: &Work, out: &mut BytesMut) -> Verdict {
             plain("SET enable_hashjoin = off", out);
             return Ok(());
         }
-        Action::Delete => format!("DELETE FROM {} t USING {} WHERE {}", parts.table, parts.given(), parts.is_at(0..fields.len(), "t")),
+        Action::Delete => {
+            format!("DELETE FROM {} t USING {} WHERE {}", parts.table, parts.given(), parts.is_at(0..fields.len(), "t"))
+        }
     };
     execute(&sql, work, &fields, out)
 }
@@ -63,7 +65,9 @@ impl Parts<'_> {
     fn given(&self) -> String {
         match self.fields.is_empty() {
             true => format!("generate_series(1, {}) u", self.count),
-            false => format!("unnest({}) u ({})", self.all(|at| format!("${}", at + 1)), self.all(|at| format!("c{at}"))),
+            false => {
+                format!("unnest({}) u ({})", self.all(|at| format!("${}", at + 1)), self.all(|at| format!("c{at}")))
+            }
         }
     }
 
@@ -102,7 +106,10 @@ impl Parts<'_> {
         let is_key = |at: &usize| self.fields[..key].iter().any(|part| part.held.name == self.fields[*at].held.name);
         let (old, new) = (self.is_at(0..key, "moved"), self.is_at((key..self.fields.len()).filter(is_key), "t"));
         let (table, given) = (&self.table, self.given());
-        format!("DELETE FROM {table} t USING {given}, {table} moved WHERE {old} AND {new} AND NOT ({})", self.is_at(0..key, "t"))
+        format!(
+            "DELETE FROM {table} t USING {given}, {table} moved WHERE {old} AND {new} AND NOT ({})",
+            self.is_at(0..key, "t")
+        )
     }
 
     /// Rows are compared as text, since some types have no equality, and others take distinct values for equal.
@@ -186,7 +193,9 @@ fn copy(work: &Work, parts: &Parts, out: &mut BytesMut) -> Verdict {
     while let Some(row) = rows.next() {
         for (cell, form) in row.iter().zip(&forms) {
             match cell {
-                Cell::Value(value) => escape(form.text(value, &mut spare)?, &mut piece).ok_or_else(|| form.refuse_nul())?,
+                Cell::Value(value) => {
+                    escape(form.text(value, &mut spare)?, &mut piece).ok_or_else(|| form.refuse_nul())?
+                }
                 _ => piece.extend_from_slice(b"\\N"),
             }
             piece.push(b'\t');

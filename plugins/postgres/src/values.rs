@@ -40,7 +40,9 @@ impl<'a> Form<'a> {
         spare.clear();
         let refuse = |fault| Refusal::of(self.field, fault);
         match &self.spelling {
-            Spelling::Short(most) if value.ends_with(b" ") && String::from_utf8_lossy(value).chars().count() > *most => {
+            Spelling::Short(most)
+                if value.ends_with(b" ") && String::from_utf8_lossy(value).chars().count() > *most =>
+            {
                 return Err(refuse("is too long"));
             }
             Spelling::Same | Spelling::Short(_) => return Ok(value),
@@ -83,7 +85,9 @@ pub fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {
 #[inline]
 fn is_ordinary(date: &[u8]) -> bool {
     match date {
-        [b'0', b'0', b'0', b'0', ..] | [_, _, _, _, b'-', b'0', b'0', ..] | [_, _, _, _, b'-', _, _, b'-', b'0', b'0', ..] => false,
+        [b'0', b'0', b'0', b'0', ..]
+        | [_, _, _, _, b'-', b'0', b'0', ..]
+        | [_, _, _, _, b'-', _, _, b'-', b'0', b'0', ..] => false,
         [b'+' | b'-', second, ..] => !second.is_ascii_digit(),
         _ => true,
     }
@@ -95,7 +99,8 @@ pub fn write_date(date: &[u8], out: &mut Vec<u8>) -> Option<()> {
         return out.write_all(date).ok();
     }
     let date = str::from_utf8(date).ok()?;
-    let (year, rest) = date.split_at_checked(1 + date.get(1..)?.find('-')?).filter(|(_, rest)| !rest.contains("-00"))?;
+    let (year, rest) =
+        date.split_at_checked(1 + date.get(1..)?.find('-')?).filter(|(_, rest)| !rest.contains("-00"))?;
     match year.parse::<i64>().ok()? {
         year @ 1.. => write!(out, "{year:04}{rest}").ok(),
         year => write!(out, "{:04}{rest} BC", 1_i64.checked_sub(year)?).ok(),

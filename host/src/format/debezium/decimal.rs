@@ -1,6 +1,6 @@
 //! Kafka Connect's decimals: the unscaled integer in two's complement, big-endian, in as few bytes as hold it.
 
-use num_bigint::BigInt;
+use mysql_common::num_bigint::BigInt;
 
 use crate::change::Kind;
 use crate::change::json::write_value;

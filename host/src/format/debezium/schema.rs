@@ -21,7 +21,8 @@ impl Endings {
         let is_legal = |character: char| character.is_ascii_alphanumeric() || "._-".contains(character);
         let topic = format!("{}.{shape}", context.pipeline).replace(|character| !is_legal(character), "_");
         let row = |field: &str| format!(r#","optional":true,"name":"{topic}.Value","field":"{field}"}},"#);
-        let block = [required("string", "id"), required("int64", "total_order"), required("int64", "data_collection_order")];
+        let block =
+            [required("string", "id"), required("int64", "total_order"), required("int64", "data_collection_order")];
         let others = [
             source(context.is_postgres),
             json!({
@@ -37,7 +38,9 @@ impl Endings {
         Self {
             key: format!(r#","optional":false,"name":"{topic}.Key"}},"payload":"#),
             before: row("before"),
-            envelope: format!(r#"{after}{others}],"optional":false,"name":"{topic}.Envelope","version":2}},"payload":"#),
+            envelope: format!(
+                r#"{after}{others}],"optional":false,"name":"{topic}.Envelope","version":2}},"payload":"#
+            ),
         }
     }
 }
@@ -51,9 +54,7 @@ impl Form {
 
     fn schema(&self, is_optional: bool) -> Value {
         let plain = |kind: &str| json!({"type": kind, "optional": is_optional});
-        let named = |kind: &str, name: &str| {
-            json!({"type": kind, "optional": is_optional, "name": format!("io.debezium.{name}"), "version": 1})
-        };
+        let named = |kind: &str, name: &str| json!({"type": kind, "optional": is_optional, "name": format!("io.debezium.{name}"), "version": 1});
         let with = |mut schema: Value, parameters: Value| {
             schema["parameters"] = parameters;
             schema
@@ -82,7 +83,9 @@ impl Form {
             ),
             Self::Text(None) => plain("string"),
             Self::Text(Some(name)) => named("string", &format!("data.{name}")),
-            Self::Labels { name, allowed } => with(named("string", &format!("data.{name}")), json!({"allowed": allowed})),
+            Self::Labels { name, allowed } => {
+                with(named("string", &format!("data.{name}")), json!({"allowed": allowed}))
+            }
             Self::Bytes => plain("bytes"),
             Self::Bits { length, .. } => with(named("bytes", "data.Bits"), json!({"length": length.to_string()})),
             Self::Date => named("int32", "time.Date"),
@@ -97,7 +100,12 @@ impl Form {
             Self::PostgresPoint | Self::MysqlPoint => record(
                 "geometry.Point",
                 "Geometry (POINT)",
-                &[required("double", "x"), required("double", "y"), optional("bytes", "wkb"), optional("int32", "srid")],
+                &[
+                    required("double", "x"),
+                    required("double", "y"),
+                    optional("bytes", "wkb"),
+                    optional("int32", "srid"),
+                ],
             ),
             Self::Geometry => {
                 record("geometry.Geometry", "Geometry", &[required("bytes", "wkb"), optional("int32", "srid")])

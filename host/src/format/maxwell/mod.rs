@@ -102,7 +102,9 @@ impl Template {
         };
         self.write_object(out, batch, row.iter().enumerate().map(whole_key));
 
-        let (Some(old), Some(new)) = (batch.image(event, event.before), batch.image(event, event.after)) else { return };
+        let (Some(old), Some(new)) = (batch.image(event, event.before), batch.image(event, event.after)) else {
+            return;
+        };
         let changed = old.iter().zip(new).map(|(&old, &new)| {
             if new != Cell::ABSENT && old.bytes(&batch.data) != new.bytes(&batch.data) { old } else { Cell::ABSENT }
         });

@@ -77,7 +77,14 @@ impl World {
 
 /// The table as of a transaction. A column is renamed every so often.
 pub fn shape(transaction: usize) -> Arc<Shape> {
-    let column = |id, name| Column { id, name, kind: Kind::Integer, source_type: "int".into(), base_type: None, nullable: false };
+    let column = |id, name| Column {
+        id,
+        name,
+        kind: Kind::Integer,
+        source_type: "int".into(),
+        base_type: None,
+        nullable: false,
+    };
     let columns = vec![column(1, "number".into()), column(2, format!("count_{}", transaction / 12))];
     Arc::new(Shape { id: 1, schema: "s".into(), name: "t".into(), columns, key: vec![1], ..Shape::default() })
 }

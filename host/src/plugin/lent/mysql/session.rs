@@ -8,8 +8,8 @@ use mysql_async::{Conn, QueryResult, TextProtocol, Value};
 use super::bindings::tailrace::mysql::client::Reply;
 use super::fault::Fault;
 use crate::mysql_client::{self, LONGEST_OPEN_PASSWORD};
-use crate::plugin::budget::Charge;
 use crate::plugin::bindings::net::TlsCheck;
+use crate::plugin::budget::Charge;
 use crate::plugin::net::CONNECT_TIMEOUT;
 use crate::plugin::trust::Trust;
 

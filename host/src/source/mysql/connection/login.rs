@@ -14,8 +14,9 @@ use tokio::net::{TcpStream, UnixStream};
 use super::refusal::{open_password, unknown_login};
 use super::url::{Address, SslMode};
 use super::wire::Stream;
-use super::{KEEPALIVE, Refusal, Wire, trusted};
+use super::{Refusal, Wire, trusted};
 use crate::error::Error;
+use crate::mysql_client::KEEPALIVE;
 use crate::tls::{self, Demands};
 
 const LARGEST_PACKET: u32 = 1 << 30;

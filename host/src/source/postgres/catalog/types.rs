@@ -72,7 +72,8 @@ fn resolve(of: &Type, types: &HashMap<Oid, Type>) -> TypeInfo {
         (_, Some(element)) => {
             let TypeInfo { codec, base_type, .. } = resolve(element, types);
             // Arrays of arrays, by way of a domain, need not be square.
-            let base_type = base_type.map(|base| if codec.kind() == Kind::Array { "jsonb".into() } else { base + "[]" });
+            let base_type =
+                base_type.map(|base| if codec.kind() == Kind::Array { "jsonb".into() } else { base + "[]" });
             (Codec::Array { element: Box::new(codec), delimiter: element.delimiter as u8 }, base_type)
         }
         _ if of.builtin && !of.needs_cast => (Codec::builtin(&of.name), None),
