@@ -90,15 +90,17 @@ impl Config {
         if !is_word(bucket, "-._") || steps.iter().any(|step| matches!(*step, "." | "..")) {
             return Err(Failure::bad_config("path", "must be like s3://bucket/prefix, without `.` or `..` as a step"));
         }
+        // An empty one is what `${NAME:-}` gives.
+        let endpoint = self.endpoint.as_deref().map(str::trim).filter(|endpoint| !endpoint.is_empty());
         // The host is granted by the config alone, so the region can't come from a profile.
-        let region = self.region.as_deref().or(self.endpoint.as_ref().map(|_| "us-east-1"));
+        let region = self.region.as_deref().or(endpoint.map(|_| "us-east-1"));
         let Some(region) = region.filter(|region| is_word(region, "-_")) else {
             return Err(Failure::bad_config("region", "must be the bucket's region, such as \"eu-west-1\""));
         };
         let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
         let fits_a_host = !bucket.contains(|letter: char| matches!(letter, '.' | '_' | 'A'..='Z'));
-        let (origin, root) = match &self.endpoint {
-            Some(endpoint) => (endpoint.trim().to_lowercase(), format!("/{bucket}")),
+        let (origin, root) = match endpoint {
+            Some(endpoint) => (endpoint.to_lowercase(), format!("/{bucket}")),
             None if fits_a_host => (format!("https://{bucket}.s3.{region}.{domain}"), String::new()),
             None => (format!("https://s3.{region}.{domain}"), format!("/{bucket}")),
         };
