@@ -44,7 +44,7 @@ impl Definer<'_> {
 
     /// It looks first, since even `IF NOT EXISTS` takes the privilege.
     fn create_database(&self, name: &str) -> Result<()> {
-        let listed = self.connection.rows("SHOW DATABASES")?;
+        let listed = self.connection.rows("SELECT schema_name FROM information_schema.schemata")?;
         if listed.iter().flatten().any(|database| database == name) {
             return Ok(());
         }

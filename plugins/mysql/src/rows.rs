@@ -111,7 +111,9 @@ impl Applier<'_> {
             self.slots.iter().partition(|slot| key.iter().any(|field| field.column.id == slot.field.column.id));
         let is_same =
             joined(&key, " AND ", |slot| format!("{} <=> {}", slot.exactly(&old(slot)), slot.exactly(&new(slot))));
-        let guard = key.first().map(|slot| format!("{0} = IF(~0 + (NOT ({is_same})), {1}, {1})", slot.name, old(slot)));
+        // To assign an `enum` its own blank would draw a further warning.
+        let guarded = key.iter().min_by_key(|slot| matches!(slot.form, Form::Labels(_)));
+        let guard = guarded.map(|slot| format!("{0} = IF(~0 + (NOT ({is_same})), {1}, {1})", slot.name, old(slot)));
         let sets = guard.into_iter().chain(rest.iter().map(|slot| format!("{} = {}", slot.name, new(slot))));
         let naming = if has_alias { format!(" AS {alias}") } else { String::new() };
         format!("{naming} ON DUPLICATE KEY UPDATE {}", joined(sets, ", ", |set| set))
