@@ -27,6 +27,7 @@ mod native_format;
 mod nats;
 mod offsets;
 mod outbox;
+mod parquet;
 mod plugin_interface;
 mod positions;
 mod publications;

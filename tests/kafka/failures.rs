@@ -19,7 +19,8 @@ fn await_retry(run: &mut Run, pipeline: &Pipeline) {
 fn after_kills_the_last_message_of_each_key_is_its_row() {
     let (db, cluster) = (shop(200), Cluster::start(1));
     let mut pipeline = Pipeline::new(&db);
-    pipeline.sinks(&sink(&cluster.brokers(), "config.tombstones = true"));
+    let front = Front::before(&cluster, Rules::default());
+    pipeline.sinks(&sink(&front.address(1), "config.tombstones = true"));
     let churn = Workload::Keyed.churn(&db, 200, 1);
     for _ in 0..3 {
         let before = cluster.read(ITEMS).len();
@@ -32,11 +33,11 @@ fn after_kills_the_last_message_of_each_key_is_its_row() {
     // Once more, with messages that only the producer has.
     pipeline.catch_up();
     let mut run = pipeline.start_streaming();
-    cluster.mock.broker_down(1).unwrap();
+    front.set_down(true);
     insert(&db, 201..=210);
     await_retry(&mut run, &pipeline);
     run.kill();
-    cluster.mock.broker_up(1).unwrap();
+    front.set_down(false);
     pipeline.catch_up();
 
     let rows = cluster.read(ITEMS).into_iter().filter(|record| record.field("op") != "schema");
@@ -50,7 +51,8 @@ fn an_outage_and_new_leaders_lose_nothing_and_keep_each_keys_order() {
     let (db, cluster) = (shop(8), Cluster::start(3));
     cluster.mock.create_topic(ITEMS, 3, 3).unwrap();
     let mut pipeline = Pipeline::new(&db);
-    pipeline.sinks(&sink(&cluster.brokers(), "")).catch_up();
+    let front = Front::before(&cluster, Rules::default());
+    pipeline.sinks(&sink(&front.address(1), "")).catch_up();
     // The mock stores a batch again that an idempotent producer repeats, so a repeat is told by its id.
     let histories = || {
         let (mut seen, mut histories) = (BTreeSet::new(), vec![Vec::new(); 8]);
@@ -67,13 +69,13 @@ fn an_outage_and_new_leaders_lose_nothing_and_keep_each_keys_order() {
     update();
     run.wait_until("the first updates have arrived", |_| histories() == vec![vec![1_i64]; 8]);
 
-    (1..=3).for_each(|broker| cluster.mock.broker_down(broker).unwrap());
+    front.set_down(true);
     update();
     await_retry(&mut run, &pipeline);
     update();
     (0..3).for_each(|partition| cluster.mock.partition_leader(ITEMS, partition, Some(2)).unwrap());
     cluster.mock.request_errors(RDKafkaApiKey::Produce, &[Code::RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS; 2]);
-    (1..=3).for_each(|broker| cluster.mock.broker_up(broker).unwrap());
+    front.set_down(false);
     update();
     run.wait_until("the last updates have arrived", |_| histories().iter().all(|history| history.contains(&4)));
     run.stop();

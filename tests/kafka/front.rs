@@ -53,6 +53,7 @@ struct Shared {
     rules: Rules,
     doors: Vec<Door>,
     produced: Mutex<Vec<Produced>>,
+    is_down: AtomicBool,
     closed: AtomicBool,
 }
 
@@ -73,7 +74,8 @@ impl Front {
             });
             listeners.push(listener);
         }
-        let shared = Arc::new(Shared { rules, doors, produced: Mutex::default(), closed: false.into() });
+        let shared =
+            Arc::new(Shared { rules, doors, produced: Mutex::default(), is_down: false.into(), closed: false.into() });
         for (index, listener) in listeners.into_iter().enumerate() {
             let shared = shared.clone();
             thread::spawn(move || {
@@ -94,6 +96,11 @@ impl Front {
 
     pub fn connections(&self, broker: usize) -> usize {
         self.0.doors[broker - 1].connections.load(SeqCst)
+    }
+
+    /// Hangs up on every request. The mock's own `broker_down` gives up its port, and aborts if it can't have it back.
+    pub fn set_down(&self, is_down: bool) {
+        self.0.is_down.store(is_down, SeqCst);
     }
 
     pub fn produced(&self) -> Vec<Produced> {
@@ -131,6 +138,7 @@ impl Shared {
                 Ok(receive(&mut broker)?.split_off(correlation.len()))
             };
             let answer = match (api, &mut login) {
+                _ if self.is_down.load(SeqCst) => return Ok(()),
                 (API_VERSIONS, Some(_)) if version < 3 => with_sasl(forward()?),
                 (API_VERSIONS, _) => forward()?,
                 (SASL_HANDSHAKE, Some(login)) => {

@@ -84,7 +84,8 @@ impl Publisher {
             }
         }
         if sent == 0 {
-            let setting = if limit == self.client.max_payload { "server's max_payload" } else { "stream's max_msg_size" };
+            let setting =
+                if limit == self.client.max_payload { "server's max_payload" } else { "stream's max_msg_size" };
             self.reject_first(&format!("its message is larger than the {setting} of {limit} bytes"));
             return Ok(());
         }

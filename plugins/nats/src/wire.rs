@@ -14,7 +14,10 @@ pub enum Frame {
     Ping,
     Pong,
     /// A reply with headers and no payload is the server's word that nothing listens.
-    Message { subject: String, payload: Vec<u8> },
+    Message {
+        subject: String,
+        payload: Vec<u8>,
+    },
 }
 
 pub struct Wire {

@@ -131,7 +131,8 @@ fn reshape(former: &Layout, table: &Layout, writer: &mut Writer) -> Result<()> {
 /// Moves a table's rows to `prefix`, or deletes them if that is empty.
 fn sweep(table: &Layout, prefix: &str, columns: &[[&str; 2]], writer: &mut Writer) -> Result<()> {
     let pattern = table.pattern();
-    let mut words: Vec<&[u8]> = vec![b"EVAL", SWEEP, b"0", pattern.as_bytes(), table.prefix.as_bytes(), prefix.as_bytes()];
+    let mut words: Vec<&[u8]> =
+        vec![b"EVAL", SWEEP, b"0", pattern.as_bytes(), table.prefix.as_bytes(), prefix.as_bytes()];
     words.extend(columns.iter().flatten().map(|name| name.as_bytes()));
     writer.push(&words)
 }
