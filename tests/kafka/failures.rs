@@ -52,7 +52,7 @@ fn an_outage_and_new_leaders_lose_nothing_and_keep_each_keys_order() {
     cluster.mock.create_topic(ITEMS, 3, 3).unwrap();
     let mut pipeline = Pipeline::new(&db);
     let front = Front::before(&cluster, Rules::default());
-    pipeline.sinks(&sink(&front.address(1), "")).catch_up();
+    pipeline.sinks(&sink(&front.address(1), "allow.net = ['127.0.0.1:*']")).catch_up();
     // The mock stores a batch again that an idempotent producer repeats, so a repeat is told by its id.
     let histories = || {
         let (mut seen, mut histories) = (BTreeSet::new(), vec![Vec::new(); 8]);

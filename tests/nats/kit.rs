@@ -65,7 +65,8 @@ impl Nats {
     }
 
     pub fn messages(&self, stream: &str) -> Vec<Message> {
-        let mut client = self.connect();
+        // Counted first, since all clients have one inbox.
+        let (count, mut client) = (self.count(stream), self.connect());
         let fetch = |sequence: u64| {
             let answer = client.ask(&format!("MSG.GET.{stream}"), &json!({"seq": sequence}).to_string());
             assert_eq!(answer["error"], Value::Null);
@@ -76,7 +77,7 @@ impl Nats {
             let headers = headers.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
             Message { subject: field("subject"), headers, text: decode("data") }
         };
-        (1..=self.count(stream)).map(fetch).collect()
+        (1..=count).map(fetch).collect()
     }
 
     /// Each message's text as a line.

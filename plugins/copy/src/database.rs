@@ -27,7 +27,7 @@ pub struct Refusal(pub String);
 
 impl Refusal {
     pub fn of(field: &Field, fault: &str) -> Self {
-        Self(format!("the value for the column `{}`, of type {}, {fault}", field.held.name, field.held.sql))
+        Self(format!("the value for the column `{}`, of type {}, {fault}", field.held.name, field.held.base))
     }
 }
 

@@ -112,7 +112,8 @@ impl<D: Database> Evolver<D> {
 
     /// Whether the record is of another table, whose copy would have the same name.
     fn is_rival(&self, record: &Record, spec: &Spec) -> bool {
-        record.epoch == self.epoch && !record.is_dropped && record.spec.schema != spec.schema
+        let is_namesake = (&record.spec.schema, &record.spec.name) == (&spec.schema, &spec.name);
+        record.epoch == self.epoch && !record.is_dropped && !is_namesake
     }
 
     /// A record for a table that is known only by its name, as are its columns.

@@ -19,7 +19,8 @@ pub fn run(name: &Name, definition: &Definition, session: &mut Session) -> Resul
             let mut parts: Vec<String> = columns.iter().map(|(name, sql)| format!("{} {sql}", quoted(name))).collect();
             parts.extend((!key.is_empty()).then(|| format!("PRIMARY KEY ({})", listed(key))));
             definer.make_schema(&name.schema)?;
-            definer.run(&format!("CREATE TABLE {table} ({})", parts.join(", ")))
+            definer.run(&format!("CREATE TABLE {table} ({})", parts.join(", ")))?;
+            if key.is_empty() { definer.log_whole_rows() } else { Ok(()) }
         }
         Definition::Rename(to) => definer.rename(to),
         Definition::Alter(edits) => definer.alter(edits),
@@ -51,6 +52,11 @@ impl Definer<'_> {
             }
         }
         Ok(0)
+    }
+
+    /// Or else a table without a key would refuse deletes, wherever a publication has it.
+    fn log_whole_rows(&mut self) -> Result<()> {
+        self.run(&format!("ALTER TABLE {} REPLICA IDENTITY FULL", qualified(self.name)))
     }
 
     /// `IF NOT EXISTS` would need the right to create one even where it exists.
@@ -96,6 +102,7 @@ impl Definer<'_> {
                     let index = qualified(&Name { table: key.clone(), ..self.name.clone() });
                     let ways = [alter(format!("DROP CONSTRAINT {}", quoted(key))), format!("DROP INDEX {index}")];
                     self.first_of(&ways, &["42704"])?;
+                    self.log_whole_rows()?;
                 }
                 Edit::Drop(column) => self.run(&alter(format!("DROP COLUMN {}", quoted(column))))?,
                 Edit::Rename { from, .. } => self.run(&rename(from, &aside(index)))?,
