@@ -148,7 +148,9 @@ impl<D: Database> Evolver<D> {
             return Ok(());
         }
         let record = self.books.records.get(name).cloned();
-        if let Some(rival) = record.as_ref().filter(|record| self.is_rival(record, spec)) {
+        // One that has been set aside under this name has no claim to it.
+        let has_claim = |record: &Record| self.database.name_for(&record.spec).is_ok_and(|own| own == *name);
+        if let Some(rival) = record.as_ref().filter(|record| self.is_rival(record, spec) && has_claim(record)) {
             return Err(Failure::Fatal(format!(
                 "{spec} and {} would both be copied to {name}. Rename or merge them with the `route` transform, or \
                  give each a sink of its own, with `tables`. If the second is no longer captured, drop {name}",
