@@ -1,11 +1,11 @@
 //! Maxwell's values. What is expected here comes from its manual and its source, not from a run of it.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::kit::{as_shop, empty_database, run_script, writing, written};
 use crate::mysql::kit::MYSQL;
-use crate::support::Json;
 use crate::support::workload::create_items;
+use crate::support::{Json, Kind};
 
 /// The rows that `mysql.sql` has both in the snapshot and in the log.
 const ROWS: &str = r#"{
@@ -96,4 +96,23 @@ fn a_transaction_ends_in_commit_old_has_what_changed_and_a_truncate_is_a_warning
             r#"update "xid":3,"commit":true,"data":{"id":2,"n":6}}"#,
         ]
     );
+}
+
+#[test]
+fn a_batch_that_is_cut_after_a_transactions_last_row_leaves_it_its_commit() {
+    let db = empty_database(Kind::NEWEST);
+    create_items(&db, 0);
+    db.sql("CREATE TABLE other (id int PRIMARY KEY); CREATE PUBLICATION everything FOR ALL TABLES");
+    let mut pipeline = writing(&db, &["maxwell"]);
+    pipeline.source("publication", "'everything'").source("exclude", "['public.other']");
+    pipeline.catch_up();
+    // The row 6 fills a batch, which is cut before the change that is not captured.
+    db.sql(
+        "BEGIN; INSERT INTO items SELECT id, 0, repeat('x', 100000) FROM generate_series(1, 6) id;
+         INSERT INTO other VALUES (1); COMMIT",
+    );
+    pipeline.catch_up();
+    let brief = |message: &Value| json!([message["data"]["id"], message["commit"]]);
+    let sent: Value = written(&db, &pipeline, "maxwell").iter().map(brief).collect();
+    assert_eq!(sent, json!([[1, null], [2, null], [3, null], [4, null], [5, null], [6, true]]));
 }

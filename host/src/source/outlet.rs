@@ -14,6 +14,8 @@ struct Current {
     changes: u64,
     /// The events so far that precede the current change.
     preludes: usize,
+    /// The place's count before its latest row.
+    before_row: u64,
 }
 
 pub struct Outlet {
@@ -108,7 +110,7 @@ impl Outlet {
             ..Transaction::between(order, position)
         };
         self.place = Place::before(order);
-        self.current = Some(Current { transaction, index: None, changes: 0, preludes: 0 });
+        self.current = Some(Current { transaction, index: None, changes: 0, preludes: 0, before_row: 0 });
     }
 
     /// Counts a logged change, whether or not it will be sent. False if an earlier session dealt with it.
@@ -136,8 +138,10 @@ impl Outlet {
     /// Moves to a point between transactions, and ends the current one if there is one. Every later transaction must
     /// have at least this `order`.
     pub fn reach(&mut self, position: Position, order: u64) {
-        if let Some(index) = self.current.take().and_then(|current| current.index) {
-            self.batch.transactions[index as usize].ends = true;
+        match self.current.take() {
+            Some(Current { index: Some(index), .. }) => self.batch.transactions[index as usize].ends = true,
+            Some(current) => self.end_sealed(current.transaction.order),
+            None => {}
         }
         (self.position, self.place) = (position, Place::before(order));
     }
@@ -162,7 +166,7 @@ impl Outlet {
             batch.transactions.push(Transaction { id, ..current.transaction.clone() });
             batch.transactions.len() as u32 - 1
         });
-        self.place.count = 2 * current.changes + 1;
+        current.before_row = std::mem::replace(&mut self.place.count, 2 * current.changes + 1);
         let shape = Shape::intern(&mut batch.shapes, shape);
         batch.events.push(Event { op, id: EventId::logged(self.place.count), shape, transaction, before, after });
     }
@@ -212,14 +216,21 @@ impl Outlet {
         self.append(batch);
     }
 
-    /// Sends all that has gathered, under one mark.
+    /// Sends all that has gathered, under one mark. Unless it is `urgent`, an open transaction's latest row may wait
+    /// for the next one, since it is not known yet whether that row ends the transaction.
     pub async fn send(&mut self, edits: Vec<Edit>, urgent: bool) {
+        // An edit may follow from that row, and must not be stored with a mark that lies before it.
+        let held = if urgent || !edits.is_empty() { None } else { self.take_latest_row() };
+        let reached = held.as_ref().map_or(self.place, |(_, before)| *before);
         self.seal();
+        if let Some((row, _)) = held {
+            self.reopen_with(row);
+        }
         self.sequence += 1;
         self.sent = self.position.clone();
-        let (position, place) = (self.position.clone(), self.place.max(self.resumed.place));
+        let (position, place) = (self.position.clone(), reached.max(self.resumed.place));
         let within = match &self.current {
-            _ if self.place < place => self.resumed.within.clone(),
+            _ if reached < place => self.resumed.within.clone(),
             current => current.as_ref().map(|_| Within {
                 id: String::from_utf8_lossy(&self.current_id).into(),
                 uncaptured_rows: self.uncaptured_rows,
@@ -242,6 +253,51 @@ impl Outlet {
 
     fn here(&self) -> Transaction {
         Transaction::between(self.place.transaction, self.position.clone())
+    }
+
+    /// Takes the current transaction's latest row out of the open batch, and gives the place before it. A large row
+    /// stays, since its copy would fill the next batch.
+    fn take_latest_row(&mut self) -> Option<(Batch, Place)> {
+        let (current, batch) = (self.current.as_ref()?, &self.batch);
+        let last = *batch.events.last().filter(|last| Some(last.transaction) == current.index && last.op.has_row())?;
+        let cells = [last.before, last.after].into_iter().filter_map(|image| batch.image(&last, image)).flatten();
+        let size: usize = cells.filter_map(|cell| cell.bytes(&batch.data)).map(<[u8]>::len).sum();
+        if size > Batch::TARGET_SIZE || last.id.count != self.place.count || last.id.count == current.before_row {
+            return None;
+        }
+        let row = batch.picked(std::iter::once(batch.events.len() - 1));
+        let before = Place { count: current.before_row, ..self.place };
+
+        // A shape or a transaction that only this row had is the batch's last.
+        let Batch { events, shapes, transactions, .. } = &mut self.batch;
+        events.pop();
+        if events.iter().rev().all(|event| event.shape != last.shape) {
+            shapes.pop();
+        }
+        transactions.truncate(events.last().map_or(0, |event| event.transaction as usize + 1));
+        Some((row, before))
+    }
+
+    /// Begins the open batch, which is empty and keeps its room, with a row of the current transaction.
+    fn reopen_with(&mut self, row: Batch) {
+        let batch = &mut self.batch;
+        batch.events.extend(row.events);
+        batch.cells.extend(row.cells);
+        batch.data.extend(row.data);
+        (batch.shapes, batch.transactions) = (row.shapes, row.transactions);
+        if let Some(current) = &mut self.current {
+            current.index = Some(0);
+        }
+    }
+
+    /// Ends a transaction whose last change is in a sealed batch, if that has not been sent.
+    fn end_sealed(&mut self, order: u64) {
+        let ends_in_change = |batch: &&mut Arc<Batch>| batch.events.last().is_some_and(|last| last.id.count % 2 == 1);
+        if let Some(batch) = self.sealed.iter_mut().rfind(ends_in_change)
+            && let Some(last) = Arc::make_mut(batch).transactions.last_mut().filter(|last| last.order == order)
+        {
+            last.ends = true;
+        }
     }
 
     fn append(&mut self, batch: Batch) {
