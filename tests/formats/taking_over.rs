@@ -25,6 +25,8 @@ fn starting_at(db: &Server, format: &str, start: &str) -> Pipeline {
 fn debeziums_slot_and_publication_go_on_from_what_it_confirmed() {
     let db = empty_database(Kind::NEWEST);
     create_items(&db, 1);
+    db.sql("CREATE TABLE parts (id int PRIMARY KEY) PARTITION BY RANGE (id)");
+    db.sql("CREATE TABLE part PARTITION OF parts DEFAULT");
     db.sql("CREATE PUBLICATION dbz_publication FOR ALL TABLES");
     db.sql("SELECT pg_create_logical_replication_slot('debezium', 'pgoutput')");
     insert(&db, 2..=2);
@@ -34,9 +36,15 @@ fn debeziums_slot_and_publication_go_on_from_what_it_confirmed() {
     let mut pipeline = starting_at(&db, "debezium", "'latest'");
     pipeline.source("slot", "'debezium'").source("publication", "'dbz_publication'");
     pipeline.command(&["check"]).succeeds();
-    assert_eq!(sent(&db, &pipeline, "debezium"), json!([["c", 3]]));
+
+    // The row 10 is a write that was not held.
+    db.sql("INSERT INTO parts VALUES (10)");
+    db.sql("ALTER PUBLICATION dbz_publication SET (publish_via_partition_root = true)");
+    db.sql("INSERT INTO parts VALUES (11)");
+    pipeline.catch_up().logs(&["public.parts under a partition's own name, which are passed over"]);
     insert(&db, 4..=4);
-    assert_eq!(sent(&db, &pipeline, "debezium"), json!([["c", 3], ["c", 4]]));
+    assert_eq!(sent(&db, &pipeline, "debezium"), json!([["c", 3], ["c", 11], ["c", 4]]));
+    assert_eq!(written(&db, &pipeline, "debezium")[1]["source"]["table"], "parts");
     db.assert_left_with(&["publication dbz_publication", "slot debezium"]);
 }
 
@@ -68,11 +76,10 @@ fn an_offset_inside_a_transaction_leads_to_its_start_for_debezium_and_its_end_fo
     let pos_where = |column: usize, text: &str| events.iter().find(|event| event[column] == text).unwrap()[1];
     let at = |format: &str, pos: &str| starting_at(&db, format, &format!("{{ file = '{file}', pos = {pos} }}"));
 
-    let of_debezium = pos_where(5, "BEGIN");
-    at("debezium", of_debezium).try_catch_up().fails(2, &["inside an event or a transaction"]);
-    assert_eq!(sent(&db, &at("debezium", pos_where(4, of_debezium)), "debezium"), json!([["c", 2], ["c", 3]]));
+    let offer = format!("that transaction starts at {file}:{start}, and the next position is at {file}:{end},");
+    at("debezium", pos_where(5, "BEGIN")).try_catch_up().fails(2, &[&offer]);
+    assert_eq!(sent(&db, &at("debezium", &start.to_string()), "debezium"), json!([["c", 2], ["c", 3]]));
 
-    let of_maxwell = pos_where(2, "Xid");
-    at("maxwell", of_maxwell).try_catch_up().fails(2, &[&format!("the next position is at {file}:{end}")]);
+    at("maxwell", pos_where(2, "Xid")).try_catch_up().fails(2, &[&offer]);
     assert_eq!(sent(&db, &at("maxwell", &end.to_string()), "maxwell"), json!([["insert", 3]]));
 }

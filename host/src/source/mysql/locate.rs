@@ -110,9 +110,18 @@ impl Access {
             return Err(refusal(format!("{file}:{pos} is past the end of that binlog, {}", end.offset)));
         }
         let (point, inside) = (end.at(pos), format!("{file}:{pos} lies inside an event or a transaction"));
-        match self.walk(self.file_start(end).await?, point.order(), |_| false).await {
+        let order = point.order();
+        let surrounds = move |group: &Group| group.start.order() < order && order < group.end.order();
+        match self.walk(self.file_start(end).await?, order, surrounds).await {
             Ok(spot) if spot.point == point || point == *end && spot.point.file != end.file => {
                 Ok(Spot { point, ..spot })
+            }
+            Ok(spot) if spot.point.order() < order => {
+                let (start, next) = (spot.point.clone(), self.walk(spot, order, |_| false).await?.point);
+                Err(refusal(format!(
+                    "{inside}; that transaction starts at {start}, and the next position is at {next}, which leaves \
+                     it out"
+                )))
             }
             Ok(spot) => Err(refusal(format!("{inside}; the next position is at {}", spot.point))),
             // The file is damaged before it, which may be the reason for the move. Its GTIDs can't be counted then.
