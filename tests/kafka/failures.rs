@@ -107,6 +107,23 @@ fn rows_too_large_for_the_topic_or_the_sink_become_dead_letters_and_the_rest_arr
 }
 
 #[test]
+fn a_refused_truncate_names_the_key_that_leaves_it_out() {
+    let (db, cluster) = (shop(1), Cluster::start(1));
+    cluster.create(ITEMS, 1);
+    let debezium = sink(&cluster.brokers(), "config.format = 'debezium'");
+    let mut pipeline = Pipeline::new(&db);
+    pipeline.sinks(&debezium).catch_up();
+    db.sql("TRUNCATE items");
+    // As a compacted topic answers.
+    cluster.mock.request_errors(RDKafkaApiKey::Produce, &[Code::RD_KAFKA_RESP_ERR_INVALID_RECORD]);
+    pipeline.try_catch_up().fails(1, &["the truncate of public.items", r#"config.skip = ["truncate"]"#]);
+
+    insert(&db, 2..=2);
+    pipeline.sinks(&(debezium + "config.skip = ['truncate']\n")).catch_up();
+    assert_eq!(Value::from_iter(cluster.read(ITEMS).iter().map(|record| record.field("op"))), json!(["r", "c"]));
+}
+
+#[test]
 fn a_topic_that_is_missing_forbidden_or_taken_is_named_and_nothing_is_lost() {
     let (db, cluster) = (shop(3), Cluster::start(1));
     cluster.create(ITEMS, 1);

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Record};
 use super::front::{Front, Rules};
-use super::{ITEMS, sink, sorted_ids};
-use crate::support::Pipeline;
+use super::{ITEMS, events, sink, sorted_ids};
 use crate::support::workload::{insert, shop};
+use crate::support::{Pipeline, Tables};
 
 /// The hash by which the Java client chooses a partition.
 fn murmur2(key: &str) -> u32 {
@@ -136,6 +136,28 @@ fn each_format_has_its_own_keys_headers_and_tombstones() {
         view("native", &|record| record.field("op")),
         json!(["read", "update", "delete", null, "insert", "delete", null, "truncate"])
     );
+}
+
+#[test]
+fn tables_that_share_a_topic_can_swap_names_and_none_share_one_by_accident() {
+    let (db, cluster) = (shop(1), Cluster::start(1));
+    db.sql("CREATE TABLE other (id int PRIMARY KEY); INSERT INTO other VALUES (7)");
+    cluster.create("all", 1);
+    let mut pipeline = Pipeline::new(&db);
+    pipeline.sinks(&sink(&cluster.brokers(), "config.topic = 'all'")).catch_up();
+    db.sql(
+        "ALTER TABLE items RENAME TO third; ALTER TABLE other RENAME TO items; ALTER TABLE third RENAME TO other;
+         INSERT INTO items VALUES (8); UPDATE other SET n = 1",
+    );
+    pipeline.catch_up();
+    let lines: String = events(&cluster.read("all")).iter().map(|event| format!("{event}\n")).collect();
+    Tables::replay(&lines).assert_same_as(&db.tables(), "the topic");
+
+    db.sql(
+        r#"CREATE SCHEMA "public.a"; CREATE TABLE "public.a".b (id int PRIMARY KEY);
+           CREATE TABLE "a.b" (id int PRIMARY KEY); INSERT INTO "a.b" VALUES (1); INSERT INTO "public.a".b VALUES (1)"#,
+    );
+    pipeline.sinks(&sink(&cluster.brokers(), "")).try_catch_up().fails(1, &["both go to the topic `shop.public.a.b`"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tailrace_sdk::kafka::Options;
-use tailrace_sdk::{Failure, Format, Result, ServerUrl};
+use tailrace_sdk::{Failure, Format, Op, Result, ServerUrl};
 
 const USUAL_PORT: u16 = 9092;
 
@@ -18,6 +18,9 @@ pub struct Config {
     pub format: Format,
     /// Follows each delete with a message that has its key and no value. Default: with the Debezium formats.
     tombstones: Option<bool>,
+    /// The events without a row to leave out.
+    #[serde(default)]
+    skip: Vec<Event>,
     /// How record batches are compressed.
     #[serde(default)]
     compression: Compression,
@@ -36,6 +39,14 @@ pub struct Config {
 enum Brokers {
     List(Vec<String>),
     Text(String),
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Event {
+    Truncate,
+    Schema,
+    Drop,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
@@ -108,6 +119,15 @@ impl Config {
 
     pub fn has_tombstones(&self) -> bool {
         self.tombstones.unwrap_or(matches!(self.format, Format::Debezium | Format::DebeziumSchema))
+    }
+
+    pub fn skipped(&self) -> Vec<Op> {
+        let op = |event: &Event| match event {
+            Event::Truncate => Op::Truncate,
+            Event::Schema => Op::Schema,
+            Event::Drop => Op::Drop,
+        };
+        self.skip.iter().map(op).collect()
     }
 
     pub fn options(&self) -> Result<Options> {

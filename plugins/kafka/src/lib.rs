@@ -20,6 +20,7 @@ struct Kafka {
     producer: Producer,
     format: Format,
     has_tombstones: bool,
+    skipped: Vec<Op>,
     topics: Topics,
     /// The topics that are known to exist.
     found: HashSet<String>,
@@ -50,6 +51,7 @@ impl Sink for Kafka {
             producer: Producer::open(&config.options()?).map_err(failure)?,
             format: config.format,
             has_tombstones: config.has_tombstones(),
+            skipped: config.skipped(),
             found: HashSet::new(),
             queue: Queue::new(config.max_message_bytes as usize),
         })
@@ -67,6 +69,13 @@ impl Sink for Kafka {
             let index = message.origin;
             self.address(message, |message| made.push((message, index)))?;
         }
+        // Not every format has a message for a drop.
+        let ops = batch.ops();
+        if ops.contains(&Op::Drop) {
+            for (_, table) in ops.iter().zip(batch.row_tables()).filter(|(op, _)| **op == Op::Drop) {
+                self.topics.release(table);
+            }
+        }
         let batch = Rc::new(batch);
         for (message, index) in made {
             self.queue.push(message, Origin { batch: batch.clone(), index });
@@ -82,7 +91,7 @@ impl Sink for Kafka {
 impl Kafka {
     fn address(&mut self, message: Message, mut emit: impl FnMut(kafka::Message)) -> Result<()> {
         let Message { op, table: table_id, id, key, value, mut headers, .. } = message;
-        let Some(table) = self.topics.get(table_id) else { return Ok(()) };
+        let Some(table) = self.topics.get(table_id).filter(|_| !self.skipped.contains(&op)) else { return Ok(()) };
         let topic = table.topic.clone();
         if !self.found.contains(&topic) {
             self.producer.partitions(&topic).map_err(failure)?;
@@ -108,9 +117,6 @@ impl Kafka {
             emit(tombstone);
         } else {
             emit(message);
-        }
-        if op == Op::Drop {
-            self.topics.release(table_id);
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use tailrace_sdk::kafka::{Error, Message, Producer, Refusal};
-use tailrace_sdk::{Batch, Failure, Result};
+use tailrace_sdk::{Batch, Failure, Op, Result};
 
 /// What a topic takes by default, even if some take more.
 const LARGEST_ROUND: usize = 1 << 20;
@@ -124,9 +124,15 @@ impl Queue {
         let (message, Origin { batch, index }) = (&self.messages[culprit], &self.origins[culprit]);
         let keyless = if message.key.is_none() { " and no key, which a compacted topic demands" } else { "" };
         let (topic, size) = (&message.topic, size(message));
+        let advice = match batch.ops()[*index as usize] {
+            Op::Truncate => r#"; to leave such events out, set `config.skip = ["truncate"]`"#,
+            Op::Schema => r#"; to leave such events out, set `config.skip = ["schema"]`"#,
+            Op::Drop => r#"; to leave such events out, set `config.skip = ["drop"]`"#,
+            Op::Read | Op::Insert | Op::Update | Op::Delete => "",
+        };
         batch.reject(
             *index,
-            &format!("its message for `{topic}`, with about {size} bytes{keyless}, is refused: {reason}"),
+            &format!("its message for `{topic}`, with about {size} bytes{keyless}, is refused: {reason}{advice}"),
         );
     }
 }

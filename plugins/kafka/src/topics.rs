@@ -11,14 +11,13 @@ pub struct Table {
     pub name: String,
     pub has_key: bool,
     pub topic: String,
-    /// The topic's name before it was made legal.
+    /// The template with each name in quotes, so that `a.b` and `c` differ from `a` and `b.c`.
     wanted: String,
 }
 
 pub struct Topics {
     template: NameTemplate,
     pipeline: String,
-    /// Without those that have an interim name.
     tables: HashMap<TableId, Table>,
     /// The table that was last given each topic.
     users: HashMap<String, TableId>,
@@ -48,16 +47,17 @@ impl Topics {
     }
 
     pub fn learn(&mut self, shape: &Shape) -> Result<()> {
-        self.tables.remove(&shape.id());
+        // Under an interim name, a table keeps its topic, but makes way for the one that takes its name.
+        self.release(shape.id());
         if shape.interim() {
             return Ok(());
         }
-        let wanted = self.template.fill(&self.pipeline, shape, |name: &str| name.to_owned());
+        let wanted = self.template.fill(&self.pipeline, shape, |name: &str| format!("{name:?}"));
         let mut topic = self.template.fill(&self.pipeline, shape, clean);
         topic.truncate(LONGEST_NAME);
         // Tables may share a topic on purpose. By accident, compaction would let one's rows remove the other's.
         let other = self.users.insert(topic.clone(), shape.id()).and_then(|id| self.tables.get(&id));
-        if let Some(Table { schema, name, .. }) = other.filter(|other| other.topic == topic && other.wanted != wanted) {
+        if let Some(Table { schema, name, .. }) = other.filter(|other| other.wanted != wanted) {
             return Err(Failure::Fatal(format!(
                 "`{schema}.{name}` and `{}` would both go to the topic `{topic}`; rename one with the `route` transform",
                 shape.full_name()
@@ -69,7 +69,7 @@ impl Topics {
         Ok(())
     }
 
-    /// Lets another table have the topic of one that is dropped.
+    /// Lets another table have the topic of one that is dropped or renamed.
     pub fn release(&mut self, table: TableId) {
         if let Some(Table { topic, .. }) = self.tables.get(&table)
             && self.users.get(topic) == Some(&table)
