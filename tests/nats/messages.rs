@@ -51,7 +51,7 @@ fn two_sinks_share_a_stream_that_exists_and_both_halves_of_a_key_change_arrive()
             + "config.format = 'debezium'\n"
     };
     let mut pipeline = Pipeline::new(&db);
-    let sinks = |subject: &str| sink("a", "cdc.a.{table}") + &sink("b", subject);
+    let sinks = |subject: &str| sink("a", "cdc.a.{table}") + "config.pipelining = false\n" + &sink("b", subject);
     pipeline.sinks(&sinks("{table}")).try_catch_up().fails(2, &["subject", "must begin with"]);
     pipeline.sinks(&sinks("cdc.b.{table}")).catch_up();
     db.sql("UPDATE items SET id = 2");
@@ -69,6 +69,9 @@ fn two_sinks_share_a_stream_that_exists_and_both_halves_of_a_key_change_arrive()
             json!([["r", [old, null, null]], ["d", [old, new, null]], ["c", [new, null, old]]])
         );
     }
+
+    let chained = messages.iter().filter(|message| message.headers.contains_key("Nats-Expected-Last-Msg-Id"));
+    assert!(chained.map(|message| &message.subject).all(|subject| subject == "cdc.b.items"));
 
     insert(&db, 3..=3);
     pipeline.sinks(&sinks("other.{table}")).try_catch_up().fails(1, &["does not take the subject other.items"]);

@@ -20,11 +20,13 @@ struct Info {
     tls_available: bool,
     #[serde(default)]
     nonce: String,
+    cluster: Option<String>,
 }
 
 pub struct Client {
     wire: Wire,
     pub max_payload: usize,
+    pub is_clustered: bool,
     /// With a request's number, the subject of its reply.
     inbox: String,
     /// How many requests have been made, and how many of those have had their replies.
@@ -64,10 +66,20 @@ impl Client {
         }
         let inbox = format!("_INBOX.{:016x}.", RandomState::new().hash_one(0_u8));
         wire.send(format!("CONNECT {hello}\r\nSUB {inbox}* 1\r\nPING\r\n").as_bytes())?;
-        let mut max_payload = info.max_payload;
+        let (mut max_payload, is_clustered) = (info.max_payload, info.cluster.is_some());
         loop {
             match wire.next_frame()? {
-                Frame::Pong => return Ok(Self { wire, max_payload, inbox, asked: 0, answered: 0, unsent: Vec::new() }),
+                Frame::Pong => {
+                    return Ok(Self {
+                        wire,
+                        max_payload,
+                        is_clustered,
+                        inbox,
+                        asked: 0,
+                        answered: 0,
+                        unsent: Vec::new(),
+                    });
+                }
                 Frame::Info(info) => max_payload = payload_limit(&info).unwrap_or(max_payload),
                 Frame::Ping | Frame::Message { .. } => {}
             }

@@ -24,6 +24,8 @@ pub struct Config {
     /// The format of the messages.
     #[serde(default)]
     pub format: Format,
+    /// Has several messages under way at once, unless the stream has replicas. Default: outside a cluster.
+    pub pipelining: Option<bool>,
 }
 
 /// Where to connect, and as whom.

@@ -50,7 +50,7 @@ impl Sink for Nats {
         let (pipeline, name) = (setup.pipeline(), setup.name());
         let subjects = Subjects::parse(config.subject.as_deref())?;
         let stream = config.stream.clone().unwrap_or_else(|| NameTemplate::escape(&pipeline));
-        let publisher = Publisher::connect(config.login()?, &stream, &subjects.pattern(&pipeline))?;
+        let publisher = Publisher::connect(config.login()?, &stream, &subjects.pattern(&pipeline), config.pipelining)?;
         let id_suffix = if name == Self::NAME { String::new() } else { format!("@{}", NameTemplate::escape(&name)) };
         Ok(Self { publisher, format: config.format, pipeline, subjects, tables: HashMap::new(), id_suffix })
     }

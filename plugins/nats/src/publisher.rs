@@ -4,6 +4,8 @@
 //! a failure fails all that follow it, and none overtakes another. The next round begins with the message that failed,
 //! now without a condition, so only a first message's refusal needs to be understood. Whatever is sent twice, the stream
 //! knows by its id.
+//!
+//! On nats-server 2.15, one such failure ends all writes to a stream that has replicas. There a round is one message.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -36,13 +38,14 @@ pub struct Publisher {
     bytes: usize,
     /// It narrows after a failure, so that little is sent in vain where others publish to the stream too.
     window: usize,
+    pipelining: Option<bool>,
 }
 
 impl Publisher {
-    pub fn connect(login: Login, stream: &str, pattern: &str) -> Result<Self> {
+    pub fn connect(login: Login, stream: &str, pattern: &str, pipelining: Option<bool>) -> Result<Self> {
         let mut client = Client::connect(&login)?;
         let stream = Stream::find_or_create(&mut client, stream, pattern)?;
-        Ok(Self { login, client, stream, queue: VecDeque::new(), bytes: 0, window: WIDEST_WINDOW })
+        Ok(Self { login, client, stream, queue: VecDeque::new(), bytes: 0, window: WIDEST_WINDOW, pipelining })
     }
 
     pub fn push(&mut self, message: Outgoing) {
@@ -69,10 +72,16 @@ impl Publisher {
         Ok(())
     }
 
+    /// In a cluster, a stream can be given replicas at any time.
+    fn may_chain(&self) -> bool {
+        self.stream.num_replicas <= 1 && self.pipelining.unwrap_or(!self.client.is_clustered)
+    }
+
     fn round(&mut self) -> Result<()> {
         let limit = self.client.max_payload.min(self.stream.largest_message());
         let (mut previous, mut sent) = (None, 0);
-        for message in self.queue.iter().take(self.window) {
+        let window = if self.may_chain() { self.window } else { 1 };
+        for message in self.queue.iter().take(window) {
             let headers = message.headers(previous);
             if headers.len() + message.value.len() > limit {
                 break;

@@ -50,6 +50,8 @@ pub struct Stream {
     max_msg_size: i64,
     #[serde(default)]
     no_ack: bool,
+    #[serde(default)]
+    pub num_replicas: u32,
 }
 
 impl Stream {
