@@ -108,7 +108,7 @@ fn changed_missing_and_extra_keys_are_printed_and_a_repair_sends_only_those_to_t
         );
         let file = "[[sink]]\nplugin = 'file'\nconfig.path = 'out/changes.jsonl'";
         pipeline.sinks(&sink(copy, file)).source("snapshot", "{ chunk-rows = 20 }").catch_up();
-        let mut run = pipeline.start_streaming();
+        let run = pipeline.start_streaming();
         copy.sql(
             "UPDATE items SET n = 9 WHERE id = 21; DELETE FROM items WHERE id = 40; INSERT INTO items (id) VALUES (77);
              UPDATE pairs SET day = '2026-01-03' WHERE n = 1",
@@ -140,8 +140,9 @@ fn changed_missing_and_extra_keys_are_printed_and_a_repair_sends_only_those_to_t
         let rows = pipeline.rows();
         pipeline.command(&["verify", "--repair"]).succeeds().prints(&["a repair of 3 keys", "a repair of 2 keys"]);
         let contents = |db: &Server| query(db, "SELECT id, n, note FROM items; SELECT word, day, n FROM pairs");
-        let expected = contents(source);
-        run.wait_until("the copy is repaired", |_| contents(copy) == expected);
+        // This waits for the repair.
+        assert_eq!(verify(pipeline, source, 0).last().unwrap(), "tables: 2 equal, 0 different, 0 not compared");
+        assert_eq!(contents(copy), contents(source));
         run.stop();
         assert_eq!(query(copy, "SELECT id FROM items WHERE mark IS NULL"), ["21", "40"]);
         assert_eq!(pipeline.rows(), rows);
@@ -242,7 +243,7 @@ fn a_table_that_has_no_key_or_is_gone_from_the_copy_is_repaired_whole() {
             ]
         );
         assert_eq!(
-            verify(pipeline, source, 0),
+            report(&pipeline.command(&["verify"]).fails(1, &["some tables were not compared"]), source),
             [
                 "entries: not compared: a snapshot or a repair of entries is under way",
                 "items: not compared: a snapshot or a repair of items is under way",
@@ -274,6 +275,24 @@ fn json_gives_one_object_a_table_and_nothing_else() {
         assert_eq!(parse_lines(&outcome.stdout), [items, notes]);
         pipeline.catch_up();
         assert_copied(source, copy);
+    });
+}
+
+#[test]
+fn a_table_has_the_rows_of_its_partitions_but_not_of_its_heirs_and_an_outbox_fails_only_alone() {
+    on_pairs(&[[POSTGRES, POSTGRES]], |source, copy, pipeline| {
+        let tables = "CREATE TABLE base (id int PRIMARY KEY); CREATE TABLE heir (PRIMARY KEY (id)) INHERITS (base);
+             CREATE TABLE split (id int PRIMARY KEY) PARTITION BY RANGE (id);
+             CREATE TABLE part PARTITION OF split DEFAULT";
+        copy.sql(tables);
+        source.sql(&format!(
+            "{tables}; CREATE TABLE mail (id int PRIMARY KEY);
+             INSERT INTO base VALUES (1); INSERT INTO heir VALUES (2); INSERT INTO split VALUES (3)"
+        ));
+        let outbox = "config = { tables = ['public.mail'], to = 'public.sent', key = ['id'] }";
+        pipeline.transforms(&format!("[[transform]]\nplugin = 'outbox'\n{outbox}")).catch_up();
+        assert_eq!(verify(pipeline, source, 0).last().unwrap(), "tables: 3 equal, 0 different, 1 not compared");
+        pipeline.command(&["verify", "public.mail"]).fails(1, &["some tables were not compared"]);
     });
 }
 

@@ -32,6 +32,7 @@ pub async fn execute(config: &Config, arguments: &Arguments) -> Result<()> {
 
 async fn report(verifier: &mut Verifier<'_>, config: &Config, arguments: &Arguments) -> Result<()> {
     let (mut equal, mut unequal, mut skipped, mut beyond_repair, mut last_sink) = (0, 0, 0, 0, None);
+    let mut has_unseen_copy = false;
     while let Some(verdict) = verifier.next_table().await? {
         if arguments.json {
             say(as_json(&verdict));
@@ -42,7 +43,10 @@ async fn report(verifier: &mut Verifier<'_>, config: &Config, arguments: &Argume
             print(&verdict);
         }
         match &verdict.outcome {
-            Err(_) => skipped += 1,
+            Err(_) => {
+                skipped += 1;
+                has_unseen_copy |= verdict.has_copy;
+            }
             Ok(findings) if !findings.differs() => equal += 1,
             Ok(findings) => {
                 unequal += 1;
@@ -64,6 +68,9 @@ async fn report(verifier: &mut Verifier<'_>, config: &Config, arguments: &Argume
     match arguments.repair {
         false if unequal > 0 => Err(Error::failure("the copy differs; `tailrace verify --repair` sets it right")),
         true if beyond_repair > 0 => Err(Error::failure("some extra rows must be deleted at the destination")),
+        _ if unequal == 0 && (has_unseen_copy || equal == 0 && skipped > 0) => Err(Error::failure(
+            "some tables were not compared, so the copy may differ; verify again later, or name the other tables",
+        )),
         _ => Ok(()),
     }
 }
@@ -102,7 +109,7 @@ fn print(Verdict { table, outcome, .. }: &Verdict) {
     }
 }
 
-fn as_json(Verdict { sink, table, outcome }: &Verdict) -> Value {
+fn as_json(Verdict { sink, table, outcome, .. }: &Verdict) -> Value {
     let findings = match outcome {
         Ok(findings) => findings,
         Err(reason) => return json!({"sink": sink, "table": table, "result": "skipped", "reason": reason}),

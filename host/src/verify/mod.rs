@@ -45,6 +45,8 @@ pub struct Verdict {
     pub table: String,
     /// Or why the table was not compared.
     pub outcome: Result<Findings, String>,
+    /// False if the transforms give the sink no table for it.
+    pub has_copy: bool,
 }
 
 /// Why the work on a table has ended early.
@@ -127,7 +129,7 @@ impl<'a> Verifier<'a> {
             Ok(target) => target,
             Err(table) => {
                 let reason = "a transform leaves it out, or makes other tables from its rows".into();
-                return Ok(Some(Verdict { sink, table, outcome: Err(reason) }));
+                return Ok(Some(Verdict { sink, table, outcome: Err(reason), has_copy: false }));
             }
         };
         if self.chain.is_broken() {
@@ -139,7 +141,7 @@ impl<'a> Verifier<'a> {
             Err(Halt::Skip(reason)) => Err(reason),
             Err(Halt::Fail(error)) => return Err(error.within(format!("can't verify {table}"))),
         };
-        Ok(Some(Verdict { sink, table, outcome }))
+        Ok(Some(Verdict { sink, table, outcome, has_copy: true }))
     }
 
     /// Whether changes in flight could not be waited for.
@@ -153,9 +155,7 @@ impl<'a> Verifier<'a> {
 
     async fn compare(&mut self, destination: usize, mut target: Target) -> Result<Findings, Halt> {
         let (copy, watch) = (&mut self.destinations[destination], &mut self.watch);
-        if watch.snapshot_of(&target, copy.name()).is_some() {
-            watch.check_settled(&target, copy.name()).await?;
-        }
+        watch.await_settled(&target, copy.name()).await?;
         let mut readers = Vec::new();
         for lane in &target.lanes {
             readers.push(watch.source.table_reader(&lane.input).await.map_err(Halt::of_source)?);

@@ -3,7 +3,7 @@
 //! A round waits until the sink has flushed all that the source had committed when it was last read, and then looks at
 //! the copy and the source in turn. If the source has not changed, the copy must equal it. A key is cleared as soon as
 //! two successive looks agree. A row can change and change back between two looks, so there are several, and a key
-//! differs only after two rounds in which neither side was seen to change.
+//! differs only after two rounds in which neither side was seen to change, or all rounds if only the source was.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -100,6 +100,7 @@ impl Recheck<'_, '_> {
                 break;
             }
         }
+        findings.differences.extend(suspects.extract_if(.., |suspect| suspect.is_stuck()).map(Difference::from));
         findings.restless += suspects.len();
         self.watch.check_settled(self.target, self.copy.name()).await
     }

@@ -29,7 +29,10 @@ pub struct Suspect {
     pub source_keys: Option<Vec<SourceKey>>,
     pub label: Option<String>,
     strikes: u8,
+    /// Either side, in this round.
     has_changed: bool,
+    /// In any round.
+    has_copy_changed: bool,
 }
 
 impl Suspect {
@@ -38,7 +41,9 @@ impl Suspect {
     }
 
     pub fn see_copy(&mut self, copy: Tally) {
-        self.has_changed |= std::mem::replace(&mut self.copy, copy) != copy;
+        let is_new = std::mem::replace(&mut self.copy, copy) != copy;
+        self.has_changed |= is_new;
+        self.has_copy_changed |= is_new;
     }
 
     pub fn see_source(&mut self, source: Tally) {
@@ -53,6 +58,11 @@ impl Suspect {
     pub fn end_round(&mut self) -> bool {
         self.strikes = if std::mem::take(&mut self.has_changed) { 0 } else { self.strikes + 1 };
         self.strikes >= STRIKES
+    }
+
+    /// After the last round, whether the copy has followed none of the source's changes, though they were delivered.
+    pub fn is_stuck(&self) -> bool {
+        !self.has_copy_changed
     }
 }
 
@@ -79,5 +89,15 @@ mod tests {
         assert_eq!(certain_at(&[(0, 1), (0, 1)]), Some(1));
         assert_eq!(certain_at(&[(0, 1), (0, 2), (0, 2), (0, 2)]), Some(3));
         assert_eq!(certain_at(&[(2, 1), (3, 1), (4, 1), (5, 1)]), None);
+    }
+
+    #[test]
+    fn a_changing_source_excuses_only_a_copy_that_changes_too() {
+        let mut suspect = Suspect::new(0, row(1), row(0), Clue::default());
+        for (copy, source, is_stuck) in [(0, 2, true), (0, 3, true), (3, 4, false), (3, 5, false)] {
+            suspect.see_copy(row(copy));
+            suspect.see_source(row(source));
+            assert_eq!((suspect.end_round(), suspect.is_stuck()), (false, is_stuck));
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Halt;
 use super::target::Target;
+use crate::change::Shape;
 use crate::checkpoint::Saved;
 use crate::config::Config;
 use crate::control::{self, Delivery};
@@ -15,6 +16,8 @@ const REMINDER: Duration = Duration::from_secs(5);
 /// How long a sink may go without progress, and how long if it is failing.
 const PATIENCE: Duration = Duration::from_secs(60);
 const FAILING_PATIENCE: Duration = Duration::from_secs(10);
+/// How long snapshots, repairs and new shapes are waited for, over all tables.
+const SETTLING: Duration = Duration::from_secs(30);
 
 pub struct Watch<'a> {
     pub config: &'a Config,
@@ -22,11 +25,13 @@ pub struct Watch<'a> {
     pub found_stopped: bool,
     /// As it was last read.
     saved: Saved,
+    /// What has been spent of [`SETTLING`].
+    waited: Duration,
 }
 
 impl<'a> Watch<'a> {
     pub fn new(config: &'a Config, source: Box<dyn Source>, saved: Saved) -> Self {
-        Self { config, source, found_stopped: false, saved }
+        Self { config, source, found_stopped: false, saved, waited: Duration::ZERO }
     }
 
     /// Returns once the sink has flushed all that the source has committed by now, or at once if the pipeline is
@@ -63,7 +68,7 @@ impl<'a> Watch<'a> {
     }
 
     /// The name of an input that is being read for this sink or is queued for that, as far as was last known.
-    pub fn snapshot_of(&self, target: &Target, sink: &str) -> Option<String> {
+    fn snapshot_of(&self, target: &Target, sink: &str) -> Option<String> {
         let Saved { jobs, requests, .. } = &self.saved;
         let is_for_sink = |only: Option<&str>| only.is_none_or(|name| name == sink);
         let jobs = jobs.values().filter(|job| !job.is_cancelled && is_for_sink(job.sink()));
@@ -73,16 +78,36 @@ impl<'a> Watch<'a> {
         names.find(|name| target.lanes.iter().any(|lane| lane.input.to_string() == *name))
     }
 
+    /// Why a table's copy can't be expected to be right yet, as far as was last known.
+    fn unrest(&self, target: &Target, sink: &str) -> Option<String> {
+        if let Some(table) = self.snapshot_of(target, sink) {
+            return Some(format!("a snapshot or a repair of {table} is under way"));
+        }
+        let is_known =
+            |shape: &Shape| self.saved.tables.values().any(|known| known.captured && is_alike(&known.shape, shape));
+        let lane = target.lanes.iter().find(|lane| !is_known(&lane.input))?;
+        Some(format!("the pipeline has not yet taken up {} as it is now", lane.input))
+    }
+
     /// Skips a table whose copy can't be expected to be right yet.
     pub async fn check_settled(&mut self, target: &Target, sink: &str) -> Result<(), Halt> {
         self.saved = control::saved(self.config).await?;
-        if let Some(table) = self.snapshot_of(target, sink) {
-            return Err(Halt::Skip(format!("a snapshot or a repair of {table} is under way")));
+        self.unrest(target, sink).map_or(Ok(()), |reason| Err(Halt::Skip(reason)))
+    }
+
+    /// Gives a running pipeline some time for a table, and skips one that it is still reading then.
+    pub async fn await_settled(&mut self, target: &Target, sink: &str) -> Result<(), Halt> {
+        while self.unrest(target, sink).is_some()
+            && self.waited < SETTLING
+            && control::flush(self.config, sink).await?.is_some()
+        {
+            let began = Instant::now();
+            tokio::time::sleep(4 * GLANCE).await;
+            self.saved = control::saved(self.config).await?;
+            self.waited += began.elapsed();
         }
-        for lane in &target.lanes {
-            if !self.saved.tables.values().any(|known| known.captured && is_alike(&known.shape, &lane.input)) {
-                return Err(Halt::Skip(format!("the pipeline has not yet taken up {} as it is now", lane.input)));
-            }
+        if self.snapshot_of(target, sink).is_some() {
+            self.check_settled(target, sink).await?;
         }
         Ok(())
     }

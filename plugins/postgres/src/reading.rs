@@ -16,24 +16,42 @@ pub fn query(table: &Table, filter: Filter) -> String {
     };
     let key = table.key_fields();
     let names = joined(&key, ", ", |field| format!("t.{}", escape_identifier(&field.held.name)));
-    let tuple =
-        |cells: &[Cell]| format!("({})", joined(key.iter().zip(cells), ", ", |(field, &cell)| literal(field, cell)));
+    let tuple = |cells: &[Cell], otherwise: fn(&Field, Cell) -> String| {
+        let values = key.iter().zip(cells);
+        joined(values, ", ", |(field, &cell)| literal(field, cell).unwrap_or_else(|| otherwise(field, cell)))
+    };
     let rest = match filter {
         Filter::All => String::new(),
         Filter::Page(None, rows) => format!("ORDER BY {names} LIMIT {rows}"),
-        Filter::Page(Some(last), rows) => format!("WHERE ({names}) > {} ORDER BY {names} LIMIT {rows}", tuple(last)),
-        Filter::Among(keys) => format!("WHERE ({names}) IN ({})", joined(keys, ", ", |key| tuple(key))),
+        Filter::Page(Some(last), rows) => {
+            format!("AND ({names}) > ({}) ORDER BY {names} LIMIT {rows}", tuple(last, as_printed))
+        }
+        // A value that the column can't hold is null, which no key equals.
+        Filter::Among(keys) => {
+            let keys = joined(keys, ", ", |key| format!("({})", tuple(key, |_, _| "NULL".into())));
+            format!("AND ({names}) IN ({keys})")
+        }
     };
-    format!("SELECT {} FROM {} t {rest}", joined(&table.fields, ", ", selection), qualified(&table.name))
+    let name = qualified(&table.name);
+    let oid = format!("{}::regclass", escape_literal(&name));
+    // Its partitions' rows are its own, but not those of a table that inherits from it.
+    let is_own = format!("t.tableoid = {oid} OR (SELECT relkind = 'p' FROM pg_catalog.pg_class WHERE oid = {oid})");
+    format!("SELECT {} FROM {name} t WHERE ({is_own}) {rest}", joined(&table.fields, ", ", selection))
 }
 
-/// A value that the column can't hold is null, which no key equals.
-fn literal(field: &Field, cell: Cell) -> String {
+/// For a value that was read and has no native form.
+fn as_printed(field: &Field, cell: Cell) -> String {
+    let text = String::from_utf8_lossy(cell.bytes().unwrap_or_default());
+    format!("{}::{}", escape_literal(&text), field.held.cast)
+}
+
+/// `None` if the sink could not write the value.
+fn literal(field: &Field, cell: Cell) -> Option<String> {
     let (form, mut spare) = (Form::of(field), Vec::new());
     let text = cell.bytes().and_then(|value| form.text(value, &mut spare).ok()).filter(|text| !text.contains(&0));
-    let Some(text) = text.and_then(|text| str::from_utf8(text).ok()) else { return "NULL".into() };
+    let text = str::from_utf8(text?).ok()?;
     let is_integer = kind_of(&field.held.base) == Kind::Integer && text.parse::<i128>().is_ok();
-    if is_integer { text.into() } else { format!("{}::{}", escape_literal(text), field.held.cast) }
+    Some(if is_integer { text.into() } else { format!("{}::{}", escape_literal(text), field.held.cast) })
 }
 
 pub fn values(table: &Table, rows: Vec<Row>) -> Vec<Vec<Value>> {
