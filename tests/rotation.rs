@@ -116,3 +116,18 @@ fn lines_in_another_tools_format_are_cut_back_and_rotated_too() {
         assert_eq!(Value::from_iter(texts(&pipeline).iter().map(rows)), json!([[1, 2], []]), "in {format}");
     }
 }
+
+#[test]
+fn another_pipelines_lines_are_not_cut_where_the_format_has_no_ids() {
+    let db = shop(0);
+    let (mut first, mut second) = (Pipeline::new(&db), Pipeline::new(&db));
+    let sink = format!("[[sink]]\nplugin = 'file'\nconfig = {{ path = {:?}, format = 'maxwell' }}", first.path(OUTPUT));
+    first.sinks(&sink).catch_up();
+    second.name("other").sinks(&sink).catch_up();
+    for id in 1..=2 {
+        insert(&db, id..=id);
+        second.catch_up();
+        first.catch_up().logs(&["keeping all that it holds"]);
+    }
+    assert_eq!(Value::from_iter(first.events().iter().map(|line| line["data"]["id"].clone())), json!([1, 1, 2, 2]));
+}

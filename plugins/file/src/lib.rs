@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tailrace_sdk::{Batch, Description, Failure, Format, Level, Plugin, Result, Sink, SinkSetup, export_sink, log};
 
-use crate::output::Output;
+use crate::output::{Output, ROTATION};
 use crate::rotation::{Limits, Rotate, now, rotated_name};
 use crate::state::{History, Note, State};
 
@@ -43,6 +43,7 @@ struct File {
     format: Format,
     limits: Limits,
     openings: Vec<String>,
+    has_written: bool,
     /// The length at the last flush.
     flushed: u64,
     history: History,
@@ -68,13 +69,14 @@ impl Plugin for File {
 impl Sink for File {
     fn open(config: Config, setup: &SinkSetup) -> Result<Self> {
         let output = Output::open(&config.path, config.name())?;
-        let note = output.read_note()?.and_then(|bytes| serde_json::from_slice::<Note>(&bytes).ok());
+        let note = output.read_note(ROTATION)?.and_then(|bytes| serde_json::from_slice::<Note>(&bytes).ok());
         let rotated = note.as_ref().map_or(0, |note| note.full.history.rotated);
         let mut file = Self {
             output,
             format: config.format,
             limits: Limits::parse(config.rotate.as_ref())?,
             openings: state::openings(config.format, &setup.id_prefix()),
+            has_written: false,
             flushed: 0,
             history: History { instance: 0, began: now(), rotated },
             watermark: None,
@@ -109,6 +111,11 @@ impl Sink for File {
         if self.output.length() == 0 {
             self.history.began = now();
         }
+        // Not at `open`: until its state is committed, the lines past the saved length may be another's.
+        if !self.has_written && state::needs_signing(self.format) {
+            self.output.sign(self.history.instance);
+        }
+        self.has_written = true;
         batch.encode(self.format.name()).pieces().try_for_each(|piece| self.output.append(&piece))
     }
 
@@ -133,7 +140,8 @@ impl File {
     fn state(&self) -> Result<State> {
         let (length, openings, history) = (self.flushed, self.openings.clone(), self.history);
         let (ending, inode) = (self.output.ending(length)?, self.output.inode()?);
-        Ok(State { length, ending, inode, openings, history, resume_from: None })
+        let is_signed = state::needs_signing(self.format);
+        Ok(State { length, ending, inode, openings, is_signed, history, resume_from: None })
     }
 
     fn is_full(&self) -> bool {
@@ -148,7 +156,7 @@ impl File {
             self.history.rotated += 1;
         }
         let note = Note { full: self.state()?, watermark: self.watermark.clone() };
-        self.output.write_note(&serde_json::to_vec(&note)?)?;
+        self.output.write_note(ROTATION, &serde_json::to_vec(&note)?)?;
         let name = rotated_name(self.output.name(), self.history.rotated);
         self.output.start_anew(&name)?;
         self.flushed = 0;

@@ -7,6 +7,10 @@ use wasip2::filesystem::types::{Advice, Descriptor, DescriptorFlags, DescriptorT
 
 const WORTH_A_HEAD_START: u64 = 128 << 10;
 
+/// The notes beside the file, by the ends of their names.
+pub const ROTATION: &str = "rotation";
+const WRITER: &str = "writer";
+
 pub struct Output {
     /// As the user wrote it, for messages.
     path: String,
@@ -141,23 +145,36 @@ impl Output {
         Ok(())
     }
 
-    fn note_name(&self) -> String {
-        format!(".{}.rotation", self.name)
+    /// Notes which instance writes the lines from here on. A folder that takes no note is no reason to stop.
+    pub fn sign(&self, instance: u64) {
+        if !self.is_device && self.write_note(WRITER, instance.to_string().as_bytes()).is_err() {
+            // An earlier note would disown these lines.
+            self.folder.unlink_file_at(&self.note_name(WRITER)).ok();
+        }
     }
 
-    pub fn read_note(&self) -> Result<Option<Vec<u8>>> {
-        match self.folder.open_at(PathFlags::empty(), &self.note_name(), OpenFlags::empty(), DescriptorFlags::READ) {
+    pub fn has_other_writer(&self, instance: u64) -> Result<bool> {
+        Ok(self.read_note(WRITER)?.is_some_and(|writer| writer != instance.to_string().as_bytes()))
+    }
+
+    fn note_name(&self, kind: &str) -> String {
+        format!(".{}.{kind}", self.name)
+    }
+
+    pub fn read_note(&self, kind: &str) -> Result<Option<Vec<u8>>> {
+        let name = self.note_name(kind);
+        match self.folder.open_at(PathFlags::empty(), &name, OpenFlags::empty(), DescriptorFlags::READ) {
             Err(ErrorCode::NoEntry | ErrorCode::NameTooLong) => Ok(None),
             opened => {
                 let read = opened.and_then(|note| note.read(note.stat()?.size, 0));
-                read.map(|(bytes, _)| Some(bytes)).map_err(self.failed("read the rotation note of"))
+                read.map(|(bytes, _)| Some(bytes)).map_err(self.failed("read the note beside"))
             }
         }
     }
 
-    /// Replaces the note in one step, durably.
-    pub fn write_note(&self, bytes: &[u8]) -> Result<()> {
-        let (draft, failed) = (format!("{}.new", self.note_name()), self.failed("rotate"));
+    /// Replaces a note in one step, durably.
+    pub fn write_note(&self, kind: &str, bytes: &[u8]) -> Result<()> {
+        let (draft, failed) = (format!("{}.new", self.note_name(kind)), self.failed("write a note beside"));
         let anew = OpenFlags::CREATE | OpenFlags::TRUNCATE;
         let note = self.folder.open_at(PathFlags::empty(), &draft, anew, DescriptorFlags::WRITE).map_err(&failed)?;
         let mut written = 0;
@@ -165,7 +182,7 @@ impl Output {
             written += note.write(&bytes[written..], written as u64).map_err(&failed)? as usize;
         }
         note.sync_data().map_err(&failed)?;
-        self.folder.rename_at(&draft, &self.folder, &self.note_name()).map_err(&failed)?;
+        self.folder.rename_at(&draft, &self.folder, &self.note_name(kind)).map_err(&failed)?;
         self.folder.sync().map_err(failed)
     }
 

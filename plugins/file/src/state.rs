@@ -14,6 +14,9 @@ pub struct State {
     pub inode: (u64, u64),
     /// How the lines past `length` begin, if they are this sink's.
     pub openings: Vec<String>,
+    /// Any pipeline's lines begin like that, so a note beside the file says who wrote last.
+    #[serde(default)]
+    pub is_signed: bool,
     #[serde(default)]
     pub history: History,
     /// A rotation's watermark, until a flush has passed it.
@@ -46,6 +49,11 @@ impl Note {
     }
 }
 
+/// Whether its lines don't say which pipeline wrote them, and are cut back all the same.
+pub fn needs_signing(format: Format) -> bool {
+    matches!(format, Format::Debezium | Format::DebeziumSchema | Format::Maxwell)
+}
+
 pub fn openings(format: Format, id_prefix: &str) -> Vec<String> {
     match format {
         Format::Native => vec![format!(r#"{{"id":"{id_prefix}"#), r#"{"id":null,"op":"schema""#.into()],
@@ -68,6 +76,9 @@ impl State {
 
     /// Whether there is nothing from `offset` on but this sink's own lines.
     pub fn owns(&self, output: &Output, offset: u64) -> Result<bool> {
+        if self.is_signed && offset < output.length() && output.has_other_writer(self.history.instance)? {
+            return Ok(false);
+        }
         // After a power cut, a file can have zeros where its last writes were. And no pipeline has acknowledged an
         // event whose line is torn.
         output.all_lines(offset, |line, torn| {
