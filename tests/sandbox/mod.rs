@@ -3,7 +3,9 @@
 mod components;
 mod grants;
 mod greeter;
+mod lent;
 mod limits;
+mod needs;
 mod network;
 
 use serde_json::{Deserializer, Value};

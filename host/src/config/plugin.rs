@@ -181,11 +181,12 @@ impl Allow {
 fn places(allow: &Section<'_>, key: &str, needs_port: bool) -> Result<Vec<String>> {
     let place = |Located { value, at }: Located<String>| {
         let place = value.trim();
+        let parts = place.rsplit_once(':').filter(|_| !place.ends_with(']'));
+        let (host, port) = parts.map_or((place, None), |(host, port)| (host, Some(port)));
         // A cluster's servers name one another, so a byte stream's grant can be for a domain, or for any port.
-        let exact =
-            if needs_port { place.strip_prefix("*.").unwrap_or(place).replace(":*", ":1") } else { place.into() };
-        let port = exact.rsplit_once(':').filter(|_| !exact.ends_with(']')).map(|(_, port)| port.parse::<u16>());
-        if exact.contains(['/', '@', '*', '?', ' ']) || port.map_or(needs_port, |port| port.is_err()) {
+        let is_host = host.split_once('*').map_or(!host.is_empty(), |(_, rest)| needs_port && is_domain(rest));
+        let is_port = port.map_or(!needs_port, |port| port.parse::<u16>().is_ok() || needs_port && port == "*");
+        if !is_host || !is_port || host.contains(['/', '@', '?', ' ']) {
             let wildcards = if needs_port {
                 ", \"*.domain:port\" or \"host:*\", with no scheme or path"
             } else {
@@ -196,6 +197,12 @@ fn places(allow: &Section<'_>, key: &str, needs_port: bool) -> Result<Vec<String
         Ok(place.into())
     };
     allow.read(key, Item::strings)?.into_iter().flatten().map(place).collect()
+}
+
+/// Like `.example.com`. One that ends in a number would let a wildcard match addresses.
+fn is_domain(text: &str) -> bool {
+    let last = text.trim_end_matches('.').rsplit('.').next().unwrap_or_default();
+    text.starts_with('.') && !text.contains(['*', ':']) && last.starts_with(|first: char| first.is_ascii_alphabetic())
 }
 
 /// As it is written in the file.

@@ -60,10 +60,15 @@ pub fn tls_files(entry: &PluginConfig, named: [Option<String>; 3], bundled: bool
         Some(tls) => (tls.value, tls.at),
         None => (TlsFiles::default(), entry.settings.locate("").clone()),
     };
-    if !bundled && entry.tls.is_none() && named.iter().any(Option::is_some) {
-        let field =
-            |(key, path): (&str, &Option<String>)| Some(format!("{key} = {}", serde_json::json!(path.as_ref()?)));
-        let fields: Vec<String> = ["ca", "cert", "key"].into_iter().zip(&named).filter_map(field).collect();
+    let (certificate, key) = files.identity.clone().unzip();
+    let given = [files.ca.clone(), certificate, key];
+    // Without a CA that its config names, it would trust the system's roots instead.
+    if !bundled && named.iter().zip(&given).any(|(named, given)| named.is_some() && given.is_none()) {
+        let field = |((key, named), given): ((&str, &Option<String>), &Option<PathBuf>)| {
+            let given = given.as_deref().map(|path| path.strip_prefix(folder).unwrap_or(path).display().to_string());
+            Some(format!("{key} = {}", serde_json::json!(given.as_ref().or(named.as_ref())?)))
+        };
+        let fields: Vec<String> = ["ca", "cert", "key"].into_iter().zip(&named).zip(&given).filter_map(field).collect();
         let line = format!("tls = {{ {} }}", fields.join(", "));
         return Err(at.fault(format!("the {entry} needs files for TLS. If you trust it, give it this line:\n{line}")));
     }

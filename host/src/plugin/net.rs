@@ -11,7 +11,6 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use wasmtime::component::Resource;
 use wasmtime::{Result, ensure};
-use wildmatch::WildMatch;
 
 use super::bindings::net::{Host, HostConnection, HostNetError, TlsCheck};
 use super::budget::Charge;
@@ -112,14 +111,18 @@ pub fn place(host: &str, port: u16) -> String {
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }
 
+/// The host and the port are matched apart, so that neither wildcard reaches into the other's part.
 pub fn covers(grant: &str, place: &str) -> bool {
-    WildMatch::new_case_insensitive(grant).matches(place)
+    let (grant, place) = (grant.to_ascii_lowercase(), place.to_ascii_lowercase());
+    let Some(((hosts, ports), (host, port))) = grant.rsplit_once(':').zip(place.rsplit_once(':')) else { return false };
+    // A wildcard stands only for a piece of a name, since a resolver could stop reading at any other mark.
+    let is_name = |piece: &str| piece.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    let piece = hosts.split_once('*').and_then(|(start, domain)| host.strip_prefix(start)?.strip_suffix(domain));
+    (ports == "*" || ports == port) && (hosts == host || piece.is_some_and(is_name))
 }
 
 pub fn is_granted(grants: &[String], host: &str, port: u16) -> bool {
-    // Nothing but a name or an address may meet a wildcard, since a resolver could stop reading at any other mark.
-    let is_host = host.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c));
-    is_host && grants.iter().any(|grant| covers(grant, &place(host, port)))
+    !host.contains('*') && grants.iter().any(|grant| covers(grant, &place(host, port)))
 }
 
 impl State {

@@ -5,6 +5,7 @@ mod cues;
 mod edits;
 mod excess;
 mod gate;
+mod lent;
 mod network;
 mod reach;
 
@@ -24,6 +25,9 @@ struct Config {
     /// For `reach`: what to try, each as a verb and its arguments.
     #[serde(default)]
     steps: Vec<Vec<String>>,
+    /// What to declare, each as a kind and its arguments.
+    #[serde(default)]
+    needs: Vec<Vec<String>>,
     /// For `obey` and `number`: where the cues are.
     #[serde(default)]
     folder: String,
@@ -59,6 +63,14 @@ impl Plugin for Probe {
     fn review(config: &Config, needs: &Description) -> Result<()> {
         if matches!(config.action, Action::Duty(Duty::Number) | Action::Excess(Excess::HoardState | Excess::LongKey)) {
             needs.keeps_state();
+        }
+        for need in &config.needs {
+            match need.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+                ["net", place] => needs.needs_net(place),
+                ["aws"] => needs.needs_aws(),
+                ["tls", ca, cert, key] => needs.needs_tls(Some(ca), Some(cert), Some(key)),
+                _ => panic!("there is no need {need:?}"),
+            }
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tailrace_sdk::{Batch, Result};
 use wasip2::filesystem::preopens::get_directories;
 
-use crate::{Job, network};
+use crate::{Job, lent, network};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -49,6 +49,9 @@ fn attempt(step: &[&str]) -> Value {
         ["get", url] => json!(network::get(url)),
         ["talk", place, manner] => network::talk(place, manner).map_or_else(network::report, Value::from),
         ["crowd", place] => network::crowd(place),
+        ["mysql", place] => lent::mysql(place),
+        ["kafka", ref places @ ..] => lent::kafka(places),
+        ["aws"] => lent::aws(),
         _ => panic!("there is no step {step:?}"),
     }
 }
