@@ -87,3 +87,23 @@ fn an_outage_of_s3_is_waited_out() {
     let rows = duck(s3.fetch().path(), &format!("SELECT _op, id FROM {} ORDER BY _id", log("public/items")));
     assert_eq!(rows, ["read|1", "insert|2", "insert|3", "insert|4"]);
 }
+
+#[test]
+fn files_that_are_finished_early_stay_hidden_until_their_flush() {
+    let db = Server::start();
+    db.sql("CREATE TABLE wide (id int PRIMARY KEY, body text)");
+    let mut pipeline = lake(&db);
+    pipeline.sinks(&folder_sink("flush.bytes = '1GiB'\nconfig.compression = 'none'")).catch_up();
+    // 110 MiB, of which the server stores and logs little.
+    db.sql("INSERT INTO wide SELECT id, repeat('x', 1 << 20) || id FROM generate_series(1, 110) id");
+    let (visible, mut run) = (|| files(&pipeline.path("lake/public")), pipeline.start());
+    run.wait_until("a file is staged", |_| !files(&pipeline.path("lake/_tailrace/shop/parquet/staged")).is_empty());
+    run.kill();
+    assert_eq!(visible(), [""; 0]);
+
+    pipeline.catch_up();
+    assert_eq!(visible().len(), 2);
+    let whole = format!("SELECT id FROM {} WHERE strlen(body) > 1 << 20 ORDER BY _id", log("public/wide"));
+    assert_eq!(duck(pipeline.folder.path(), &whole), Vec::from_iter((1..=110).map(|id: i32| id.to_string())));
+    assert_eq!(files(&pipeline.path("lake/_tailrace")), ["shop/parquet/manifest.json"]);
+}

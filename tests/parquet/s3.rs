@@ -3,8 +3,9 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -17,23 +18,37 @@ pub const SECRET: &str = "hush/hush+hush";
 struct Store {
     filer: Service,
     grpc_port: u16,
+    _sweeper: Child,
 }
 
 static STORE: LazyLock<Store> = LazyLock::new(|| {
-    let grpc_port = reserve_port();
+    let [grpc_port, master_port, volume_port] = [(); 3].map(|()| reserve_port());
+    let sweeper = sweeper([("filer", grpc_port), ("master", master_port), ("volume", volume_port)]);
     let filer = Service::start(move |folder, port| {
         let mut command = weed(folder, "server");
         command.args(["-dir=.", "-ip=127.0.0.1", "-master.telemetry=false", "-filer", "-filer.localSocket=filer.sock"]);
         command.args(["-volume.max=100", "-volume.minFreeSpace=0", "-master.volumeSizeLimitMB=64"]);
         command.args([format!("-filer.port={port}"), format!("-filer.port.grpc={grpc_port}")]);
-        let others = ["master.port", "master.port.grpc", "volume.port", "volume.port.grpc"];
-        command.args(others.map(|name| format!("-{name}={}", reserve_port())));
+        command.args([format!("-master.port={}", reserve_port()), format!("-master.port.grpc={master_port}")]);
+        command.args([format!("-volume.port={}", reserve_port()), format!("-volume.port.grpc={volume_port}")]);
         command.env("WEED_MASTER_VOLUME_GROWTH_COPY_1", "1");
         command
     });
     request(filer.port(), "POST /buckets/lake/");
-    Store { filer, grpc_port }
+    Store { filer, grpc_port, _sweeper: sweeper }
 });
+
+/// No flag moves this socket.
+fn socket(role: &str, grpc_port: u16) -> String {
+    format!("/tmp/seaweedfs-{role}-grpc-{grpc_port}.sock")
+}
+
+/// A static is never dropped, so a shell removes the store's sockets once the end of this process closes its input.
+fn sweeper(servers: [(&str, u16); 3]) -> Child {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"read -r _; rm -f "$@""#, "sweeper"]).args(servers.map(|(role, port)| socket(role, port)));
+    shell.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+}
 
 fn weed(folder: &Path, role: &str) -> Command {
     let mut command = Command::new(program("seaweedfs", "weed"));
@@ -113,9 +128,8 @@ impl Gateway {
 }
 
 impl Drop for Gateway {
-    /// No flag moves this socket.
     fn drop(&mut self) {
-        fs::remove_file(format!("/tmp/seaweedfs-s3-grpc-{}.sock", self.grpc_port)).ok();
+        fs::remove_file(socket("s3", self.grpc_port)).ok();
     }
 }
 
