@@ -210,3 +210,19 @@ pub fn write_any_match(out: &mut Statement, key: &[Slot], rows: &[&[Cell]]) -> V
     }
     rows.iter().enumerate().try_for_each(|(at, row)| write_row_match(out.separate(at, " OR "), key, row))
 }
+
+/// A condition that these rows meet, and few others. It is quick, since the server sorts each list.
+pub fn write_sieve(out: &mut Statement, slots: &[Slot], rows: &[&[Cell]]) -> Verdict {
+    out.push("TRUE");
+    for (at, slot) in slots.iter().enumerate().filter(|(_, slot)| !matches!(slot.form, Form::Json | Form::Geometry)) {
+        out.push(" AND (").push(&slot.name).push(" IS NULL");
+        let values: Vec<Cell> = rows.iter().map(|row| row[at]).filter(|cell| cell.bytes().is_some()).collect();
+        if !values.is_empty() {
+            out.push(" OR ").push(&slot.name).push(" IN (");
+            values.iter().enumerate().try_for_each(|(number, &cell)| slot.write(out.separate(number, ","), cell))?;
+            out.push(")");
+        }
+        out.push(")");
+    }
+    Ok(())
+}
