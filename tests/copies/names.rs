@@ -1,6 +1,6 @@
 //! Names stay names, and two tables never get one.
 
-use super::kit::{ALL_PAIRS, POSTGRES, assert_copied, layout, on_pairs, pick, query, quoted, sink};
+use super::kit::{ALL_PAIRS, POSTGRES, assert_copied, empty_database, layout, on_pairs, pick, query, quoted, sink};
 use crate::mysql::kit::{MYSQL, shop};
 use crate::support::workload::create_items;
 use crate::support::{Pipeline, Server};
@@ -76,4 +76,21 @@ fn two_tables_of_one_name_stop_the_run_unless_their_schemas_are_kept() {
             pipeline.try_catch_up().fails(1, &["items", "route"]);
         }
     });
+}
+
+#[test]
+fn a_sink_that_names_the_source_writes_to_no_captured_table() {
+    for kind in [POSTGRES, MYSQL] {
+        let db = empty_database(kind);
+        create_items(&db, 1);
+        let mut pipeline = Pipeline::new(&db);
+        pipeline.name(db.schema()).sinks(&sink(&db, "").replace("127.0.0.1", "localhost"));
+        pipeline.try_catch_up().fails(2, &["the source itself", pick(&db, "tailrace.bookkeeping", "_tailrace")]);
+        pipeline.source("tables", &format!("['{}.items']", db.schema())).sinks(&sink(&db, ""));
+        pipeline.try_catch_up().fails(2, &["the source itself", ".items"]);
+
+        let route = "[[transform]]\nplugin = 'route'\nconfig.rules = [{ from = '*.items', to = '{schema}.copied' }]";
+        pipeline.transforms(route).catch_up();
+        assert_eq!(query(&db, "SELECT * FROM items UNION ALL SELECT * FROM copied"), ["1|0|item 1"; 2]);
+    }
 }

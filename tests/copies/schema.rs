@@ -1,6 +1,8 @@
 //! The copy follows schema changes, and loses values only with `destructive-ddl`.
 
-use super::kit::{ALL_PAIRS, assert_copied, assert_same_rows, key, layout, on_pairs, pick, query, sink, swap_columns};
+use super::kit::{ALL_PAIRS, POSTGRES, assert_copied, assert_same_rows, key, layout, on_pairs, pick, query};
+use super::kit::{sink_at, swap_columns};
+use crate::mysql::kit::MYSQL;
 use crate::support::{Pipeline, Server};
 
 /// Each table meets one kind of change, and then a row, without which PostgreSQL's log would not show it.
@@ -67,7 +69,14 @@ fn evolve(source: &Server, copy: &Server, pipeline: &Pipeline) {
 #[test]
 fn with_destructive_ddl_the_copy_has_just_what_the_source_has() {
     on_pairs(&ALL_PAIRS, |source, copy, pipeline| {
-        evolve(source, copy, pipeline.sinks(&sink(copy, "config.destructive-ddl = true")));
+        // With no more than the privileges that the manual names.
+        let on_postgres = "DO $$ BEGIN CREATE ROLE copier LOGIN; EXCEPTION WHEN duplicate_object THEN NULL; END $$;
+             DO $$ BEGIN EXECUTE format('GRANT CREATE ON DATABASE %I TO copier', current_database()); END $$;
+             GRANT CREATE ON SCHEMA public TO copier";
+        let on_mysql = "SET sql_log_bin = 0; CREATE USER IF NOT EXISTS copier;
+             GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON * TO copier";
+        copy.sql(pick(copy, on_postgres, on_mysql));
+        evolve(source, copy, pipeline.sinks(&sink_at(copy, &copy.url_as("copier"), "config.destructive-ddl = true")));
         assert_copied(source, copy);
     });
 }
@@ -92,5 +101,47 @@ fn by_default_what_the_source_drops_or_rounds_is_kept_aside() {
             expected.entry(table.into()).or_default().extend(columns.iter().map(|&column| column.to_owned()));
         }
         assert_eq!(layout(copy), expected);
+    });
+}
+
+#[test]
+fn mysqls_types_follow_the_room_in_a_row_and_in_a_key() {
+    on_pairs(&[[POSTGRES, MYSQL]], |source, copy, pipeline| {
+        source.sql(
+            "CREATE TABLE wide (id int PRIMARY KEY, a varchar(5000), b varchar(5000), c varchar(5000));
+             CREATE TABLE rekeyed (code text PRIMARY KEY, n int NOT NULL);
+             CREATE TABLE paired (code text, n int, PRIMARY KEY (code, n));
+             INSERT INTO wide VALUES (1, 'a', 'b', 'c'); INSERT INTO rekeyed VALUES ('a', 1);
+             INSERT INTO paired VALUES ('a', 1)",
+        );
+        pipeline.catch_up();
+        source.sql(
+            "ALTER TABLE wide ALTER a TYPE varchar(8000), ALTER b TYPE varchar(4000);
+             ALTER TABLE rekeyed DROP CONSTRAINT rekeyed_pkey, ADD PRIMARY KEY (n);
+             ALTER TABLE paired ALTER n TYPE bigint;
+             INSERT INTO wide VALUES (2, repeat('a', 8000), 'b', 'c'); INSERT INTO rekeyed VALUES (repeat('b', 800), 2);
+             INSERT INTO paired VALUES ('b', 5000000000)",
+        );
+        pipeline.catch_up();
+        assert_same_rows(source, copy);
+        assert_eq!(query(copy, "SELECT id, b_old FROM wide"), ["1|b", "2|NULL"]);
+    });
+}
+
+#[test]
+fn a_change_that_mysql_refuses_is_made_once_when_the_table_is_mended() {
+    on_pairs(&[[MYSQL, MYSQL]], |source, copy, pipeline| {
+        source.sql("CREATE TABLE t (id int PRIMARY KEY, a int, v int, f double); INSERT INTO t VALUES (1, 2, 3, 1.26)");
+        pipeline.catch_up();
+        copy.sql("ALTER TABLE t ADD CONSTRAINT positive CHECK (a > 0), ADD INDEX by_v (v)");
+        source.sql("ALTER TABLE t RENAME COLUMN a TO b, MODIFY v blob, MODIFY f double(5,1)");
+        // Each repair also changes the table's columns, as the refused statement would have.
+        for repair in ["DROP CHECK positive, ADD own int", "DROP INDEX by_v, DROP own"] {
+            pipeline.try_catch_up().fails(1, &["made anew"]);
+            copy.sql(&format!("ALTER TABLE t {repair}"));
+        }
+        pipeline.catch_up();
+        assert_same_rows(source, copy);
+        assert_eq!(query(copy, "SELECT * FROM t"), ["1|2|3|1.3|3|1.26"]);
     });
 }

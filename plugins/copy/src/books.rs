@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tailrace_sdk::{Cell, Failure, Result, Value};
+use tailrace_sdk::{Cell, ColumnId, Failure, Result, Value};
 
 use crate::{Action, Database, Definition, Filter, Kind, Name, Refusal, Spec, SpecColumn, Table, Work};
 
@@ -24,6 +24,17 @@ pub struct Record {
     pub is_dropped: bool,
     /// The sink has created it.
     pub is_own: bool,
+    #[serde(default)]
+    pub progress: Progress,
+}
+
+/// What the early stages of an alteration leave for the later ones, which may run in another instance.
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+pub struct Progress {
+    /// The columns of a key that was dropped.
+    pub old_key: Vec<ColumnId>,
+    /// Where the values are kept of each column that is to get another type.
+    pub spares: Vec<(ColumnId, String)>,
 }
 
 /// `None` removes a record.
@@ -67,12 +78,16 @@ impl Books {
                 }
             }
         }
-        if let Some(Intent { table, before, entries }) = intent {
-            let has_run = serde_json::to_value(database.describe(&table)?)? != before;
-            books.record(if has_run { entries } else { Vec::new() }, database)?;
-            books.put(INTENT, None, database)?;
+        if let Some(intent) = intent {
+            books.settle(intent, database)?;
         }
         database.commit().map(|()| books)
+    }
+
+    fn settle(&mut self, Intent { table, before, entries }: Intent, database: &mut impl Database) -> Result<()> {
+        let has_run = serde_json::to_value(database.describe(&table)?)? != before;
+        self.record(if has_run { entries } else { Vec::new() }, database)?;
+        self.put(INTENT, None, database)
     }
 
     pub fn name(&self) -> &Name {
@@ -118,7 +133,13 @@ impl Books {
         let intent = Intent { table: table.clone(), before: serde_json::to_value(database.describe(table)?)?, entries };
         self.put(INTENT, Some(&serde_json::to_vec(&intent)?), database)?;
         self.commit(watermark, database)?;
-        database.define(table, &definition)?;
+        if let Err(failure) = database.define(table, &definition) {
+            // The user may now mend the table, which the next `open` would take for this definition.
+            if matches!(failure, Failure::Fatal(_)) {
+                self.settle(intent, database).and_then(|()| database.commit()).ok();
+            }
+            return Err(failure);
+        }
         self.record(intent.entries, database)?;
         self.put(INTENT, None, database)
     }

@@ -5,7 +5,7 @@
 
 use tailrace_sdk::{Level, Result, log};
 
-use crate::books::Record;
+use crate::books::{Progress, Record};
 use crate::table::is_same;
 use crate::{Database, Edit, Existing, Name, Spec, SpecColumn, SqlType};
 
@@ -49,6 +49,7 @@ impl<'a> Alteration<'a> {
         let is_key_kept = old.key.len() == self.spec.key.len() && old.key.iter().all(|id| self.spec.key.contains(id));
         if !is_key_kept {
             edits.extend(existing.key::<D>(&old.key_names()).map(|index| Edit::DropKey(index.name.clone())));
+            record.progress.old_key.extend(&old.key);
         }
         let mut present = Vec::new();
         record.retired.retain(|name| existing.column::<D>(name).is_some());
@@ -103,24 +104,36 @@ impl<'a> Alteration<'a> {
     }
 
     /// The columns that need another type, with the one that each has and the new one.
-    fn retyped<'b, D: Database>(&'b self, record: &Record, existing: &'b Existing) -> Vec<[&'b String; 3]> {
+    fn retyped<'b, D: Database>(
+        &'b self,
+        record: &Record,
+        existing: &'b Existing,
+    ) -> Vec<(&'b SpecColumn, &'b String, &'b String)> {
+        let (key, pairs) = (&self.spec.key, || self.spec.columns.iter().zip(&record.spec.columns));
+        // A column's type may depend on whether it is in the key, and on the room that the key's others leave it.
+        let is_new_key =
+            pairs().any(|(now, was)| key.contains(&now.id) && (now != was || !record.spec.key.contains(&now.id)));
         let retyped = |((column, was), sql): ((&'b SpecColumn, &SpecColumn), &'b String)| {
-            let is_new_key = self.spec.key.contains(&column.id) && !record.spec.key.contains(&column.id);
+            let is_rekeyed = is_new_key && key.contains(&column.id) || record.progress.old_key.contains(&column.id);
             let held = existing.column::<D>(&column.name).filter(|held| held.sql != *sql && !held.is_generated)?;
-            (column != was || is_new_key && record.is_own).then_some([&column.name, &held.sql, sql])
+            (column != was || is_rekeyed && record.is_own).then_some((column, &held.sql, sql))
         };
-        self.spec.columns.iter().zip(&record.spec.columns).zip(&self.types).filter_map(retyped).collect()
+        pairs().zip(&self.types).filter_map(retyped).collect()
     }
 
-    /// Keeps the values that a new type might lose.
+    /// Keeps the values that a new type might lose, in one column however often the change is tried.
     fn old_values<D: Database>(&self, record: &mut Record, existing: &Existing) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
-        for [name, old, new] in self.retyped::<D>(record, existing) {
+        for (SpecColumn { id, name, .. }, old, new) in self.retyped::<D>(record, existing) {
             let bare = |sql: &'_ str| sql.rsplit_once(" CHARACTER SET ").map_or(sql, |(bare, _)| bare).to_owned();
-            if !self.is_destructive && !SqlType::new(&bare(old)).fits_in(&SqlType::new(&bare(new))) {
+            let made = record.progress.spares.iter().find(|(of, to)| of == id && existing.column::<D>(to).is_some());
+            if let Some((_, to)) = made {
+                edits.push(Edit::CopyValues { from: name.clone(), to: to.clone() });
+            } else if !self.is_destructive && !SqlType::new(&bare(old)).fits_in(&SqlType::new(&bare(new))) {
                 let to = self.spare::<D>(name, record, existing)?;
                 self.warn(&format!("`{name}` gets a type that may not hold its values, which are kept in `{to}`"));
                 record.retired.push(to.clone());
+                record.progress.spares.push((*id, to.clone()));
                 edits.push(Edit::Add { name: to.clone(), sql: old.clone() });
                 edits.push(Edit::CopyValues { from: name.clone(), to });
             }
@@ -137,12 +150,14 @@ impl<'a> Alteration<'a> {
         };
         let required = existing.columns.iter().filter(|held| held.is_required && is_loosened(&held.name));
         let mut edits: Vec<Edit> = required.map(|held| Edit::AllowNull(held.name.clone())).collect();
-        edits.extend(retyped.into_iter().map(|[name, _, sql]| Edit::Retype { name: name.clone(), sql: sql.clone() }));
-        record.spec = self.spec.clone();
+        edits.extend(retyped.into_iter().map(|(of, _, sql)| Edit::Retype { name: of.name.clone(), sql: sql.clone() }));
         Ok(edits)
     }
 
-    fn key<D: Database>(&self, _: &mut Record, existing: &Existing) -> Result<Vec<Edit>> {
+    /// Only now are the new types recorded, since to give them may take several statements.
+    fn key<D: Database>(&self, record: &mut Record, existing: &Existing) -> Result<Vec<Edit>> {
+        record.spec = self.spec.clone();
+        record.progress = Progress::default();
         let key = self.spec.key_names();
         Ok(Vec::from_iter((!key.is_empty() && existing.key::<D>(&key).is_none()).then_some(Edit::AddKey(key))))
     }

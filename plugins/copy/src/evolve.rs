@@ -4,7 +4,7 @@
 
 use tailrace_sdk::{Failure, Level, Result, SinkSetup, log};
 
-use crate::books::{Books, Entries, Record};
+use crate::books::{Books, Entries, Progress, Record};
 use crate::columns::{Alteration, spare_name};
 use crate::{Database, Definition, Existing, Name, Spec, Table};
 
@@ -21,6 +21,11 @@ pub struct Evolver<D> {
 pub fn creation(spec: &Spec, types: Vec<String>) -> Definition {
     let columns = spec.columns.iter().map(|column| column.name.clone()).zip(types).collect();
     Definition::Create { columns, key: spec.key_names() }
+}
+
+fn with_remedy(failure: Failure, name: &Name) -> Failure {
+    let Failure::Fatal(fault) = failure else { return failure };
+    Failure::Fatal(format!("{fault}. Remove the cause, or rename {name} at the destination, to have it made anew"))
 }
 
 impl<D: Database> Evolver<D> {
@@ -118,9 +123,9 @@ impl<D: Database> Evolver<D> {
 
     /// A record for a table that is known only by its name, as are its columns.
     fn adopted(&self, spec: &Spec, known: Option<&Record>) -> Record {
-        let (epoch, mut spec) = (self.epoch.clone(), spec.clone());
+        let (epoch, mut spec, progress) = (self.epoch.clone(), spec.clone(), Progress::default());
         let Some(known) = known else {
-            return Record { epoch, spec, retired: Vec::new(), is_dropped: false, is_own: false };
+            return Record { epoch, spec, retired: Vec::new(), is_dropped: false, is_own: false, progress };
         };
         let (mut old, mut unused) = (known.spec.clone(), (0..).filter(|&id| spec.column(id).is_none()));
         let mut key = Vec::new();
@@ -131,7 +136,7 @@ impl<D: Database> Evolver<D> {
             key.extend(is_key.then_some(column.id));
         }
         (spec.columns, spec.key) = (old.columns, key);
-        Record { epoch, spec, ..known.clone() }
+        Record { epoch, spec, progress, ..known.clone() }
     }
 
     fn create(&mut self, name: &Name, spec: &Spec) -> Result<Existing> {
@@ -173,7 +178,8 @@ impl<D: Database> Evolver<D> {
         for stage in Alteration::stages::<D>() {
             let edits = stage(&alteration, &mut record, &existing)?;
             if !edits.is_empty() {
-                self.define(name, Definition::Alter(edits), vec![(name.clone(), Some(record.clone()))])?;
+                let entries = vec![(name.clone(), Some(record.clone()))];
+                self.define(name, Definition::Alter(edits), entries).map_err(|failure| with_remedy(failure, name))?;
                 existing = self.described(name)?;
             }
         }

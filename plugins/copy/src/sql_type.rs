@@ -62,7 +62,8 @@ impl<'a> SqlType<'a> {
         ];
         let rung = |ladder: &[&str], of: &Self| ladder.iter().position(|&word| word == of.first_word());
         if let Some((ours, theirs)) = ladders.iter().find_map(|ladder| rung(ladder, self).zip(rung(ladder, other))) {
-            return ours <= theirs;
+            // MySQL's `double(5,1)` rounds.
+            return ours <= theirs && (other.modifier.is_empty() || other.modifier == self.modifier);
         }
         let is_alike = self.words == other.words;
         match (self.first_word(), self.size(), other.size()) {
@@ -72,6 +73,7 @@ impl<'a> SqlType<'a> {
                 "text" => self.first_word() == "character" || size.is_some_and(|size| size < 16_384),
                 word => is_alike || matches!(word, "mediumtext" | "longtext"),
             },
+            ("varbinary", _, None) => matches!(other.first_word(), "blob" | "mediumblob" | "longblob"),
             ("numeric", _, None) => is_alike,
             ("binary" | "bit", ..) => false,
             (_, Some(ours), Some(theirs)) => {

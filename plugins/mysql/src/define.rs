@@ -4,11 +4,13 @@
 //! that all of it has run.
 
 use tailrace_copy::{Definition, Edit, Existing, Name, SqlType, joined};
-use tailrace_sdk::{Failure, Result};
+use tailrace_sdk::{Failure, Level, Result, log};
 
 use crate::catalog::{Declarations, describe};
 use crate::connection::Connection;
 use crate::{sql, types};
+
+const ROW_TOO_LARGE: u16 = 1118;
 
 pub fn define(connection: &Connection, name: &Name, definition: &Definition) -> Result<()> {
     let definer = Definer { connection, name, table: sql::table(name) };
@@ -72,26 +74,51 @@ impl Definer<'_> {
     fn alter(&self, edits: &[Edit]) -> Result<()> {
         let gone = || Failure::BufferLost(format!("{} was dropped just now", self.name));
         let existing = describe(self.connection, self.name)?.ok_or_else(gone)?;
-        let (mut clauses, mut copies) = (Vec::new(), Vec::new());
-        for edit in edits {
-            clauses.extend(self.clause(edit, edits, &existing)?);
-            if let Edit::CopyValues { from, to } = edit {
-                copies.push(format!("{} = {}", sql::name(to), sql::name(from)));
-            }
-        }
-        let alter = format!("ALTER TABLE {} {}", self.table, clauses.join(", "));
         if edits.iter().any(|edit| matches!(edit, Edit::Retype { .. })) {
-            self.connection.leniently(|| self.retype(&alter, edits))?;
+            self.connection.leniently(|| self.edit(edits, &existing))?;
         } else {
-            self.run(&alter)?;
+            self.edit(edits, &existing)?;
         }
-        if copies.is_empty() {
-            return Ok(());
+        for edit in edits {
+            let Edit::CopyValues { from, to } = edit else { continue };
+            let (table, from, to) = (&self.table, sql::name(from), sql::name(to));
+            // An earlier try may have kept them, and then cleared some.
+            self.connection.leniently(|| self.run(&format!("UPDATE {table} SET {to} = {from} WHERE {to} IS NULL")))?;
         }
-        self.connection.leniently(|| self.run(&format!("UPDATE {} SET {}", self.table, copies.join(", "))))
+        Ok(())
     }
 
-    fn clause(&self, edit: &Edit, edits: &[Edit], existing: &Existing) -> Result<Option<String>> {
+    /// The types were chosen for a new table, and this one may have less room in its row.
+    fn edit(&self, edits: &[Edit], existing: &Existing) -> Result<()> {
+        let (mut is_full, mut is_cleared) = (false, false);
+        loop {
+            let mut clauses = Vec::new();
+            for edit in edits {
+                clauses.extend(self.clause(edit, edits, existing, is_full)?);
+            }
+            match self.connection.query(format!("ALTER TABLE {} {}", self.table, clauses.join(", "))) {
+                Ok(_) => break,
+                Err(fault) if fault.code == ROW_TOO_LARGE && !is_full => is_full = true,
+                Err(fault) if fault.of_value().is_some() && !is_cleared => {
+                    self.clear(edits)?;
+                    is_cleared = true;
+                }
+                Err(fault) => return Err(fault.failure(&self.task())),
+            }
+        }
+        if is_cleared || self.connection.warnings()?.iter().any(|warning| warning.of_value().is_some()) {
+            let remedy = "`tailrace snapshot start` reads them again";
+            log(Level::Warn, &format!("in {}, some values were altered to fit a new type; {remedy}", self.name));
+        }
+        Ok(())
+    }
+
+    fn clause(&self, edit: &Edit, edits: &[Edit], existing: &Existing, is_full: bool) -> Result<Option<String>> {
+        let declared = |name: &String, sql: &str, is_required: bool| {
+            let is_moved = is_full && !existing.keys.iter().any(|index| index.columns.contains(name));
+            let sql = if is_moved { types::outside_row(sql) } else { sql.to_owned() };
+            declaration(name, &sql, is_required)
+        };
         let held = |name: &str| existing.column::<crate::Mysql>(name);
         let is_loosened = |name: &String| {
             let is_primary = existing.keys.iter().any(|index| index.is_primary && index.columns.contains(name));
@@ -108,10 +135,10 @@ impl Definer<'_> {
                 let declarations = Declarations::of(self.connection, self.name)?;
                 Some(format!("CHANGE {} {} {}", sql::name(from), sql::name(to), declarations.get(from)?))
             }
-            Edit::Add { name, sql } => Some(format!("ADD COLUMN {}", declaration(name, sql, false))),
+            Edit::Add { name, sql } => Some(format!("ADD COLUMN {}", declared(name, sql, false))),
             Edit::Retype { name, sql } => {
                 let is_required = held(name).is_some_and(|held| held.is_required && !is_loosened(&held.name));
-                Some(format!("MODIFY {}", declaration(name, sql, is_required)))
+                Some(format!("MODIFY {}", declared(name, sql, is_required)))
             }
             Edit::AllowNull(name) if is_loosened(name) && !is_retyped(name) => {
                 held(name).map(|held| format!("MODIFY {}", declaration(name, &held.sql, false)))
@@ -137,14 +164,7 @@ impl Definer<'_> {
     }
 
     /// Even a lenient server makes no JSON and no geometry of what is none, so such values become null.
-    fn retype(&self, alter: &str, edits: &[Edit]) -> Result<()> {
-        match self.connection.query(alter) {
-            Ok(_) => return Ok(()),
-            Err(fault) if fault.of_value().is_none() => {
-                return Err(fault.failure(&self.task()));
-            }
-            Err(_) => {}
-        }
+    fn clear(&self, edits: &[Edit]) -> Result<()> {
         for edit in edits {
             let Edit::Retype { name, sql } = edit else { continue };
             let (table, column) = (&self.table, sql::name(name));
@@ -155,6 +175,6 @@ impl Definer<'_> {
                 self.run(&format!("UPDATE {table} SET {column} = NULL"))?;
             }
         }
-        self.run(alter)
+        Ok(())
     }
 }

@@ -136,6 +136,12 @@ impl Choice {
         }
     }
 
+    /// The type that holds a string of so many bytes apart from its row.
+    fn large_type(&self, bytes: i64) -> &'static str {
+        let size = (bytes.max(1).ilog2() / 8).clamp(1, 3) as usize;
+        if self.is_text() { TEXTS[size] } else { BLOBS[size] }
+    }
+
     /// At least the bytes of any other value within its row.
     fn width(&self) -> i64 {
         match self.word() {
@@ -194,8 +200,15 @@ fn fit_row(choices: &mut [Choice]) {
         if more <= room {
             room -= more;
         } else {
-            let size = (bytes.max(1).ilog2() / 8).clamp(1, 3) as usize;
-            choice.bare = if choice.is_text() { TEXTS[size] } else { BLOBS[size] }.into();
+            choice.bare = choice.large_type(bytes).into();
         }
     }
+}
+
+/// For a string, the `text` or the `blob` that holds as much. Any other type stays.
+pub fn outside_row(sql: &str) -> String {
+    let (bare, rest) = sql.split_at(sql.find(" CHARACTER SET ").unwrap_or(sql.len()));
+    let choice = Choice { bare: bare.into(), is_key: false };
+    let bytes = choice.length().filter(|&bytes| bytes >= POINTER_BYTES);
+    bytes.map_or_else(|| sql.into(), |bytes| format!("{}{rest}", choice.large_type(bytes)))
 }
