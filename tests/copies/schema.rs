@@ -70,13 +70,13 @@ fn evolve(source: &Server, copy: &Server, pipeline: &Pipeline) {
 fn with_destructive_ddl_the_copy_has_just_what_the_source_has() {
     on_pairs(&ALL_PAIRS, |source, copy, pipeline| {
         // With no more than the privileges that the manual names.
-        let on_postgres = "DO $$ BEGIN CREATE ROLE copier LOGIN; EXCEPTION WHEN duplicate_object THEN NULL; END $$;
-             DO $$ BEGIN EXECUTE format('GRANT CREATE ON DATABASE %I TO copier', current_database()); END $$;
-             GRANT CREATE ON SCHEMA public TO copier";
-        let on_mysql = "SET sql_log_bin = 0; CREATE USER IF NOT EXISTS copier;
-             GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON * TO copier";
+        let on_postgres = "DO $$ BEGIN CREATE ROLE tailrace LOGIN; EXCEPTION WHEN duplicate_object THEN NULL; END $$;
+             DO $$ BEGIN EXECUTE format('GRANT CREATE ON DATABASE %I TO tailrace', current_database()); END $$;
+             GRANT CREATE ON SCHEMA public TO tailrace";
+        let on_mysql = "SET sql_log_bin = 0; CREATE USER IF NOT EXISTS tailrace;
+             GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON * TO tailrace";
         copy.sql(pick(copy, on_postgres, on_mysql));
-        evolve(source, copy, pipeline.sinks(&sink_at(copy, &copy.url_as("copier"), "config.destructive-ddl = true")));
+        evolve(source, copy, pipeline.sinks(&sink_at(copy, &copy.url_as("tailrace"), "config.destructive-ddl = true")));
         assert_copied(source, copy);
     });
 }

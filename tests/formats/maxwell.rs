@@ -115,4 +115,10 @@ fn a_batch_that_is_cut_after_a_transactions_last_row_leaves_it_its_commit() {
     let brief = |message: &Value| json!([message["data"]["id"], message["commit"]]);
     let sent: Value = written(&db, &pipeline, "maxwell").iter().map(brief).collect();
     assert_eq!(sent, json!([[1, null], [2, null], [3, null], [4, null], [5, null], [6, true]]));
+
+    // A transform's first call has one row, and nothing is left of its second.
+    pipeline.transforms("[[transform]]\nplugin = 'filter'\nconfig = { where = 'row.id < 8' }");
+    db.sql("INSERT INTO items VALUES (7), (8)");
+    pipeline.catch_up();
+    assert_eq!(written(&db, &pipeline, "maxwell").last().map(brief), Some(json!([7, true])));
 }

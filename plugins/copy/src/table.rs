@@ -105,6 +105,8 @@ pub struct Existing {
     pub keys: Vec<Index>,
     /// A foreign key points at it.
     pub is_referenced: bool,
+    /// Tables with rows of their own inherit from it.
+    pub has_heirs: bool,
 }
 
 /// A column at the destination.
@@ -152,6 +154,7 @@ pub struct Table {
     /// Indexes into `fields`.
     pub key: Vec<usize>,
     pub is_referenced: bool,
+    pub has_heirs: bool,
 }
 
 pub struct Field {
@@ -173,6 +176,7 @@ impl Table {
             key: key.collect::<Option<_>>().unwrap_or_default(),
             fields,
             is_referenced: existing.is_referenced,
+            has_heirs: existing.has_heirs,
         }
     }
 

@@ -26,7 +26,7 @@ pub fn describe(connection: &Connection, name: &Name) -> Result<Option<Existing>
         }
     }
     // The session checks no foreign keys.
-    Ok(Some(Existing { columns, keys, is_referenced: false }))
+    Ok(Some(Existing { columns, keys, is_referenced: false, has_heirs: false }))
 }
 
 fn held(row: &[String]) -> Option<Held> {

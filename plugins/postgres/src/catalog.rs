@@ -31,6 +31,7 @@ const KEYS: &str = "
 pub fn describe(name: &Name, session: &mut Session) -> Result<Option<Existing>> {
     let json = session.value(&format!(
         "SELECT json_build_object('columns', ({COLUMNS}), 'keys', ({KEYS}),
+            'has_heirs', relhassubclass AND relkind = 'r',
             'is_referenced', EXISTS (SELECT FROM pg_constraint WHERE confrelid = class.oid))
         FROM pg_class class JOIN pg_namespace ON pg_namespace.oid = relnamespace
         WHERE nspname = {} AND relname = {} AND relkind IN ('r', 'p')",

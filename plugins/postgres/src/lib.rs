@@ -23,6 +23,9 @@ use crate::address::Address;
 use crate::session::Session;
 
 const LONGEST_NAME: usize = 63;
+/// For a role named `tailrace`, the schema of the bookkeeping would come first once it is made.
+const DEFAULT_SCHEMA: &str = "SELECT name FROM unnest(current_schemas(false)) WITH ORDINALITY path (name, place)
+    ORDER BY name = 'tailrace', place LIMIT 1";
 
 struct Postgres {
     address: Address,
@@ -35,6 +38,11 @@ struct Postgres {
 
 fn qualified(name: &Name) -> String {
     format!("{}.{}", escape_identifier(&name.schema), escape_identifier(&name.table))
+}
+
+/// For a statement that finds rows.
+fn alone(table: &Table) -> String {
+    format!("{}{}", if table.has_heirs { "ONLY " } else { "" }, qualified(&table.name))
 }
 
 /// `schema` is for a name that has none.
@@ -61,7 +69,7 @@ impl Database for Postgres {
     fn connect(config: &Config, source: Source) -> Result<Self> {
         let address = Address::of(config)?;
         let mut session = Session::open(&address)?;
-        let schema = session.value("SELECT current_schema()")?.unwrap_or_else(|| "public".into());
+        let schema = session.value(DEFAULT_SCHEMA)?.unwrap_or_else(|| "public".into());
         Ok(Self { address, session, source, bookkeeping: bookkeeping(config, &schema)?, schema })
     }
 

@@ -4,8 +4,8 @@ use postgres_protocol::escape::{escape_identifier, escape_literal};
 use tailrace_copy::{Field, Filter, Kind, Table, joined};
 use tailrace_sdk::{Cell, Value};
 
+use crate::alone;
 use crate::arrays::Element;
-use crate::qualified;
 use crate::session::Row;
 use crate::values::{Form, kind_of, read_date, read_hex, read_time};
 
@@ -24,19 +24,15 @@ pub fn query(table: &Table, filter: Filter) -> String {
         Filter::All => String::new(),
         Filter::Page(None, rows) => format!("ORDER BY {names} LIMIT {rows}"),
         Filter::Page(Some(last), rows) => {
-            format!("AND ({names}) > ({}) ORDER BY {names} LIMIT {rows}", tuple(last, as_printed))
+            format!("WHERE ({names}) > ({}) ORDER BY {names} LIMIT {rows}", tuple(last, as_printed))
         }
         // A value that the column can't hold is null, which no key equals.
         Filter::Among(keys) => {
             let keys = joined(keys, ", ", |key| format!("({})", tuple(key, |_, _| "NULL".into())));
-            format!("AND ({names}) IN ({keys})")
+            format!("WHERE ({names}) IN ({keys})")
         }
     };
-    let name = qualified(&table.name);
-    let oid = format!("{}::regclass", escape_literal(&name));
-    // Its partitions' rows are its own, but not those of a table that inherits from it.
-    let is_own = format!("t.tableoid = {oid} OR (SELECT relkind = 'p' FROM pg_catalog.pg_class WHERE oid = {oid})");
-    format!("SELECT {} FROM {name} t WHERE ({is_own}) {rest}", joined(&table.fields, ", ", selection))
+    format!("SELECT {} FROM {} t {rest}", joined(&table.fields, ", ", selection), alone(table))
 }
 
 /// For a value that was read and has no native form.
@@ -47,9 +43,9 @@ fn as_printed(field: &Field, cell: Cell) -> String {
 
 /// `None` if the sink could not write the value.
 fn literal(field: &Field, cell: Cell) -> Option<String> {
-    let (form, mut spare) = (Form::of(field), Vec::new());
-    let text = cell.bytes().and_then(|value| form.text(value, &mut spare).ok()).filter(|text| !text.contains(&0));
-    let text = str::from_utf8(text?).ok()?;
+    let mut text = Vec::new();
+    Form::of(field).write(cell.bytes()?, &mut text).ok()?;
+    let text = str::from_utf8(&text).ok().filter(|text| !text.contains('\0'))?;
     let is_integer = kind_of(&field.held.base) == Kind::Integer && text.parse::<i128>().is_ok();
     Some(if is_integer { text.into() } else { format!("{}::{}", escape_literal(text), field.held.cast) })
 }

@@ -1,6 +1,5 @@
 //! One session, with its open transaction and the chunks of rows that it has not confirmed yet.
 
-use bytes::BytesMut;
 use fallible_iterator::FallibleIterator;
 use postgres_protocol::escape::escape_literal;
 use postgres_protocol::message::backend::Message;
@@ -14,6 +13,8 @@ use crate::wire::Wire;
 use crate::{login, statements};
 
 const PIECE_BYTES: usize = 1 << 20;
+/// Of the buffer for what is sent, after a large row.
+const KEPT_BYTES: usize = 8 << 20;
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 
 /// Whatever the server's own settings are. A server passes over those that it lacks.
@@ -47,7 +48,7 @@ pub type Row = Vec<Option<String>>;
 
 pub struct Session {
     wire: Wire,
-    out: BytesMut,
+    out: Vec<u8>,
     is_in_transaction: bool,
     unconfirmed: usize,
     /// A query's answer has not been read to its end.
@@ -57,8 +58,7 @@ pub struct Session {
 impl Session {
     pub fn open(address: &Address) -> Result<Self> {
         let wire = login::connect(address)?;
-        let mut session =
-            Self { wire, out: BytesMut::new(), is_in_transaction: false, unconfirmed: 0, is_reading: false };
+        let mut session = Self { wire, out: Vec::new(), is_in_transaction: false, unconfirmed: 0, is_reading: false };
         let settings = joined(SETTINGS, ", ", |(name, value)| format!("('{name}', '{value}')"));
         session.value(&format!(
             "SELECT set_config(name, value, false) FROM (VALUES {settings}) wanted (name, value)
@@ -163,7 +163,7 @@ impl Session {
 
     /// Sends what `write` gives under a savepoint, without waiting. After an error the server passes over the rest, and
     /// refuses every later chunk.
-    pub fn send(&mut self, write: impl FnOnce(&mut BytesMut) -> Verdict) -> Result<Verdict> {
+    pub fn send(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Verdict) -> Result<Verdict> {
         self.out.clear();
         if !self.is_in_transaction {
             statements::plain("BEGIN", &mut self.out);
@@ -173,9 +173,12 @@ impl Session {
             return Ok(Err(refusal));
         }
         statements::plain("RELEASE step", &mut self.out);
-        frontend::sync(&mut self.out);
+        statements::sync(&mut self.out);
         (self.is_in_transaction, self.unconfirmed) = (true, self.unconfirmed + 1);
-        self.wire.write(&self.out).map(Ok)
+        self.wire.write(&self.out)?;
+        self.out.clear();
+        self.out.shrink_to(KEPT_BYTES);
+        Ok(Ok(()))
     }
 
     pub fn confirm(&mut self) -> Result<Verdict> {

@@ -1,13 +1,13 @@
 //! The statements that apply a set of rows, as messages. New rows go by `COPY`, and all others as an array of text for
 //! each column, which the statement casts.
 
-use bytes::{BufMut, BytesMut};
+use bytes::BufMut;
 use postgres_protocol::escape::escape_identifier;
 use tailrace_copy::{Action, Field, Kind, Verdict, Work, joined};
 use tailrace_sdk::Cell;
 
-use crate::qualified;
 use crate::values::{Form, kind_of};
+use crate::{alone, qualified};
 
 const TEXT: u32 = 25;
 const TEXT_ARRAY: u32 = 1009;
@@ -15,8 +15,9 @@ const BINARY: u16 = 1;
 /// The size of a `CopyData` message, which the server holds whole.
 const PIECE_BYTES: usize = 64 << 10;
 
-pub fn write(work: &Work, out: &mut BytesMut) -> Verdict {
-    let (table, fields) = (qualified(&work.table.name), work.fields());
+pub fn write(work: &Work, out: &mut Vec<u8>) -> Verdict {
+    let is_finding = !matches!(work.action, Action::Insert | Action::Upsert);
+    let (table, fields) = (if is_finding { alone(work.table) } else { qualified(&work.table.name) }, work.fields());
     let parts = Parts { table, fields: &fields, count: work.count };
     let sql = match work.action {
         Action::Truncate if work.table.is_referenced => format!("DELETE FROM {}", parts.table),
@@ -127,7 +128,7 @@ impl Parts<'_> {
 }
 
 /// Appends what `body` writes, after its length. A message's own length counts the four bytes too.
-fn sized<T>(out: &mut BytesMut, extra: usize, body: impl FnOnce(&mut BytesMut) -> T) -> T {
+fn sized<T>(out: &mut Vec<u8>, extra: usize, body: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     let start = out.len();
     out.put_u32(0);
     let outcome = body(out);
@@ -136,13 +137,13 @@ fn sized<T>(out: &mut BytesMut, extra: usize, body: impl FnOnce(&mut BytesMut) -
     outcome
 }
 
-fn message<T>(tag: u8, out: &mut BytesMut, body: impl FnOnce(&mut BytesMut) -> T) -> T {
+fn message<T>(tag: u8, out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     out.put_u8(tag);
     sized(out, size_of::<u32>(), body)
 }
 
 /// `Parse`, `Bind` and `Execute`, of the unnamed statement. `parameters` writes so many arrays of text.
-fn extended<T>(sql: &str, count: usize, out: &mut BytesMut, parameters: impl FnOnce(&mut BytesMut) -> T) -> T {
+fn extended<T>(sql: &str, count: usize, out: &mut Vec<u8>, parameters: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     message(b'P', out, |out| {
         out.put_slice(format!("\0{sql}\0").as_bytes());
         out.put_u16(count as u16);
@@ -159,72 +160,88 @@ fn extended<T>(sql: &str, count: usize, out: &mut BytesMut, parameters: impl FnO
     outcome
 }
 
-pub fn plain(sql: &str, out: &mut BytesMut) {
+pub fn plain(sql: &str, out: &mut Vec<u8>) {
     extended(sql, 0, out, |_| {});
 }
 
-fn execute(sql: &str, work: &Work, fields: &[&Field], out: &mut BytesMut) -> Verdict {
-    let mut spare = Vec::new();
-    let mut array = |at: usize, out: &mut BytesMut| {
+pub fn sync(out: &mut Vec<u8>) {
+    message(b'S', out, |_| {});
+}
+
+fn execute(sql: &str, work: &Work, fields: &[&Field], out: &mut Vec<u8>) -> Verdict {
+    let array = |at: usize, out: &mut Vec<u8>| {
         let form = Form::of(fields[at]);
         // One dimension, perhaps with nulls, that starts at 1.
         [1, 1, TEXT, work.count as u32, 1].into_iter().for_each(|number| out.put_u32(number));
         for row in work.rows() {
-            let Cell::Value(value) = row[at] else {
-                out.put_i32(-1);
-                continue;
-            };
-            let text = form.text(value, &mut spare)?;
-            if text.contains(&0) {
-                return Err(form.refuse_nul());
+            match row[at] {
+                Cell::Value(value) => sized(out, 0, |out| {
+                    let start = out.len();
+                    form.write(value, out)?;
+                    if out[start..].contains(&0) { Err(form.refuse_nul()) } else { Ok(()) }
+                })?,
+                _ => out.put_i32(-1),
             }
-            out.put_u32(text.len() as u32);
-            out.extend_from_slice(text);
         }
         Ok(())
     };
     extended(sql, fields.len(), out, |out| (0..fields.len()).try_for_each(|at| sized(out, 0, |out| array(at, out))))
 }
 
-fn copy(work: &Work, parts: &Parts, out: &mut BytesMut) -> Verdict {
+fn copy(work: &Work, parts: &Parts, out: &mut Vec<u8>) -> Verdict {
     plain(&format!("COPY {} ({}) FROM STDIN", parts.table, parts.names()), out);
     let forms: Vec<Form> = parts.fields.iter().map(|field| Form::of(field)).collect();
-    let (mut rows, mut piece, mut spare) = (work.rows().peekable(), Vec::with_capacity(2 * PIECE_BYTES), Vec::new());
-    while let Some(row) = rows.next() {
-        for (cell, form) in row.iter().zip(&forms) {
-            match cell {
-                Cell::Value(value) => {
-                    escape(form.text(value, &mut spare)?, &mut piece).ok_or_else(|| form.refuse_nul())?
-                }
-                _ => piece.extend_from_slice(b"\\N"),
+    let mut rows = work.rows().peekable();
+    while rows.peek().is_some() {
+        message(b'd', out, |out| {
+            let end = out.len() + PIECE_BYTES;
+            while let Some(row) = rows.next_if(|_| out.len() < end) {
+                line(row, &forms, out)?;
             }
-            piece.push(b'\t');
-        }
-        piece.pop();
-        piece.push(b'\n');
-        if piece.len() >= PIECE_BYTES || rows.peek().is_none() {
-            message(b'd', out, |out| out.extend_from_slice(&piece));
-            piece.clear();
-        }
+            Ok(())
+        })?;
     }
     message(b'c', out, |_| {});
     Ok(())
 }
 
-/// `None` if it has a NUL.
 #[inline]
-fn escape(mut text: &[u8], out: &mut Vec<u8>) -> Option<()> {
-    while let Some(at) = text.iter().position(|&byte| byte == b'\\' || byte <= b'\r') {
-        out.extend_from_slice(&text[..at]);
-        out.push(b'\\');
-        out.push(match text[at] {
+fn line(row: &[Cell], forms: &[Form], out: &mut Vec<u8>) -> Verdict {
+    for (cell, form) in row.iter().zip(forms) {
+        let start = out.len();
+        match cell {
+            Cell::Value(value) => {
+                form.write(value, out)?;
+                escape(out, start).ok_or_else(|| form.refuse_nul())?;
+            }
+            _ => out.extend_from_slice(b"\\N"),
+        }
+        out.push(b'\t');
+    }
+    out.pop();
+    out.push(b'\n');
+    Ok(())
+}
+
+/// Escapes the text from `start` on, in place. `None` if it has a NUL.
+#[inline]
+fn escape(out: &mut Vec<u8>, start: usize) -> Option<()> {
+    let is_special = |byte: u8| byte == b'\\' || byte <= b'\r';
+    let (mut from, mut added) = (out.len(), out[start..].iter().filter(|&&byte| is_special(byte)).count());
+    out.resize(from + added, 0);
+    while added > 0 {
+        from -= 1;
+        let byte = out[from];
+        out[from + added] = match byte {
             0 => return None,
             b'\n' => b'n',
             b'\r' => b'r',
             other => other,
-        });
-        text = &text[at + 1..];
+        };
+        if is_special(byte) {
+            added -= 1;
+            out[from + added] = b'\\';
+        }
     }
-    out.extend_from_slice(text);
     Some(())
 }

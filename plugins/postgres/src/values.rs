@@ -6,6 +6,8 @@ use tailrace_copy::{Field, Kind, Refusal, SqlType, Verdict};
 
 use crate::arrays;
 
+const LARGE_BYTES: usize = 1 << 20;
+
 /// How a field's values are written.
 pub struct Form<'a> {
     field: &'a Field,
@@ -14,7 +16,7 @@ pub struct Form<'a> {
 
 enum Spelling<'a> {
     Same,
-    /// The server would cut off the spaces past so many characters.
+    /// The server cuts off what is past so many characters: spaces always, and anything in a cast.
     Short(usize),
     Hex,
     Dated,
@@ -27,31 +29,35 @@ impl<'a> Form<'a> {
         let spelling = match (arrays::Element::of(field), base.words.as_str()) {
             (Some(element), _) => Spelling::Array(element),
             (_, "bytea") => Spelling::Hex,
-            (_, "character varying") => base.size().map_or(Spelling::Same, |size| Spelling::Short(size as usize)),
+            (_, "character varying" | "character" | "bit varying" | "bit") => {
+                base.size().map_or(Spelling::Same, |size| Spelling::Short(size as usize))
+            }
             _ if field.column.kind.has_date() && kind_of(&field.held.base).has_date() => Spelling::Dated,
             _ => Spelling::Same,
         };
         Self { field, spelling }
     }
 
+    /// Appends the server's text for a value.
     #[inline]
-    pub fn text<'b>(&self, value: &'b [u8], spare: &'b mut Vec<u8>) -> Verdict<&'b [u8]> {
+    pub fn write(&self, value: &[u8], out: &mut Vec<u8>) -> Verdict {
         self.field.check_precision(value)?;
-        spare.clear();
         let refuse = |fault| Refusal::of(self.field, fault);
+        if value.len() > LARGE_BYTES {
+            // Doubling the buffer would halve the size of the largest row that fits the plugin's memory.
+            let length = if matches!(self.spelling, Spelling::Hex) { 2 * value.len() } else { value.len() };
+            out.reserve_exact(length + LARGE_BYTES);
+        }
         match &self.spelling {
-            Spelling::Short(most)
-                if value.ends_with(b" ") && String::from_utf8_lossy(value).chars().count() > *most =>
-            {
+            Spelling::Short(most) if value.len() > *most && String::from_utf8_lossy(value).chars().count() > *most => {
                 return Err(refuse("is too long"));
             }
-            Spelling::Same | Spelling::Short(_) => return Ok(value),
-            Spelling::Dated if is_ordinary(value) => return Ok(value),
-            Spelling::Dated => write_date(value, spare).ok_or_else(|| refuse("is a zero date, or has a zero in it"))?,
-            Spelling::Hex => write_hex(value, spare),
-            Spelling::Array(element) => element.write(value, spare).ok_or_else(|| refuse("is no such array"))?,
+            Spelling::Same | Spelling::Short(_) => out.extend_from_slice(value),
+            Spelling::Dated => write_date(value, out).ok_or_else(|| refuse("is a zero date, or has a zero in it"))?,
+            Spelling::Hex => write_hex(value, out),
+            Spelling::Array(element) => element.write(value, out).ok_or_else(|| refuse("is no such array"))?,
         }
-        Ok(spare)
+        Ok(())
     }
 
     pub fn refuse_nul(&self) -> Refusal {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::change::{Batch, Errand, Event, EventId, Op, Place, Shape, Stage, TableId};
+use crate::checkpoint::Mark;
 use crate::config::{PluginConfig, Selection};
 use crate::pipeline::letters;
 
@@ -30,7 +31,7 @@ impl Intake {
     }
 
     /// `passed` is the sink's watermark.
-    pub fn admit(&mut self, batches: Vec<Arc<Batch>>, passed: Place) -> Pending {
+    pub fn admit(&mut self, batches: Vec<Arc<Batch>>, mark: &Mark, passed: Place) -> Pending {
         let mut admitted = Vec::new();
         for batch in batches {
             match self.choose(batch, passed) {
@@ -39,6 +40,7 @@ impl Intake {
                 None => {}
             }
         }
+        end_transactions(&mut admitted, mark);
         admitted.into_iter().map(|batch| (batch.clone(), 0..batch.events.len())).collect()
     }
 
@@ -112,5 +114,19 @@ impl Intake {
             self.announced.remove(&batch.shape(dropped).id);
         }
         admitted.push(batch);
+    }
+}
+
+/// A transform, or the sink's `tables`, may have left out the whole batch that ended a transaction.
+fn end_transactions(batches: &mut [Arc<Batch>], mark: &Mark) {
+    // The transaction that a later batch or parcel goes on with.
+    let mut open = (!mark.between_transactions).then_some(mark.checkpoint.place.transaction);
+    for batch in batches.iter_mut().rev() {
+        let mut changes = batch.events.iter().filter(|event| event.id.count % 2 == 1);
+        let Some(&last) = changes.next_back() else { continue };
+        let (first, own) = (batch.transaction(changes.next().unwrap_or(&last)).order, batch.transaction(&last));
+        if open.replace(first) != Some(own.order) && !own.ends {
+            Arc::make_mut(batch).transactions[last.transaction as usize].ends = true;
+        }
     }
 }

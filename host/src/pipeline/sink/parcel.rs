@@ -66,7 +66,7 @@ impl Progress {
 impl SinkStage {
     /// Breaks off where the session is ending and the rest would take long.
     pub(super) async fn take(&mut self, parcel: Parcel, ending: &mut Ending) -> Result<ControlFlow<()>, Fault> {
-        let pending = self.intake.admit(parcel.batches, self.record.watermark.place);
+        let pending = self.intake.admit(parcel.batches, &parcel.mark, self.record.watermark.place);
         for letter in std::mem::take(&mut self.intake.misfits) {
             letters::send_back(&letter, self.letterbox.as_ref(), &self.plugin.config).await?;
         }

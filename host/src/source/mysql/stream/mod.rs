@@ -90,7 +90,7 @@ impl Reader {
         if outcome.as_ref().is_err_and(|error| error.kind != ErrorKind::Transient)
             && self.log.outlet.statement.is_none()
         {
-            self.log.send(false).await;
+            self.log.send(true).await;
         }
         outcome
     }

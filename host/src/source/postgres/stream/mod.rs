@@ -142,7 +142,7 @@ impl Reader {
         let outcome = self.read(connection, hold).await;
         // What came before a fault is still delivered.
         if outcome.as_ref().is_err_and(|error| error.kind != ErrorKind::Transient) {
-            self.log.send(false).await;
+            self.log.send(true).await;
         }
         outcome
     }
