@@ -56,13 +56,6 @@ pub struct Books {
 
 impl Books {
     pub fn open<D: Database>(owner: String, database: &mut D) -> Result<Self> {
-        if database.is_captured(&database.bookkeeping()) {
-            let fault = format!("names the source itself, which would read {}", database.bookkeeping());
-            return Err(Failure::bad_config(
-                "url",
-                fault + "; name another database, or `exclude` what this sink writes",
-            ));
-        }
         database.claim(&owner)?;
         let mut books = Self { table: find_table(database)?, owner, watermark: Vec::new(), records: BTreeMap::new() };
         let mut intent = None;

@@ -1,6 +1,6 @@
 //! What a copy needs of its database.
 
-use tailrace_sdk::{Cell, Description, Result, SinkSetup, Value};
+use tailrace_sdk::{Cell, Description, Failure, Result, SinkSetup, Value};
 
 use crate::{Config, Existing, Field, Name, Spec, Table};
 
@@ -13,7 +13,7 @@ pub enum Source {
 }
 
 impl Source {
-    pub(crate) fn of(setup: &SinkSetup) -> Self {
+    fn of(setup: &SinkSetup) -> Self {
         match setup.source().as_str() {
             "postgres" => Self::Postgres,
             "mysql" => Self::Mysql,
@@ -113,6 +113,16 @@ pub enum Filter<'a> {
     /// The first so many rows, in the key's order, after this key if there is one.
     Page(Option<&'a [Cell<'a>]>, usize),
     Among(&'a [Vec<Cell<'a>>]),
+}
+
+/// Refuses a destination whose bookkeeping the pipeline would read.
+pub fn connect<D: Database>(config: &Config, setup: &SinkSetup) -> Result<D> {
+    let database = D::connect(config, Source::of(setup))?;
+    if database.is_captured(&database.bookkeeping()) {
+        let fault = format!("names the source itself, which would read {}", database.bookkeeping());
+        return Err(Failure::bad_config("url", fault + "; name another database, or `exclude` what this sink writes"));
+    }
+    Ok(database)
 }
 
 pub trait Database: Sized + 'static {

@@ -2,7 +2,8 @@
 
 use tailrace_sdk::{Cell, ColumnId, ReadBack, Result, Shape, SinkSetup, Value};
 
-use crate::{Config, Database, Filter, Source, Spec, Table, Writer};
+use crate::database::connect;
+use crate::{Config, Database, Filter, Spec, Table, Writer};
 
 /// The rows of one range, which is a transaction of its own.
 const PAGE: usize = 20_000;
@@ -40,7 +41,7 @@ impl<D: Database> ReadBack for Reader<D> {
     type Sink = Writer<D>;
 
     fn connect(config: Config, setup: &SinkSetup) -> Result<Self> {
-        let database = D::connect(&config, Source::of(setup))?;
+        let database = connect(&config, setup)?;
         Ok(Self { database, chosen: None, next: Next::Nothing, is_reading: false, is_paging: false })
     }
 

@@ -5,9 +5,10 @@ use std::rc::Rc;
 
 use tailrace_sdk::{Batch, Description, Op, Plugin, Result, Shape, Sink, SinkSetup, TableId};
 
+use crate::database::connect;
 use crate::evolve::Evolver;
 use crate::rows::{Part, Rows};
-use crate::{Config, Database, Source, Spec, Table};
+use crate::{Config, Database, Spec, Table};
 
 pub struct Writer<D> {
     evolver: Evolver<D>,
@@ -29,7 +30,7 @@ impl<D: Database> Plugin for Writer<D> {
 
 impl<D: Database> Sink for Writer<D> {
     fn open(config: Config, setup: &SinkSetup) -> Result<Self> {
-        let evolver = Evolver::open(D::connect(&config, Source::of(setup))?, config.destructive_ddl, setup)?;
+        let evolver = Evolver::open(connect(&config, setup)?, config.destructive_ddl, setup)?;
         setup.resume_from(evolver.books.watermark());
         setup.prefer_interval(0);
         setup.whole_transactions();
