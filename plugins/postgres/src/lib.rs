@@ -2,10 +2,13 @@
 
 mod address;
 mod arrays;
+mod binary;
 mod catalog;
 mod definitions;
 mod fault;
+mod load;
 mod login;
+mod messages;
 mod reading;
 mod session;
 mod statements;

@@ -10,7 +10,7 @@ use tailrace_sdk::{Failure, Level, Result, log};
 use crate::address::Address;
 use crate::fault::{Answer, ServerError};
 use crate::wire::Wire;
-use crate::{login, statements};
+use crate::{login, messages};
 
 const PIECE_BYTES: usize = 1 << 20;
 /// Of the buffer for what is sent, after a large row.
@@ -166,14 +166,14 @@ impl Session {
     pub fn send(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Verdict) -> Result<Verdict> {
         self.out.clear();
         if !self.is_in_transaction {
-            statements::plain("BEGIN", &mut self.out);
+            messages::plain("BEGIN", &mut self.out);
         }
-        statements::plain("SAVEPOINT step", &mut self.out);
+        messages::plain("SAVEPOINT step", &mut self.out);
         if let Err(refusal) = write(&mut self.out) {
             return Ok(Err(refusal));
         }
-        statements::plain("RELEASE step", &mut self.out);
-        statements::sync(&mut self.out);
+        messages::plain("RELEASE step", &mut self.out);
+        messages::sync(&mut self.out);
         (self.is_in_transaction, self.unconfirmed) = (true, self.unconfirmed + 1);
         self.wire.write(&self.out)?;
         self.out.clear();

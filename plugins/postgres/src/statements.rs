@@ -6,14 +6,12 @@ use postgres_protocol::escape::escape_identifier;
 use tailrace_copy::{Action, Field, Kind, Verdict, Work, joined};
 use tailrace_sdk::Cell;
 
+use crate::load::load;
+use crate::messages::{extended, plain, sized};
 use crate::values::{Form, kind_of};
 use crate::{alone, qualified};
 
 const TEXT: u32 = 25;
-const TEXT_ARRAY: u32 = 1009;
-const BINARY: u16 = 1;
-/// The size of a `CopyData` message, which the server holds whole.
-const PIECE_BYTES: usize = 64 << 10;
 
 pub fn write(work: &Work, out: &mut Vec<u8>) -> Verdict {
     let is_finding = !matches!(work.action, Action::Insert | Action::Upsert);
@@ -23,7 +21,7 @@ pub fn write(work: &Work, out: &mut Vec<u8>) -> Verdict {
         Action::Truncate if work.table.is_referenced => format!("DELETE FROM {}", parts.table),
         Action::Truncate => format!("TRUNCATE {}", parts.table),
         Action::Insert if fields.is_empty() => format!("INSERT INTO {} SELECT FROM {}", parts.table, parts.given()),
-        Action::Insert => return copy(work, &parts, out),
+        Action::Insert => return load(&format!("{} ({})", parts.table, parts.names()), work, out),
         Action::Upsert => parts.upsert(&work.table.key_fields()),
         Action::Update => parts.update(work.table.key.len()),
         Action::Move => {
@@ -127,47 +125,6 @@ impl Parts<'_> {
     }
 }
 
-/// Appends what `body` writes, after its length. A message's own length counts the four bytes too.
-fn sized<T>(out: &mut Vec<u8>, extra: usize, body: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-    let start = out.len();
-    out.put_u32(0);
-    let outcome = body(out);
-    let length = (out.len() - start - size_of::<u32>() + extra) as u32;
-    out[start..][..size_of::<u32>()].copy_from_slice(&length.to_be_bytes());
-    outcome
-}
-
-fn message<T>(tag: u8, out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-    out.put_u8(tag);
-    sized(out, size_of::<u32>(), body)
-}
-
-/// `Parse`, `Bind` and `Execute`, of the unnamed statement. `parameters` writes so many arrays of text.
-fn extended<T>(sql: &str, count: usize, out: &mut Vec<u8>, parameters: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-    message(b'P', out, |out| {
-        out.put_slice(format!("\0{sql}\0").as_bytes());
-        out.put_u16(count as u16);
-        (0..count).for_each(|_| out.put_u32(TEXT_ARRAY));
-    });
-    let outcome = message(b'B', out, |out| {
-        out.put_slice(b"\0\0");
-        [1, BINARY, count as u16].into_iter().for_each(|number| out.put_u16(number));
-        let outcome = parameters(out);
-        out.put_u16(0);
-        outcome
-    });
-    message(b'E', out, |out| out.put_bytes(0, 1 + size_of::<u32>()));
-    outcome
-}
-
-pub fn plain(sql: &str, out: &mut Vec<u8>) {
-    extended(sql, 0, out, |_| {});
-}
-
-pub fn sync(out: &mut Vec<u8>) {
-    message(b'S', out, |_| {});
-}
-
 fn execute(sql: &str, work: &Work, fields: &[&Field], out: &mut Vec<u8>) -> Verdict {
     let array = |at: usize, out: &mut Vec<u8>| {
         let form = Form::of(fields[at]);
@@ -186,62 +143,4 @@ fn execute(sql: &str, work: &Work, fields: &[&Field], out: &mut Vec<u8>) -> Verd
         Ok(())
     };
     extended(sql, fields.len(), out, |out| (0..fields.len()).try_for_each(|at| sized(out, 0, |out| array(at, out))))
-}
-
-fn copy(work: &Work, parts: &Parts, out: &mut Vec<u8>) -> Verdict {
-    plain(&format!("COPY {} ({}) FROM STDIN", parts.table, parts.names()), out);
-    let forms: Vec<Form> = parts.fields.iter().map(|field| Form::of(field)).collect();
-    let mut rows = work.rows().peekable();
-    while rows.peek().is_some() {
-        message(b'd', out, |out| {
-            let end = out.len() + PIECE_BYTES;
-            while let Some(row) = rows.next_if(|_| out.len() < end) {
-                line(row, &forms, out)?;
-            }
-            Ok(())
-        })?;
-    }
-    message(b'c', out, |_| {});
-    Ok(())
-}
-
-#[inline]
-fn line(row: &[Cell], forms: &[Form], out: &mut Vec<u8>) -> Verdict {
-    for (cell, form) in row.iter().zip(forms) {
-        let start = out.len();
-        match cell {
-            Cell::Value(value) => {
-                form.write(value, out)?;
-                escape(out, start).ok_or_else(|| form.refuse_nul())?;
-            }
-            _ => out.extend_from_slice(b"\\N"),
-        }
-        out.push(b'\t');
-    }
-    out.pop();
-    out.push(b'\n');
-    Ok(())
-}
-
-/// Escapes the text from `start` on, in place. `None` if it has a NUL.
-#[inline]
-fn escape(out: &mut Vec<u8>, start: usize) -> Option<()> {
-    let is_special = |byte: u8| byte == b'\\' || byte <= b'\r';
-    let (mut from, mut added) = (out.len(), out[start..].iter().filter(|&&byte| is_special(byte)).count());
-    out.resize(from + added, 0);
-    while added > 0 {
-        from -= 1;
-        let byte = out[from];
-        out[from + added] = match byte {
-            0 => return None,
-            b'\n' => b'n',
-            b'\r' => b'r',
-            other => other,
-        };
-        if is_special(byte) {
-            added -= 1;
-            out[from + added] = b'\\';
-        }
-    }
-    Some(())
 }

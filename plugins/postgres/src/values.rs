@@ -38,20 +38,24 @@ impl<'a> Form<'a> {
         Self { field, spelling }
     }
 
+    /// Refuses a value that the server would alter.
+    #[inline]
+    pub fn check(&self, value: &[u8]) -> Verdict {
+        match self.spelling {
+            Spelling::Short(most) if value.len() > most && String::from_utf8_lossy(value).chars().count() > most => {
+                Err(Refusal::of(self.field, "is too long"))
+            }
+            _ => self.field.check_precision(value),
+        }
+    }
+
     /// Appends the server's text for a value.
     #[inline]
     pub fn write(&self, value: &[u8], out: &mut Vec<u8>) -> Verdict {
-        self.field.check_precision(value)?;
+        self.check(value)?;
+        make_room(if matches!(self.spelling, Spelling::Hex) { 2 * value.len() } else { value.len() }, out);
         let refuse = |fault| Refusal::of(self.field, fault);
-        if value.len() > LARGE_BYTES {
-            // Doubling the buffer would halve the size of the largest row that fits the plugin's memory.
-            let length = if matches!(self.spelling, Spelling::Hex) { 2 * value.len() } else { value.len() };
-            out.reserve_exact(length + LARGE_BYTES);
-        }
         match &self.spelling {
-            Spelling::Short(most) if value.len() > *most && String::from_utf8_lossy(value).chars().count() > *most => {
-                return Err(refuse("is too long"));
-            }
             Spelling::Same | Spelling::Short(_) => out.extend_from_slice(value),
             Spelling::Dated => write_date(value, out).ok_or_else(|| refuse("is a zero date, or has a zero in it"))?,
             Spelling::Hex => write_hex(value, out),
@@ -62,6 +66,14 @@ impl<'a> Form<'a> {
 
     pub fn refuse_nul(&self) -> Refusal {
         Refusal::of(self.field, "has a NUL character, which PostgreSQL can't hold")
+    }
+}
+
+/// For a large value, doubling the buffer would halve the size of the largest row that fits the plugin's memory.
+#[inline]
+pub fn make_room(bytes: usize, out: &mut Vec<u8>) {
+    if bytes > LARGE_BYTES {
+        out.reserve_exact(bytes + LARGE_BYTES);
     }
 }
 
