@@ -76,7 +76,7 @@ fn resolve(of: &Type, types: &HashMap<Oid, Type>) -> TypeInfo {
                 base_type.map(|base| if codec.kind() == Kind::Array { "jsonb".into() } else { base + "[]" });
             (Codec::Array { element: Box::new(codec), delimiter: element.delimiter as u8 }, base_type)
         }
-        _ if of.builtin && !of.needs_cast => (Codec::builtin(&of.name), None),
+        _ if of.builtin => (Codec::builtin(&of.name), of.needs_cast.then(|| "text".into())),
         _ => (Codec::Scalar(Kind::Text), Some("text".into())),
     };
     TypeInfo { codec, comparable_as: of.needs_cast.then(|| of.quoted.clone()), base_type }
