@@ -72,10 +72,13 @@ fn significant(number: &str) -> String {
 }
 
 impl Field {
-    #[inline]
+    #[inline(always)]
     pub fn check_precision(&self, value: &[u8]) -> Verdict {
+        if matches!(self.precision, Precision::Exact) { Ok(()) } else { self.check_digits(value) }
+    }
+
+    fn check_digits(&self, value: &[u8]) -> Verdict {
         let is_kept = match self.precision {
-            Precision::Exact => true,
             // Most decimals have just the column's scale.
             Precision::Fraction(most) if self.column.kind == Kind::Decimal && is_short(value, most) => true,
             precision => precision.keeps(&String::from_utf8_lossy(value)),

@@ -12,6 +12,8 @@ use crate::netting::net;
 use crate::{Database, Refusal, Table, Verdict};
 
 const CHUNK_BYTES: usize = 2 << 20;
+/// While the destination has nothing to do.
+const FIRST_CHUNK_BYTES: usize = CHUNK_BYTES / 4;
 /// Each kept batch is a handle, however small it is.
 const CHUNK_BATCHES: usize = 2000;
 /// For so many chunks after a refusal, inserted rows are not taken to be new.
@@ -43,7 +45,8 @@ impl Rows {
     pub fn add(&mut self, part: Part, tables: &Tables, database: &mut impl Database) -> Result<()> {
         self.bytes += part.batch.1.len();
         self.gathered.push(part);
-        if self.bytes >= CHUNK_BYTES || self.gathered.len() >= CHUNK_BATCHES {
+        let enough = if self.unconfirmed.is_empty() { FIRST_CHUNK_BYTES } else { CHUNK_BYTES };
+        if self.bytes >= enough || self.gathered.len() >= CHUNK_BATCHES {
             self.send(tables, database)?;
             self.confirm(1, tables, database)?;
         }

@@ -6,9 +6,13 @@
 use bytes::BufMut;
 use tailrace_copy::{Field, SqlType};
 
+use crate::messages::sized;
+use crate::values::{has_nul, make_room};
+
 const MICROS_A_DAY: i64 = 86_400_000_000;
 /// From 0000-03-01 to 2000-01-01, where the server starts to count.
 const DAYS_TO_2000: i64 = 730_425;
+const TENS: [i64; 7] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000];
 const JSONB_VERSION: u8 = 1;
 const NEGATIVE: u16 = 0x4000;
 /// Well within the server's limits.
@@ -51,24 +55,28 @@ impl Binary {
         })
     }
 
-    #[inline]
+    /// Appends a value after its length.
+    #[inline(always)]
     pub fn write(self, value: &[u8], out: &mut Vec<u8>) -> Option<()> {
         let text = || str::from_utf8(value).ok();
         match self {
-            Self::Boolean => out.push(text()?.parse::<bool>().ok()?.into()),
-            Self::Int2 => out.put_i16(integer(value)?.try_into().ok()?),
-            Self::Int4 => out.put_i32(integer(value)?.try_into().ok()?),
-            Self::Int8 => out.put_i64(integer(value)?),
-            Self::Float4 => out.put_f32(text()?.parse().ok().filter(|&number| f32::is_finite(number))?),
-            Self::Float8 => out.put_f64(text()?.parse().ok().filter(|&number| f64::is_finite(number))?),
-            Self::Numeric => numeric(value, out)?,
-            Self::Date => out.put_i32(days(value)? as i32),
-            Self::Timestamp => out.put_i64(micros(value)?),
-            Self::Uuid => out.put_u128(uuid(value)?),
-            Self::Text | Self::Jsonb if value.contains(&0) => return None,
-            Self::Bytes | Self::Text => out.extend_from_slice(value),
-            Self::Jsonb => {
-                out.push(JSONB_VERSION);
+            Self::Boolean => fixed([text()?.parse::<bool>().ok()?.into()], out),
+            Self::Int2 => fixed(i16::try_from(integer(value)?).ok()?.to_be_bytes(), out),
+            Self::Int4 => fixed(i32::try_from(integer(value)?).ok()?.to_be_bytes(), out),
+            Self::Int8 => fixed(integer(value)?.to_be_bytes(), out),
+            Self::Float4 => fixed(text()?.parse::<f32>().ok().filter(|number| number.is_finite())?.to_be_bytes(), out),
+            Self::Float8 => fixed(text()?.parse::<f64>().ok().filter(|number| number.is_finite())?.to_be_bytes(), out),
+            Self::Numeric => sized(out, 0, |out| numeric(value, out))?,
+            Self::Date => fixed((days(value)? as i32).to_be_bytes(), out),
+            Self::Timestamp => fixed(micros(value)?.to_be_bytes(), out),
+            Self::Uuid => fixed(uuid(value)?.to_be_bytes(), out),
+            Self::Text | Self::Jsonb if has_nul(value) => return None,
+            Self::Bytes | Self::Text | Self::Jsonb => {
+                make_room(value.len(), out);
+                out.put_u32(value.len() as u32 + u32::from(self == Self::Jsonb));
+                if self == Self::Jsonb {
+                    out.push(JSONB_VERSION);
+                }
                 out.extend_from_slice(value);
             }
         }
@@ -76,10 +84,20 @@ impl Binary {
     }
 }
 
-#[inline]
+#[inline(always)]
+fn fixed<const N: usize>(bytes: [u8; N], out: &mut Vec<u8>) {
+    out.extend_from_slice(&(N as u32).to_be_bytes());
+    out.extend_from_slice(&bytes);
+}
+
+/// Up to 19 of them, which can't overflow. A checked multiplication is slow in Wasm.
+#[inline(always)]
 fn digits(text: &[u8]) -> Option<i64> {
-    let add = |number: i64, digit: &u8| number.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into());
-    text.iter().try_fold(0, add).filter(|_| !text.is_empty())
+    if !(1..=19).contains(&text.len()) {
+        return None;
+    }
+    let add = |number: u64, digit: &u8| digit.is_ascii_digit().then(|| number * 10 + u64::from(digit - b'0'));
+    text.iter().try_fold(0, add)?.try_into().ok()
 }
 
 #[inline]
@@ -101,22 +119,22 @@ fn numeric(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
         out.put_u16(digits(group)? as u16);
     }
     for group in fraction.chunks(4) {
-        out.put_u16(digits(group)? as u16 * 10_u16.pow(4 - group.len() as u32));
+        out.put_u16(digits(group)? as u16 * TENS[4 - group.len()] as u16);
     }
     Some(())
 }
 
 fn days(date: &[u8]) -> Option<i64> {
     let [year @ .., b'-', m0, m1, b'-', d0, d1] = *<&[u8; 10]>::try_from(date).ok()? else { return None };
-    let (year, month, day) = (digits(&year)?, digits(&[m0, m1])?, digits(&[d0, d1])?);
+    let (year, month, day) = (digits(&year)? as u32, digits(&[m0, m1])? as u32, digits(&[d0, d1])? as u32);
     let is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    let lengths = [0, 31, 28 + i64::from(is_leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    let lengths = [0, 31, 28 + u32::from(is_leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
     if year == 0 || !(1..=*lengths.get(month as usize)?).contains(&day) {
         return None;
     }
     // In a year that begins in March, the leap day comes last.
     let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
-    Some(year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 1 - DAYS_TO_2000)
+    Some(i64::from(year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 1) - DAYS_TO_2000)
 }
 
 fn micros(moment: &[u8]) -> Option<i64> {
@@ -126,7 +144,7 @@ fn micros(moment: &[u8]) -> Option<i64> {
     let seconds = (below(24, [h0, h1])? * 60 + below(60, [m0, m1])?) * 60 + below(60, [s0, s1])?;
     let fraction = match fraction {
         [] => 0,
-        [b'.', rest @ ..] if rest.len() <= 6 => digits(rest)? * 10_i64.pow(6 - rest.len() as u32),
+        [b'.', rest @ ..] if rest.len() <= 6 => digits(rest)? * TENS[6 - rest.len()],
         _ => return None,
     };
     Some(days(date)? * MICROS_A_DAY + seconds * 1_000_000 + fraction)

@@ -5,8 +5,8 @@ use tailrace_copy::{Verdict, Work};
 use tailrace_sdk::Cell;
 
 use crate::binary::Binary;
-use crate::messages::{message, plain, sized};
-use crate::values::{Form, make_room};
+use crate::messages::{message, plain};
+use crate::values::Form;
 
 /// The size of a `CopyData` message, which the server holds whole.
 const PIECE_BYTES: usize = 64 << 10;
@@ -54,8 +54,7 @@ fn as_binary(target: &str, work: &Work, forms: &[Form], out: &mut Vec<u8>) -> Op
                 continue;
             };
             form.check(value).ok()?;
-            make_room(value.len(), out);
-            sized(out, 0, |out| binary.write(value, out))?;
+            binary.write(value, out)?;
         }
         Some(())
     };

@@ -8,7 +8,7 @@ use tailrace_sdk::Cell;
 
 use crate::load::load;
 use crate::messages::{extended, plain, sized};
-use crate::values::{Form, kind_of};
+use crate::values::{Form, has_nul, kind_of};
 use crate::{alone, qualified};
 
 const TEXT: u32 = 25;
@@ -135,7 +135,7 @@ fn execute(sql: &str, work: &Work, fields: &[&Field], out: &mut Vec<u8>) -> Verd
                 Cell::Value(value) => sized(out, 0, |out| {
                     let start = out.len();
                     form.write(value, out)?;
-                    if out[start..].contains(&0) { Err(form.refuse_nul()) } else { Ok(()) }
+                    if has_nul(&out[start..]) { Err(form.refuse_nul()) } else { Ok(()) }
                 })?,
                 _ => out.put_i32(-1),
             }

@@ -39,14 +39,17 @@ impl<'a> Form<'a> {
     }
 
     /// Refuses a value that the server would alter.
-    #[inline]
+    #[inline(always)]
     pub fn check(&self, value: &[u8]) -> Verdict {
         match self.spelling {
-            Spelling::Short(most) if value.len() > most && String::from_utf8_lossy(value).chars().count() > most => {
-                Err(Refusal::of(self.field, "is too long"))
-            }
+            Spelling::Short(most) if value.len() > most => self.check_length(value, most),
             _ => self.field.check_precision(value),
         }
+    }
+
+    fn check_length(&self, value: &[u8], most: usize) -> Verdict {
+        let fits = String::from_utf8_lossy(value).chars().count() <= most;
+        if fits { Ok(()) } else { Err(Refusal::of(self.field, "is too long")) }
     }
 
     /// Appends the server's text for a value.
@@ -67,6 +70,15 @@ impl<'a> Form<'a> {
     pub fn refuse_nul(&self) -> Refusal {
         Refusal::of(self.field, "has a NUL character, which PostgreSQL can't hold")
     }
+}
+
+/// Eight bytes at a time, since `contains` goes byte by byte through a short value.
+#[inline(always)]
+pub fn has_nul(text: &[u8]) -> bool {
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    let (words, rest) = text.as_chunks();
+    let has_zero = |word: u64| word.wrapping_sub(ONES) & !word & (ONES << 7) != 0;
+    words.iter().any(|word| has_zero(u64::from_ne_bytes(*word))) || rest.contains(&0)
 }
 
 /// For a large value, doubling the buffer would halve the size of the largest row that fits the plugin's memory.

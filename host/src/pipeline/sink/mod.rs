@@ -179,14 +179,14 @@ impl SinkStage {
         if self.letterbox.is_some() { Ok(()) } else { Err(search.trap) }
     }
 
-    /// What is already waiting shares the flush, so that batches grow by themselves under load.
+    /// What is waiting shares the flush, so that batches grow by themselves under load.
     async fn flush_with_waiting(
         &mut self,
         input: &mut queue::Receiver,
         ending: &mut Ending,
     ) -> Result<ControlFlow<()>, Fault> {
         let until = Instant::now() + DRAIN;
-        for _ in (0..input.waiting()).take_while(|_| Instant::now() < until) {
+        while input.waiting() > 0 && Instant::now() < until {
             let Some(parcel) = input.next().await else { break };
             if self.take(parcel, ending).await?.is_break() {
                 return Ok(ControlFlow::Break(()));
