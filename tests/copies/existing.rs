@@ -1,6 +1,6 @@
 //! A table that the destination has already is used as it is.
 
-use super::kit::{ALL_PAIRS, assert_same_rows, on_pairs, pick, query, types};
+use super::kit::{ALL_PAIRS, SAME_KIND, assert_same_rows, on_pairs, pick, query, sink, types};
 
 #[test]
 fn its_narrower_types_foreign_key_and_unique_index_stay_and_admit_what_the_sources_do() {
@@ -47,5 +47,26 @@ fn its_narrower_types_foreign_key_and_unique_index_stay_and_admit_what_the_sourc
         for violation in ["INSERT INTO children VALUES (9, 9)", "INSERT INTO parents (id, code) VALUES (9, 'a')"] {
             assert!(copy.session().try_sql(violation).is_err(), "the copy admits {violation}");
         }
+    });
+}
+
+#[test]
+fn on_postgres_a_change_touches_no_inheriting_table_and_no_row_that_its_value_cut_short_would_equal() {
+    on_pairs(&SAME_KIND[..1], |source, copy, pipeline| {
+        source.sql(
+            "CREATE TABLE words (word text); ALTER TABLE words REPLICA IDENTITY FULL;
+             CREATE TABLE items (id int PRIMARY KEY, n int); INSERT INTO items VALUES (1, 0), (2, 0)",
+        );
+        copy.sql(
+            "CREATE TABLE words (word varchar(4)); CREATE TABLE items (id int PRIMARY KEY, n int);
+             CREATE TABLE archive () INHERITS (items); INSERT INTO archive VALUES (1, 9), (2, 9)",
+        );
+        pipeline.sinks(&sink(copy, "on-error = 'dead-letter'")).catch_up();
+        source.sql("INSERT INTO words VALUES ('conf'), ('confidential'); DELETE FROM items WHERE id = 1");
+        pipeline.catch_up();
+        source.sql("DELETE FROM words WHERE word = 'confidential'; TRUNCATE items");
+        pipeline.catch_up();
+        assert_eq!(query(copy, "TABLE words"), ["conf"]);
+        assert_eq!(query(copy, "TABLE items"), ["1|9", "2|9"]);
     });
 }

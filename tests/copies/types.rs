@@ -1,6 +1,6 @@
 //! The types that created columns get, and their values from a snapshot and from the log.
 
-use super::kit::{ALL_PAIRS, key, on_pairs, pick, query, types};
+use super::kit::{ALL_PAIRS, SAME_KIND, assert_copied, key, on_pairs, pick, query, types};
 use crate::support::Server;
 
 /// A type, a value of it, the type on the other kind of server, and how that server prints the value.
@@ -103,5 +103,29 @@ fn each_column_gets_a_faithful_type_and_keys_that_differ_stay_apart() {
         }
         assert_eq!([key(copy, "typed"), key(copy, "words")], [["id"], ["word"]]);
         assert_eq!(query(copy, "SELECT word FROM words"), ["A", "a ", "a  ", "Ä", "ä"]);
+    });
+}
+
+/// One odd value would send all its neighbours as text, so each kind of row has a table of its own.
+#[test]
+fn ordinary_values_in_postgres_binary_form_and_odd_ones_as_text_arrive_unchanged() {
+    on_pairs(&SAME_KIND[..1], |source, copy, pipeline| {
+        source.sql(
+            "SELECT setseed(0.5);
+             CREATE TABLE plain AS SELECT n AS id, (n * 31 - 32768)::int2 AS small, (random() * 9e18)::int8 * sign AS big,
+                 round((sign * random() * 10 ^ (n % 23 - 9))::numeric, n % 14) AS exact, random()::real AS single,
+                 sign * random() * 10 ^ (n % 600 - 300) AS double, n % 2 = 0 AS truth, md5(n::text)::uuid AS uuid,
+                 date '0001-01-01' + n * 1826 AS early, date '1999-06-01' + n AS daily,
+                 timestamp '1890-01-01' + n * interval '40 days 1:01:01.0101' AS moment,
+                 timestamptz '9999-12-31 23:59:59.999999Z' - n * interval '1.00001 s' AS late,
+                 sha256(n::text::bytea) AS bytes, E'é\\t\\\\' || n AS text, 'x'::char(3) AS padded,
+                 jsonb_build_array(n, 1.50) AS document, NULL::int AS nothing
+             FROM generate_series(1, 2000) n, LATERAL (SELECT 1 - n % 2 * 2) AS signs (sign);
+             CREATE TABLE odd AS TABLE plain LIMIT 3;
+             UPDATE odd SET big = -9223372036854775808, exact = 'NaN', late = 'infinity' WHERE id = 3;
+             ALTER TABLE plain ADD PRIMARY KEY (id); ALTER TABLE odd ADD PRIMARY KEY (id)",
+        );
+        pipeline.catch_up();
+        assert_copied(source, copy);
     });
 }
