@@ -4,9 +4,9 @@
 //! 2. The manifest is replaced in one step. It has the watermark and the files' places, and is the commit.
 //! 3. Each file is moved to its place.
 //!
-//! After a crash, a staged file that the manifest lists is moved, and any other removed. A listed file that is not staged
-//! has been moved already, so it is never brought back after the user has pruned it. The host then resumes from the
-//! manifest's watermark. Every step can be repeated, so a call that asked for a retry goes on where it was.
+//! After a crash, a staged file that the manifest lists is moved, and any other removed. A listed file that is not
+//! staged has been moved already, so it is never brought back after the user has pruned it. The host then resumes from
+//! the manifest's watermark. Every step can be repeated, so a call that asked for a retry goes on where it was.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};

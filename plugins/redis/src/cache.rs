@@ -73,7 +73,8 @@ impl Cache {
 fn apply(table: &Layout, change: Change, writer: &mut Writer) -> Result<Option<String>> {
     if table.key.is_empty() {
         return Err(Failure::Fatal(format!(
-            "{} has no key, so a cache can't hold its rows; give it a primary key, or leave it out of the sink's `tables`",
+            "{} has no key, so a cache can't hold its rows; give it a primary key, or leave it out of the sink's \
+             `tables`",
             table.name
         )));
     }
