@@ -19,6 +19,10 @@ const KEYS_A_READ: usize = 200;
 const CORRECTIONS_A_READ: usize = 50;
 /// Waiting for a lock holds the stream up, so a locked table is left alone for a while.
 const LOCKED_PAUSE: Duration = Duration::from_secs(2);
+/// Rows that wait so long for room show that the sinks are the limit. A second read then gains nothing, and would mix
+/// two ranges, where a database takes rows faster in the order of their keys.
+const HELD_UP: Duration = Duration::from_millis(5);
+const ONE_READ_FOR: Duration = Duration::from_millis(250);
 
 /// The parts that are being read.
 type Busy = Vec<(TableId, Part)>;
@@ -67,6 +71,7 @@ impl<S: Scan> Turns<S> {
             while busy.len() < self.config.workers
                 && Instant::now() < deadline
                 && self.pace.has_room()
+                && (busy.is_empty() || is_paced || Instant::now() >= self.one_read_until)
                 && let Some((scan, task)) = self.next_task(stream, &busy, &is_ready, &sender)
             {
                 busy.push((task.shape.id, task.part.clone()));
@@ -204,7 +209,11 @@ impl<S: Scan> Turns<S> {
         self.links.gauges.count_rows(rows);
         self.pace.count_rows(rows);
         stream.parts().1.unlogged(batch);
+        let offered = Instant::now();
         stream.send(false).await;
+        if offered.elapsed() >= HELD_UP {
+            self.one_read_until = Instant::now() + ONE_READ_FOR;
+        }
     }
 
     /// Returns whether the part was read.
