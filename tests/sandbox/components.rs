@@ -7,13 +7,13 @@ use crate::support::{Pipeline, workload};
 fn a_component_for_an_unknown_version_of_the_interface_is_refused() {
     let db = workload::shop(0);
     let mut wasm = std::fs::read(probe("sink")).unwrap();
-    let places: Vec<usize> = memchr::memmem::find_iter(&wasm, b"@0.1.0").collect();
+    let places: Vec<usize> = memchr::memmem::find_iter(&wasm, b"@1.0.0").collect();
     for place in places {
-        wasm[place..][..6].copy_from_slice(b"@0.9.0");
+        wasm[place..][..6].copy_from_slice(b"@2.0.0");
     }
     let mut pipeline = Pipeline::new(&db);
     pipeline.sinks("[[sink]]\nplugin = './future.wasm'\nallow.dirs = ['box']").write("future.wasm", wasm);
-    pipeline.try_catch_up().fails(2, &["tailrace.toml:", "future.wasm", "was built for version 0.9.0"]);
+    pipeline.try_catch_up().fails(2, &["tailrace.toml:", "future.wasm", "was built for version 2.0.0"]);
     db.assert_left_with(&[]);
 }
 

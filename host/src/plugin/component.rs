@@ -21,7 +21,7 @@ use crate::format::Context;
 use crate::throttle::Throttle;
 
 /// The versions of the interface that begin like this are loaded.
-const INTERFACE: &str = "0.1.";
+const INTERFACE: &str = "1.";
 const BUILD: &str = "build it for the target wasm32-wasip2, against tailrace's WIT";
 
 pub struct Component {

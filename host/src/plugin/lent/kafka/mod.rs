@@ -26,7 +26,7 @@ use crate::plugin::instance::State;
 mod bindings {
     wasmtime::component::bindgen!({
         path: "../wit",
-        world: "tailrace:kafka/imports@0.1.0",
+        world: "tailrace:kafka/imports@1.0.0",
         imports: { default: async | trappable },
         with: {
             "tailrace:kafka/client.error": super::fault::Fault,

@@ -15,7 +15,7 @@ use crate::plugin::instance::State;
 mod bindings {
     wasmtime::component::bindgen!({
         path: "../wit",
-        world: "tailrace:mysql/imports@0.1.0",
+        world: "tailrace:mysql/imports@1.0.0",
         imports: { default: async | trappable },
         with: {
             "tailrace:mysql/client.error": super::fault::Fault,
