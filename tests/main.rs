@@ -2,7 +2,6 @@
 
 mod support;
 
-mod authors;
 mod bad_input;
 mod cases;
 mod check;
@@ -35,7 +34,6 @@ mod publications;
 mod reconnects;
 mod recovery;
 mod redis;
-mod reload;
 mod requests;
 mod rotation;
 mod route;

@@ -62,13 +62,9 @@ impl Run {
         outcome
     }
 
-    pub fn send(&mut self, signal: Signal) {
-        self.process.signal(signal);
-    }
-
     #[track_caller]
     pub fn signal(mut self, signal: Signal) -> Outcome {
-        self.send(signal);
+        self.process.signal(signal);
         self.wait()
     }
 

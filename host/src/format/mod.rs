@@ -3,7 +3,6 @@
 mod debezium;
 mod maxwell;
 mod native;
-pub mod parse;
 mod pretty;
 mod sql_type;
 mod templates;

@@ -3,7 +3,6 @@
 mod entry;
 mod head;
 mod publication;
-mod retention;
 mod slot;
 mod types;
 

@@ -1,3 +1,0 @@
-//! From nothing to a tested plugin, with only the binary.
-
-mod kit;
