@@ -2,6 +2,7 @@
 
 mod support;
 
+mod authors;
 mod bad_input;
 mod cases;
 mod check;
@@ -34,6 +35,7 @@ mod publications;
 mod reconnects;
 mod recovery;
 mod redis;
+mod reload;
 mod requests;
 mod rotation;
 mod route;

@@ -3,6 +3,7 @@
 //! Data moves one way: `source`, transforms, sinks. Acknowledgements come back by one path, to one committer. `change`
 //! and `checkpoint` are plain data; `source`, `plugin` and `store` don't know each other; `pipeline` joins them.
 
+mod author;
 mod change;
 mod checkpoint;
 pub mod cli;
@@ -12,11 +13,13 @@ pub mod error;
 mod format;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
+mod meter;
 mod mysql_client;
 mod pipeline;
 mod plugin;
 mod queue;
 mod source;
+mod stopwatch;
 mod store;
 mod throttle;
 mod tls;

@@ -1,41 +1,60 @@
 //! A queue of parcels between two stages, bounded in bytes.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use crate::checkpoint::Parcel;
+use crate::meter::Meter;
 
 /// What an empty parcel counts for.
 const LEAST_SIZE: usize = 512;
 
-pub struct Sender {
-    parcels: mpsc::UnboundedSender<(Parcel, OwnedSemaphorePermit)>,
+struct Shared {
     room: Arc<Semaphore>,
     capacity: usize,
+    meter: OnceLock<Arc<Meter>>,
 }
 
-pub struct Receiver(mpsc::UnboundedReceiver<(Parcel, OwnedSemaphorePermit)>);
+pub struct Sender {
+    parcels: mpsc::UnboundedSender<(Parcel, OwnedSemaphorePermit)>,
+    shared: Arc<Shared>,
+}
+
+pub struct Receiver {
+    parcels: mpsc::UnboundedReceiver<(Parcel, OwnedSemaphorePermit)>,
+    shared: Arc<Shared>,
+}
 
 pub fn bounded(capacity: usize) -> (Sender, Receiver) {
-    let (parcels, receiver) = mpsc::unbounded_channel();
-    (Sender { parcels, room: Arc::new(Semaphore::new(capacity)), capacity }, Receiver(receiver))
+    let (sender, receiver) = mpsc::unbounded_channel();
+    let shared = Arc::new(Shared { room: Arc::new(Semaphore::new(capacity)), capacity, meter: OnceLock::new() });
+    (Sender { parcels: sender, shared: shared.clone() }, Receiver { parcels: receiver, shared })
 }
 
 impl Sender {
     /// Waits for room; a parcel larger than the queue waits for all of it. False if the receiver has ended.
     pub async fn send(&self, parcel: Parcel) -> bool {
-        let room = self.room.clone().acquire_many_owned(parcel.size().clamp(LEAST_SIZE, self.capacity) as u32).await;
+        let Shared { room, capacity, meter } = &*self.shared;
+        let (size, meter) = (parcel.size().clamp(LEAST_SIZE, *capacity), meter.get());
+        meter.inspect(|meter| meter.arrived(&parcel));
+        let _waiting = meter.filter(|_| room.available_permits() < size).map(|meter| meter.blocking.start());
+        let room = room.clone().acquire_many_owned(size as u32).await;
         room.is_ok_and(|room| self.parcels.send((parcel, room)).is_ok())
     }
 }
 
 impl Receiver {
+    /// Comes before anything is sent.
+    pub fn report_to(&self, meter: &Arc<Meter>) {
+        self.shared.meter.get_or_init(|| meter.clone()).attach(self.shared.room.clone(), self.shared.capacity);
+    }
+
     pub async fn next(&mut self) -> Option<Parcel> {
-        self.0.recv().await.map(|(parcel, _)| parcel)
+        self.parcels.recv().await.map(|(parcel, _)| parcel)
     }
 
     pub fn waiting(&self) -> usize {
-        self.0.len()
+        self.parcels.len()
     }
 }

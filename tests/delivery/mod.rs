@@ -3,7 +3,7 @@
 mod config;
 mod dead_letters;
 mod flushing;
-mod kit;
+pub mod kit;
 mod replay;
 mod replay_keys;
 mod replay_limits;

@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 pub use installation::{Kind, servers_folder};
 pub use json::Json;
 pub use pipeline::{OUTPUT, Pipeline, STATE, ids, parse_lines, rows};
-pub use process::Scratch;
+pub use process::{Scratch, isolated, succeed};
 pub use proxy::Proxy;
 pub use replay::Tables;
 pub use run::{Outcome, Run};

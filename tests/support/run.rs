@@ -62,9 +62,13 @@ impl Run {
         outcome
     }
 
+    pub fn send(&mut self, signal: Signal) {
+        self.process.signal(signal);
+    }
+
     #[track_caller]
     pub fn signal(mut self, signal: Signal) -> Outcome {
-        self.process.signal(signal);
+        self.send(signal);
         self.wait()
     }
 

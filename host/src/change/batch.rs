@@ -215,6 +215,16 @@ impl Batch {
         self.data.len() + size_of_val(&*self.cells) + size_of_val(&*self.events) + size_of_val(&*self.transactions)
     }
 
+    /// Less the events of whole tables.
+    pub fn rows(&self) -> u64 {
+        self.events.iter().filter(|event| event.op.has_row()).count() as u64
+    }
+
+    /// Those of its transactions, oldest first. A dead letter's is left out, since it says nothing of the stream.
+    pub fn commit_times(&self) -> impl DoubleEndedIterator<Item = i64> {
+        self.transactions.iter().filter(|_| self.errand == Errand::Ordinary).filter_map(|transaction| transaction.time)
+    }
+
     pub fn overflows(&self) -> bool {
         self.data.len() > Self::MAX_DATA
     }

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::Kind;
+use super::{Cell, Kind};
 
 /// Writes a value that is held as [`Batch`](super::Batch) holds it.
 #[inline]
@@ -65,6 +65,22 @@ fn first_to_escape(text: &[u8]) -> Option<usize> {
     };
     let whole = text.as_chunks::<8>().0.iter().enumerate().find_map(|(index, word)| Some(index * 8 + find(word)?));
     whole.or_else(|| Some(text.len() - 8 + find(last)?))
+}
+
+/// Whether a `decimal` column can hold this.
+pub fn is_decimal(text: &str) -> bool {
+    let digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    text == "NaN" || unsigned == "Infinity" || unsigned.splitn(2, '.').all(digits)
+}
+
+/// Stores a valid document as a batch holds it.
+pub fn append_compact(data: &mut Vec<u8>, document: &str) -> Cell {
+    let start = data.len();
+    data.extend_from_slice(document.as_bytes());
+    let end = start + compact(&mut data[start..]);
+    data.truncate(end);
+    Cell::spanning(start..end)
 }
 
 /// Removes the white space between a valid document's tokens, in place, and returns its new length. Numbers and

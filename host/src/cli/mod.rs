@@ -4,7 +4,9 @@ mod check;
 mod dead_letters;
 mod logging;
 mod offsets;
+mod plugin;
 mod progress;
+mod reload;
 mod run;
 mod signals;
 mod snapshot;
@@ -22,7 +24,7 @@ use self::logging::{LogFormat, LogLevel};
 use crate::config::Config;
 use crate::control;
 use crate::error::{Error, Result};
-use crate::pipeline::Order;
+use crate::pipeline::{Answer, Order};
 
 /// Change data capture in one binary, through sandboxed WebAssembly plugins.
 #[derive(Parser)]
@@ -57,6 +59,8 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Have the running pipeline take up changed transforms and sinks
+    Reload,
     /// Show the position, move it, or list its moves
     #[command(subcommand)]
     Offsets(offsets::Command),
@@ -70,6 +74,9 @@ enum Command {
     Verify(verify::Arguments),
     /// Print a database's changes, with no config, and leave nothing behind
     Tail(tail::Arguments),
+    /// Make, build, test or inspect a plugin
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// Drop the state of a stopped pipeline, and on PostgreSQL its slot and publication
     Teardown {
         /// Don't ask first
@@ -87,11 +94,13 @@ impl Arguments {
             Command::Run { until_caught_up } => run::execute(config()?, *until_caught_up, self.log_format).await,
             Command::Check => check::execute(config()?).await,
             Command::Status { json } => status::execute(&config()?, *json).await,
+            Command::Reload => reload::execute(&config()?).await,
             Command::Offsets(command) => offsets::execute(&config()?, command).await,
             Command::Snapshot(command) => snapshot::execute(&config()?, command).await,
             Command::DeadLetters(command) => dead_letters::execute(&config()?, command).await,
             Command::Verify(arguments) => verify::execute(&config()?, arguments).await,
             Command::Tail(arguments) => tail::execute(arguments).await,
+            Command::Plugin(command) => plugin::execute(command).await,
             Command::Teardown { yes } => teardown::execute(&config()?, *yes).await,
         }
     }
@@ -105,10 +114,12 @@ impl Arguments {
 }
 
 async fn give(config: &Config, order: Order) -> Result<()> {
-    let answer = control::give(config, order).await?;
+    control::give(config, order).await.map(tell)
+}
+
+fn tell(answer: Answer) {
     say(answer.done);
     answer.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    Ok(())
 }
 
 /// Prints a line of a command's answer. A reader that has gone away is no failure.

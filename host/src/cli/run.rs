@@ -2,26 +2,29 @@ use std::io::IsTerminal;
 use std::sync::Arc;
 
 use super::logging::LogFormat;
-use super::{progress, signals};
+use super::{progress, reload, signals};
 use crate::config::Config;
-use crate::control::{self, Server};
+use crate::control::{self, Server, Web};
 use crate::error::Result;
 use crate::pipeline::Pipeline;
 use crate::store::Extent;
 
 pub async fn execute(config: Config, until_caught_up: bool, log_format: LogFormat) -> Result<()> {
-    let stop = signals::stop_token(false)?;
+    let (stop, hangups) = (signals::stop_token(false)?, signals::hangups()?);
     let pipeline = Pipeline::load(config.clone()).await?;
     let Some(store) = stop.run_until_cancelled(control::lock(&config)).await.transpose()?.map(Arc::new) else {
         return Ok(());
     };
     let live = pipeline.live.clone();
+    let _web = config.listen.as_ref().map(|listen| Web::start(listen, store.clone(), live.clone())).transpose()?;
     let server = Server::start(&config, store.clone(), Some(live.clone()))?;
     let as_bar = log_format == LogFormat::Plain && std::io::stderr().is_terminal();
     let progress = progress::show(live.source.clone(), as_bar);
     let outcome = tokio::select! {
         outcome = pipeline.run(store.clone(), until_caught_up, &stop) => outcome,
         () = progress => Ok(()),
+        never = control::watch_retention(&store, &live) => match never {},
+        never = reload::at_each(hangups, &config) => match never {},
     };
     // A command that is under way may finish. Any later one finds the pipeline stopped.
     let _shut = stop.run_until_cancelled(live.gate.enter()).await;

@@ -12,13 +12,17 @@ pub fn survive_file_size_limit() -> Result<()> {
     listen(SignalKind::from_raw(libc::SIGXFSZ)).map(drop)
 }
 
+pub fn hangups() -> Result<Signal> {
+    listen(SignalKind::hangup())
+}
+
 /// A token that SIGTERM or Ctrl-C cancels, and if asked, a closed terminal. A second signal exits at once, which is as
 /// safe as a crash.
 pub fn stop_token(at_hangup: bool) -> Result<CancellationToken> {
     let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
     let stop = CancellationToken::new();
     if at_hangup {
-        let (mut hangup, stop) = (listen(SignalKind::hangup())?, stop.clone());
+        let (mut hangup, stop) = (hangups()?, stop.clone());
         tokio::spawn(async move { hangup.recv().await.map(|()| stop.cancel()) });
     }
     let token = stop.clone();

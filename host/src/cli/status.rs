@@ -20,6 +20,12 @@ pub async fn execute(config: &Config, json: bool) -> Result<()> {
     if let Some(lag) = status.lag {
         line("lag", format!("{} s, {}", lag.seconds, ByteSize(lag.bytes)));
     }
+    if let Some(retention) = status.retention {
+        line("retained", format!("{} of log on the server", ByteSize(retention.bytes)));
+    }
+    let blame = |is_to_blame| if is_to_blame { ", the bottleneck" } else { "" };
+    let error = status.source.error.map(|error| format!(", retrying: {error}")).unwrap_or_default();
+    line("source", format!("{}{}{error}", status.source.kind, blame(status.source.bottleneck)));
     if let Some(snapshot) = status.snapshot {
         let (rows, estimate, tables) = (snapshot.rows, snapshot.estimated_rows, snapshot.tables.join(", "));
         let left = snapshot.seconds_left.map(|seconds| humantime::format_duration(Duration::from_secs(seconds)));
@@ -34,7 +40,8 @@ pub async fn execute(config: &Config, json: bool) -> Result<()> {
                 let (attempts, seconds, next) = (retrying.attempts, retrying.seconds, retrying.next_in_seconds);
                 format!(", retrying: {error} (attempt {attempts} in {seconds:.0} s, the next in {next:.1} s)")
             });
-            line(role, format!("{} ({}){}", stage.name, stage.plugin, counters.chain(error).collect::<String>()));
+            let rest: String = counters.chain(error).collect();
+            line(role, format!("{} ({}){rest}{}", stage.name, stage.plugin, blame(stage.bottleneck)));
         }
     }
     if status.dead_letters.count > 0 {

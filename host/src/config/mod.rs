@@ -1,5 +1,6 @@
 //! The config file: what it may hold, and a message with its line for all that it may not.
 
+mod http;
 mod plugin;
 mod section;
 mod selection;
@@ -7,10 +8,14 @@ mod settings;
 mod source;
 mod text;
 
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::io::Read;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 pub use plugin::{Allow, FlushConfig, OnError, PluginConfig, Role, TlsFiles};
+use rustc_hash::FxBuildHasher;
 pub use section::{Located, Location};
 pub use selection::Selection;
 pub use settings::{Resolved, Settings};
@@ -39,6 +44,10 @@ pub struct Config {
     pub sinks: Vec<PluginConfig>,
     /// The most that all dead letters may take in the state file.
     pub dead_letter_bytes: u64,
+    /// Where the page and the metrics are served.
+    pub listen: Option<Located<SocketAddr>>,
+    /// A digest of each top-level value that a reload can't change, by its key.
+    settled: BTreeMap<String, u64>,
 }
 
 impl Config {
@@ -54,7 +63,7 @@ impl Config {
         let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let document = Document::new(file, folder, text);
         let table = DeTable::parse(text).map_err(|fault| document.syntax_error(&fault))?;
-        let top = Section::top(&document, &table, &["name", "state", "source", "transform", "sink", "dead-letters"])?;
+        let top = Section::top(&document, &table, &["name", "state", "source", "transform", "sink", "dead-letters", "http"])?;
 
         let name = top.required("name")?.string()?;
         let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-');
@@ -85,8 +94,15 @@ impl Config {
             source,
             transforms,
             sinks,
+            listen: top.read("http", http::listen)?,
             dead_letter_bytes: letters.flatten().unwrap_or(256 << 20) as u64,
+            settled: settled(text),
         })
+    }
+
+    /// The first key whose change a running pipeline can't take up.
+    pub fn needs_restart_after<'a>(&'a self, running: &'a Self) -> Option<&'a String> {
+        self.settled.keys().chain(running.settled.keys()).find(|key| self.settled.get(*key) != running.settled.get(*key))
     }
 
     pub fn plugins(&self) -> impl Iterator<Item = &PluginConfig> {
@@ -106,6 +122,13 @@ impl Config {
     pub fn socket(&self) -> PathBuf {
         self.state.with_added_extension("sock")
     }
+}
+
+/// Layout, comments and the order of keys change nothing.
+fn settled(text: &str) -> BTreeMap<String, u64> {
+    let mut values: BTreeMap<String, serde_json::Value> = toml::from_str(text).unwrap_or_default();
+    values.retain(|key, _| !["transform", "sink", "dead-letters"].contains(&key.as_str()));
+    values.into_iter().map(|(key, value)| (key, FxBuildHasher.hash_one(value))).collect()
 }
 
 /// A small text file as editors save it: UTF-8, or with a byte-order mark UTF-8 or UTF-16.

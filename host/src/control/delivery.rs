@@ -20,8 +20,9 @@ pub struct Delivery {
 impl Delivery {
     /// Also has the sink flush, whatever its interval.
     pub(super) fn hurry(name: &str, saved: &Saved, live: &Live) -> Result<Self> {
-        let sink = live.sinks.iter().find(|sink| sink.name == name).ok_or_else(|| {
-            Error::setup(format!("the running pipeline has no sink `{name}`; it takes up a new one at its next start"))
+        let stages = live.stages();
+        let sink = stages.sinks.iter().find(|sink| sink.name == name).ok_or_else(|| {
+            Error::setup(format!("the running pipeline has no sink `{name}`; `tailrace reload` makes it take up a new one"))
         })?;
         sink.hurry.notify_one();
         let committed = saved.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.place.transaction);

@@ -4,17 +4,23 @@
 //! command that changes a stopped pipeline, which tells a run or another such command to wait. The rest hold it for a
 //! moment, so everyone who finds it locked with no socket answering simply waits too.
 
+mod bottleneck;
 mod delivery;
+mod retention;
 mod socket;
+mod stage;
 mod status;
+mod web;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use delivery::Delivery;
+pub use retention::watch_retention;
 use serde::de::DeserializeOwned;
 pub use socket::Server;
 pub use status::Status;
+pub use web::Web;
 
 use self::socket::Request;
 use crate::checkpoint::{Letter, LetterChoice, Saved};
@@ -53,6 +59,13 @@ pub async fn values(config: &Config, transform: &str) -> Result<Vec<(String, Arc
 pub async fn flush(config: &Config, sink: &str) -> Result<Option<Delivery>> {
     let stopped = || Store::peek(&config.state, Extent::WithoutTables);
     let reached: Result<Saved, Result<Delivery>> = reach(config, &Request::Flush(sink.into()), stopped).await?;
+    reached.err().transpose()
+}
+
+/// Has the pipeline take up its plugins anew. `None` if it is stopped.
+pub async fn reload(config: &Config) -> Result<Option<Answer>> {
+    let stopped = || Store::peek(&config.state, Extent::WithoutTables);
+    let reached: Result<Saved, Result<Answer>> = reach(config, &Request::Reload, stopped).await?;
     reached.err().transpose()
 }
 
@@ -99,7 +112,7 @@ async fn reach<T, A: DeserializeOwned>(
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
             // A run that ends while it has an order takes a moment more to let go of the state.
-            None if matches!(request, Request::Order(_)) => heard_at += asked_at.elapsed(),
+            None if request.changes_pipeline() => heard_at += asked_at.elapsed(),
             None => {}
         }
         if let Some(opened) = open()? {

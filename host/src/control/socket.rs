@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -19,7 +20,7 @@ use super::{Delivery, Status};
 use crate::checkpoint::LetterChoice;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::pipeline::{Live, Operator, Order};
+use crate::pipeline::{self, Live, Operator, Order};
 use crate::store::{Extent, Store};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -39,10 +40,18 @@ pub enum Request {
     /// The id of the process, if it is a run.
     Process,
     Order(Order),
+    Reload,
     /// Has the sink of this name flush, and tells how far it has come without waiting for that.
     Flush(String),
     /// The state of the transform of this name.
     Values(String),
+}
+
+impl Request {
+    /// Such a one takes as long as it takes.
+    pub fn changes_pipeline(&self) -> bool {
+        matches!(self, Self::Order(_) | Self::Reload)
+    }
 }
 
 /// Answers until it is dropped.
@@ -131,8 +140,20 @@ async fn answer(mut client: UnixStream, subject: Arc<Subject>) -> io::Result<()>
         Request::Process => serde_json::to_vec(&std::process::id())?,
         Request::Order(order) => {
             let _turn = subject.desk.lock().await;
+            let running = live.map(Live::stages);
+            let config = running.as_ref().map_or(config, |running| &running.config);
             let answer = async { Operator::new(config)?.obey(&order, store, live).await }.await;
             answer.iter().for_each(|answer| tracing::info!("by command: {}", answer.done));
+            serde_json::to_vec(&answer)?
+        }
+        Request::Reload => {
+            let _turn = subject.desk.lock().await;
+            let answer = OptionFuture::from(live.map(|live| pipeline::reload(live, store))).await;
+            match &answer {
+                Some(Ok(answer)) => tracing::info!("{}", answer.done),
+                Some(Err(error)) => tracing::warn!("{error}"),
+                None => {}
+            }
             serde_json::to_vec(&answer)?
         }
     };
@@ -146,7 +167,7 @@ pub async fn ask<A: DeserializeOwned>(path: &Path, request: &Request) -> Option<
         let (mut server, mut reply) = (UnixStream::connect(path).await?, Vec::new());
         server.write_all(format!("{}\n", serde_json::json!(request)).as_bytes()).await?;
         let reminder = async {
-            if matches!(request, Request::Order(_)) {
+            if request.changes_pipeline() {
                 tokio::time::sleep(REMINDER).await;
                 tracing::info!(
                     "the running pipeline is at it, and goes on even if this command is interrupted; see its log"
@@ -156,7 +177,7 @@ pub async fn ask<A: DeserializeOwned>(path: &Path, request: &Request) -> Option<
         };
         tokio::select! { read = server.read_to_end(&mut reply) => read.map(|_| reply), never = reminder => never }
     };
-    let patience = if matches!(request, Request::Order(_)) { Duration::MAX } else { TIMEOUT };
+    let patience = if request.changes_pipeline() { Duration::MAX } else { TIMEOUT };
     serde_json::from_slice(&tokio::time::timeout(patience, exchange).await.ok()?.ok()?).ok()
 }
 

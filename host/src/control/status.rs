@@ -1,15 +1,17 @@
 //! What `status` reports. Positions and snapshots are the committed ones.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::bottleneck::{self, Bottleneck};
+use super::stage::{LastError, Source, Stage, seconds};
 use crate::change::Position;
 use crate::checkpoint::{Job, LetterTally, Mode, Saved};
-use crate::config::{Config, PluginConfig};
-use crate::pipeline::{Live, StageLive};
+use crate::config::Config;
+use crate::pipeline::Live;
+use crate::source::Retention;
 
 #[derive(Serialize, Deserialize)]
 pub struct Status {
@@ -20,10 +22,13 @@ pub struct Status {
     pub position: Option<Position>,
     pub snapshot: Option<Snapshot>,
     pub lag: Option<Lag>,
+    pub retention: Option<Retention>,
+    pub source: Source,
     pub transforms: Vec<Stage>,
     pub sinks: Vec<Stage>,
     pub dead_letters: LetterTally,
     pub warnings: Vec<String>,
+    pub last_error: Option<LastError>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,35 +45,18 @@ pub struct Snapshot {
 pub struct Lag {
     /// From the committed position to the end of the server's log.
     pub bytes: u64,
-    /// The age of the oldest change that a sink has been given and has not flushed.
+    /// The age of the oldest change that a sink has not flushed, wherever it waits.
     pub seconds: f64,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Stage {
-    pub name: String,
-    pub plugin: String,
-    /// Why its last call failed, while it is being retried.
-    pub error: Option<String>,
-    pub retrying: Option<Retrying>,
-    /// In this run.
-    pub retries: u64,
-    pub counters: BTreeMap<String, u64>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Retrying {
-    /// How many have failed in a row.
-    pub attempts: u64,
-    /// Since the first of them.
-    pub seconds: f64,
-    pub next_in_seconds: f64,
 }
 
 impl Status {
     /// `live` is there if this process runs the pipeline.
     pub fn new(config: &Config, saved: Saved, live: Option<&Live>) -> Self {
-        let snapshot = Snapshot::new(&saved, live);
+        let (snapshot, running) = (Snapshot::new(&saved, live), live.map(Live::stages));
+        let (config, transforms, sinks) = match &running {
+            Some(running) => (&running.config, &running.transforms[..], &running.sinks[..]),
+            None => (config, &[][..], &[][..]),
+        };
         let connected = live.filter(|live| live.source.connected.load(Ordering::Relaxed));
         let phase = match (live, connected, snapshot.as_ref().map(|snapshot| snapshot.mode)) {
             (None, ..) => "stopped",
@@ -77,13 +65,21 @@ impl Status {
             (.., Some(_)) => "snapshot",
             _ => "streaming",
         };
-        let lag = connected.zip(saved.checkpoint.as_ref()).map(|(live, checkpoint)| {
-            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64;
-            let times = live.sinks.iter().map(|sink| sink.oldest_unflushed.load(Ordering::Relaxed));
-            let oldest = times.filter(|&time| time != 0).fold(now, i64::min);
-            let bytes = live.source.bytes_after(checkpoint.place.transaction);
-            Lag { bytes, seconds: (now.saturating_sub(oldest) / 1000) as f64 / 1000.0 }
+        let (age, mut source) = (live.and_then(Live::lag), Source::new(config, live));
+        let lag = live.zip(age).zip(saved.checkpoint.as_ref()).map(|((live, age), checkpoint)| Lag {
+            bytes: live.source.bytes_after(checkpoint.place.transaction),
+            seconds: seconds(age),
         });
+        let mut running = transforms.iter().chain(sinks).map(|live| &**live);
+        let (mut stages, loads): (Vec<_>, Vec<_>) =
+            config.plugins().map(|plugin| Stage::new(plugin, running.next())).unzip();
+        let has_more = |live: &Live| live.source.snapshot().is_some() || live.source.unread_since().is_some();
+        match bottleneck::find(&loads, age, source.error.is_some() || connected.is_some_and(has_more)) {
+            Some(Bottleneck::Source) => source.bottleneck = true,
+            Some(Bottleneck::Stage(index)) => stages[index].bottleneck = true,
+            None => {}
+        }
+        let (sinks, retention) = (stages.split_off(config.transforms.len()), live.and_then(|live| live.source.retention()));
         Self {
             name: config.name.clone(),
             running: live.is_some(),
@@ -92,10 +88,13 @@ impl Status {
             position: saved.checkpoint.map(|checkpoint| checkpoint.position),
             snapshot,
             lag,
-            transforms: stages(&config.transforms, live.map_or(&[], |live| &live.transforms)),
-            sinks: stages(&config.sinks, live.map_or(&[], |live| &live.sinks)),
+            source,
+            transforms: stages,
+            sinks,
             dead_letters: saved.letters,
-            warnings: saved.warnings,
+            warnings: retention.iter().filter_map(|retention| retention.warning.clone()).chain(saved.warnings).collect(),
+            retention,
+            last_error: live.and_then(LastError::new),
         }
     }
 }
@@ -123,25 +122,4 @@ impl Snapshot {
             seconds_left: time_left.map(|time| time.as_secs() + 1),
         })
     }
-}
-
-fn stages(configs: &[PluginConfig], live: &[std::sync::Arc<StageLive>]) -> Vec<Stage> {
-    let seconds = |time: Duration| time.as_millis() as f64 / 1000.0;
-    let stage = |(index, config): (usize, &PluginConfig)| {
-        let (live, now) = (live.get(index), tokio::time::Instant::now());
-        let trouble = live.and_then(|live| live.trouble());
-        Stage {
-            name: config.name.clone(),
-            plugin: config.plugin.value.clone(),
-            retrying: trouble.as_ref().map(|trouble| Retrying {
-                attempts: trouble.attempts,
-                seconds: seconds(now - trouble.since),
-                next_in_seconds: seconds(trouble.next - now),
-            }),
-            error: trouble.map(|trouble| trouble.message),
-            retries: live.map_or(0, |live| live.retries.load(Ordering::Relaxed)),
-            counters: live.map(|live| live.counters.read()).unwrap_or_default(),
-        }
-    };
-    configs.iter().enumerate().map(stage).collect()
 }

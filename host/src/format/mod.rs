@@ -3,6 +3,7 @@
 mod debezium;
 mod maxwell;
 mod native;
+pub mod parse;
 mod pretty;
 mod sql_type;
 mod templates;

@@ -12,6 +12,8 @@ const GRACE: Duration = Duration::from_secs(2);
 /// What becomes of the changes that the sinks have not acknowledged.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum InFlight {
+    /// The sinks get as long for them as at a stop.
+    Delivered,
     /// They get a moment to be flushed.
     #[default]
     Flushed,
@@ -70,12 +72,14 @@ impl Halt {
     }
 
     pub async fn interrupt(&self, in_flight: InFlight) -> Infallible {
-        if in_flight == InFlight::Flushed {
-            self.asked.cancel();
-            tokio::time::sleep(GRACE).await;
+        if in_flight == InFlight::Dropped {
+            self.dropped.cancel();
         }
-        self.dropped.cancel();
         self.asked.cancel();
+        if in_flight == InFlight::Flushed {
+            tokio::time::sleep(GRACE).await;
+            self.dropped.cancel();
+        }
         std::future::pending().await
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use async_trait::async_trait;
 
@@ -41,13 +42,13 @@ impl Pipeline {
         live: &Arc<StageLive>,
     ) -> Option<Arc<dyn Letterbox>> {
         let (stage, most_bytes) = (config.stage(), self.config.dead_letter_bytes);
-        let screens = screens(&self.transforms, &stage);
+        let screens = screens(&self.cast.transforms, &stage);
         let keeper = Keeper { stage, screens, store: store.clone(), most_bytes, live: live.clone() };
         (config.on_error == OnError::DeadLetter).then(|| Arc::new(keeper) as _)
     }
 
     pub(super) fn letters(&self, store: &Arc<Store>) -> Letters {
-        let (store, transforms) = (store.clone(), self.transforms.clone());
+        let (store, transforms) = (store.clone(), self.cast.transforms.clone());
         Arc::new(move |replay, after| {
             let due = screens(&transforms, &replay.stage);
             let judge = |letter: Letter| (due.iter().all(|screen| letter.screens.contains(screen)), letter);
@@ -78,6 +79,7 @@ impl Letterbox for Keeper {
                 bytesize::ByteSize(most)
             )));
         }
+        self.live.letters.fetch_add(reasons.len() as u64, Ordering::Relaxed);
         for (&index, reason) in reasons.iter().filter(|_| self.live.throttle.admits(&self.live.name)) {
             let (name, reason) = (batch.name(&batch.events[index]), reason.lines().next().unwrap_or_default());
             tracing::warn!("{}: {name} is a dead letter: {reason}", self.stage);

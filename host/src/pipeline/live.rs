@@ -1,7 +1,7 @@
 //! What a running pipeline shows of itself, beyond what it has committed, and where commands reach it.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -9,20 +9,36 @@ use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 use super::gate::Gate;
+use super::reload::Offer;
 use super::sink::Search;
+use crate::config::{Config, PluginConfig};
+use crate::error::Error;
+use crate::meter::Meter;
 use crate::plugin::{Counters, Plugin};
-use crate::source::{Arrivals, Gauges};
+use crate::source::{Arrivals, Gauges, micros_now};
 use crate::throttle::Throttle;
 
 pub struct Live {
     pub source: Arc<Gauges>,
-    pub transforms: Vec<Arc<StageLive>>,
-    pub sinks: Vec<Arc<StageLive>>,
     pub gate: Gate,
+    /// How many sessions have failed.
+    pub restarts: AtomicU64,
+    last_failure: Mutex<Option<Mishap>>,
+    /// The last one has.
+    is_down: AtomicBool,
     pub(super) arrivals: watch::Sender<Arrivals>,
+    stages: Mutex<Arc<Stages>>,
+    offer: Mutex<Option<Offer>>,
 }
 
-/// It outlasts the sessions.
+/// As they are until the next reload.
+pub struct Stages {
+    pub config: Config,
+    pub transforms: Vec<Arc<StageLive>>,
+    pub sinks: Vec<Arc<StageLive>>,
+}
+
+/// It outlasts the sessions, and the reloads that keep its name.
 #[derive(Default)]
 pub struct StageLive {
     pub name: String,
@@ -30,6 +46,12 @@ pub struct StageLive {
     /// The commit time of a sink's oldest unflushed change, in microseconds since 1970; 0 if it has none.
     pub oldest_unflushed: AtomicI64,
     pub retries: AtomicU64,
+    /// Those that it was given.
+    pub rows: AtomicU64,
+    pub flushes: AtomicU64,
+    pub letters: AtomicU64,
+    pub meter: Arc<Meter>,
+    last_failure: Mutex<Option<Mishap>>,
     /// A sink has flushed all that comes before this [`Place::transaction`](crate::change::Place).
     pub delivered: AtomicU64,
     /// Asks a sink to flush, whatever its interval.
@@ -59,18 +81,97 @@ pub struct Trouble {
     pub next: Instant,
 }
 
+#[derive(Clone)]
+pub struct Mishap {
+    pub message: String,
+    pub at: Instant,
+}
+
 impl Live {
-    pub(super) fn new(transforms: &[Arc<Plugin>], sinks: &[Arc<Plugin>]) -> Self {
-        let stage = |plugin: &Arc<Plugin>| {
-            let (name, counters) = (plugin.config.name.clone(), plugin.profile.counters.clone());
-            Arc::new(StageLive { name, counters, ..StageLive::default() })
-        };
+    pub(super) fn new(stages: Arc<Stages>) -> Self {
         Self {
             source: Arc::default(),
             gate: Gate::default(),
+            restarts: AtomicU64::default(),
+            last_failure: Mutex::default(),
+            is_down: AtomicBool::default(),
             arrivals: watch::Sender::default(),
-            transforms: transforms.iter().map(stage).collect(),
-            sinks: sinks.iter().map(stage).collect(),
+            stages: Mutex::new(stages),
+            offer: Mutex::default(),
+        }
+    }
+
+    pub fn stages(&self) -> Arc<Stages> {
+        lock(&self.stages).clone()
+    }
+
+    /// The age of the oldest change that a sink has not flushed, wherever it waits. `None` between sessions.
+    pub fn lag(&self) -> Option<Duration> {
+        let (stages, now) = (self.stages(), micros_now());
+        let waiting = stages.transforms.iter().chain(&stages.sinks).filter_map(|stage| stage.meter.oldest());
+        let unflushed = stages.sinks.iter().map(|sink| sink.oldest_unflushed.load(Ordering::Relaxed));
+        let times = self.source.unread_since().into_iter().chain(waiting).chain(unflushed);
+        let oldest = times.filter(|&time| time != 0).fold(now, i64::min);
+        self.source.connected.load(Ordering::Relaxed).then(|| Duration::from_micros(now.abs_diff(oldest)))
+    }
+
+    /// What ended the last session that failed.
+    pub fn last_failure(&self) -> Option<Mishap> {
+        lock(&self.last_failure).clone()
+    }
+
+    /// The same, if no session has got going since.
+    pub fn outage(&self) -> Option<Mishap> {
+        let is_down = self.is_down.load(Ordering::Relaxed) && !self.source.connected.load(Ordering::Relaxed);
+        self.last_failure().filter(|_| is_down)
+    }
+
+    /// With its error, if another session is to follow because of one.
+    pub(super) fn session_ended(&self, failure: Option<&Error>) {
+        if let Some(error) = failure {
+            *lock(&self.last_failure) = Some(Mishap { message: error.message.clone(), at: Instant::now() });
+            self.restarts.fetch_add(1, Ordering::Relaxed);
+        }
+        self.is_down.store(failure.is_some(), Ordering::Relaxed);
+    }
+
+    pub(super) fn show(&self, stages: Arc<Stages>) {
+        *lock(&self.stages) = stages;
+    }
+
+    pub(super) fn offer(&self) -> MutexGuard<'_, Option<Offer>> {
+        lock(&self.offer)
+    }
+}
+
+impl Stages {
+    pub(super) fn new(config: &Config, transforms: &[Arc<Plugin>], sinks: &[Arc<Plugin>], running: Option<&Self>) -> Self {
+        let stages = |plugins: &[Arc<Plugin>], entries: &[PluginConfig]| {
+            let stage = |(plugin, entry): (&Arc<Plugin>, _)| {
+                running.and_then(|running| running.namesake(entry, config)).cloned().unwrap_or_else(|| {
+                    let (name, counters) = (plugin.config.name.clone(), plugin.profile.counters.clone());
+                    Arc::new(StageLive { name, counters, ..StageLive::default() })
+                })
+            };
+            plugins.iter().zip(entries).map(stage).collect()
+        };
+        let (transforms, sinks) = (stages(transforms, &config.transforms), stages(sinks, &config.sinks));
+        Self { config: config.clone(), transforms, sinks }
+    }
+
+    /// The stage that an entry of a later config goes on from. Transforms that share a name are paired in order.
+    pub(super) fn namesake(&self, entry: &PluginConfig, later: &Config) -> Option<&Arc<StageLive>> {
+        let is_alike = |other: &PluginConfig| other.stage() == entry.stage();
+        let nth = later.plugins().filter(|other| is_alike(other)).position(|other| std::ptr::eq(other, entry))?;
+        let own = self.config.plugins().zip(self.transforms.iter().chain(&self.sinks));
+        own.filter(|(other, _)| is_alike(other)).nth(nth).map(|(_, live)| live)
+    }
+
+    /// What one plugin has done wrong must not count against the one that takes its place.
+    pub(super) fn forget_failures(&self) {
+        for stage in self.transforms.iter().chain(&self.sinks) {
+            lock(&stage.troubles).clear();
+            stage.search().take();
         }
     }
 }
@@ -85,6 +186,15 @@ impl StageLive {
         lock(&self.troubles).values().min_by_key(|trouble| trouble.since).cloned()
     }
 
+    /// Of a sink, as far as logged changes go.
+    pub(super) fn has_unflushed(&self) -> bool {
+        self.oldest_unflushed.load(Ordering::Relaxed) != 0
+    }
+
+    pub fn last_failure(&self) -> Option<Mishap> {
+        lock(&self.last_failure).clone()
+    }
+
     pub(super) fn failing_for(&self, caller: Caller) -> Duration {
         lock(&self.troubles).get(&caller).map(|trouble| trouble.since.elapsed()).unwrap_or_default()
     }
@@ -92,6 +202,7 @@ impl StageLive {
     pub(super) fn fail(&self, caller: Caller, message: String, delay: Duration) {
         let (now, mut troubles) = (Instant::now(), lock(&self.troubles));
         let (attempts, since) = troubles.get(&caller).map_or((0, now), |earlier| (earlier.attempts, earlier.since));
+        *lock(&self.last_failure) = Some(Mishap { message: message.clone(), at: now });
         troubles.insert(caller, Trouble { message, attempts: attempts + 1, since, next: now + delay });
         self.retries.fetch_add(1, Ordering::Relaxed);
     }

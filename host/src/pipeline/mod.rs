@@ -11,6 +11,7 @@ mod letters;
 mod live;
 mod opening;
 mod orders;
+mod reload;
 mod retry;
 mod review;
 mod session;
@@ -24,8 +25,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-pub use live::{Live, StageLive};
+pub use live::{Live, Mishap, StageLive, Stages};
 pub use orders::{Answer, Move, Operator, Order, Repair};
+pub use reload::reload;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 pub use transform::Mapping;
@@ -47,14 +49,20 @@ const RECOVERED: Duration = Duration::from_secs(10);
 pub struct Pipeline {
     config: Config,
     source: Box<dyn Source>,
+    cast: Cast,
+    load_faults: Vec<Error>,
+    pub live: Arc<Live>,
+}
+
+/// What a reload replaces.
+struct Cast {
     transforms: Vec<Arc<Plugin>>,
     sinks: Vec<Arc<Plugin>>,
+    stages: Arc<Stages>,
     /// For each transform, the shapes to check its config against.
     transform_inputs: Vec<Arc<[Arc<Shape>]>>,
     /// The epoch that those were found in. After a move they are found again.
     inspected: Option<u64>,
-    load_faults: Vec<Error>,
-    pub live: Arc<Live>,
 }
 
 /// What a command needs to take rows through the plugins by itself.
@@ -69,36 +77,50 @@ pub struct Parts {
 impl Pipeline {
     /// Loads the plugins. Their faults are kept for [`Self::inspect`], so that all can be reported together.
     pub async fn load(config: Config) -> Result<Self> {
+        Self::load_after(config, None).await
+    }
+
+    /// Each plugin goes on counting where its namesake among the `running` ones has come to.
+    async fn load_after(config: Config, running: Option<&Stages>) -> Result<Self> {
         let (source, compiler) = (source::for_config(&config)?, Compiler::new()?);
         let context = Arc::new(source::context(&config)?);
         let (mut transforms, mut sinks, mut load_faults) = (Vec::new(), Vec::new(), Vec::new());
         for (entries, loaded) in [(&config.transforms, &mut transforms), (&config.sinks, &mut sinks)] {
             for entry in entries {
-                match Plugin::load(&compiler, entry, &config, &context).await {
+                let namesake = running.and_then(|running| running.namesake(entry, &config));
+                let counters = namesake.map(|live| live.counters.clone()).unwrap_or_default();
+                match Plugin::load(&compiler, entry, &config, &context, counters).await {
                     Ok(plugin) => loaded.push(Arc::new(plugin)),
                     Err(fault) => load_faults.push(fault),
                 }
             }
         }
         load_faults.extend(review::shared_files(&sinks).into_iter().chain(review::shared_names(&transforms)));
-        Ok(Self { load_faults, ..Self::new(config, source, transforms, sinks) })
+        Ok(Self { load_faults, ..Self::new(config, source, (transforms, sinks), running) })
     }
 
-    fn new(config: Config, source: Box<dyn Source>, transforms: Vec<Arc<Plugin>>, sinks: Vec<Arc<Plugin>>) -> Self {
-        let (live, transform_inputs, load_faults) = (Arc::new(Live::new(&transforms, &sinks)), Vec::new(), Vec::new());
-        Self { config, source, transforms, sinks, transform_inputs, inspected: None, load_faults, live }
+    fn new(
+        config: Config,
+        source: Box<dyn Source>,
+        (transforms, sinks): (Vec<Arc<Plugin>>, Vec<Arc<Plugin>>),
+        running: Option<&Stages>,
+    ) -> Self {
+        let stages = Arc::new(Stages::new(&config, &transforms, &sinks, running));
+        let live = Arc::new(Live::new(stages.clone()));
+        let cast = Cast { transforms, sinks, stages, transform_inputs: Vec::new(), inspected: None };
+        Self { config, source, cast, load_faults: Vec::new(), live }
     }
 
     pub fn plugins(&self) -> impl Iterator<Item = &Plugin> {
-        self.transforms.iter().chain(&self.sinks).map(|plugin| &**plugin)
+        self.cast.transforms.iter().chain(&self.cast.sinks).map(|plugin| &**plugin)
     }
 
     pub fn sinks(&self) -> &[Arc<Plugin>] {
-        &self.sinks
+        &self.cast.sinks
     }
 
     pub fn into_parts(self) -> Parts {
-        let Self { source, transforms, sinks, transform_inputs, .. } = self;
+        let Self { source, cast: Cast { transforms, sinks, transform_inputs, .. }, .. } = self;
         Parts { source, transforms, sinks, transform_inputs }
     }
 
@@ -114,19 +136,19 @@ impl Pipeline {
         let mut survey = survey.unwrap_or_else(|fault| Survey { faults: vec![fault], ..Survey::default() });
         if survey.shapes.len() + saved.tables.len() > 0 || survey.faults.is_empty() {
             // A transform that did not load leaves the later ones without their input.
-            let chain = self.transforms.iter().zip(&self.config.transforms);
+            let chain = self.cast.transforms.iter().zip(&self.config.transforms);
             let loaded = chain.take_while(|(plugin, entry)| plugin.config.plugin.at.0 == entry.plugin.at.0).count();
-            match transform::rehearse(&self.transforms[..loaded], saved, &survey).await {
+            match transform::rehearse(&self.cast.transforms[..loaded], saved, &survey).await {
                 Ok(rehearsal) if loaded == self.config.transforms.len() => {
                     review::sink_tables(&self.config.sinks, &rehearsal, saved, &mut survey);
                     survey.warnings.extend(review::exposed_keys(&self.config, &rehearsal));
-                    self.transform_inputs = rehearsal.inputs;
+                    self.cast.transform_inputs = rehearsal.inputs;
                 }
                 Ok(_) => {}
                 Err(fault) => survey.faults.push(fault),
             }
         }
-        survey.warnings.extend(review::exposed_letters(&self.transforms));
+        survey.warnings.extend(review::exposed_letters(&self.cast.transforms));
         if unplaced.is_some() {
             survey
                 .warnings
@@ -182,7 +204,7 @@ impl Pipeline {
         }
         tracing::info!("reading from {}", survey.server);
         survey.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        self.inspected = saved.pipeline.as_ref().map(|record| record.epoch);
+        self.cast.inspected = saved.pipeline.as_ref().map(|record| record.epoch);
         if is_reset_due {
             self.source.close().await;
             let answer = Operator::new(&self.config)?.obey(&Order::Move(Move::Version), store, None).await?;
@@ -200,6 +222,7 @@ impl Pipeline {
             outcome = self.session(store, until_caught_up, &halt) => outcome,
             never = listen => match never {},
         };
+        live.session_ended(outcome.as_ref().err().filter(|error| error.kind == ErrorKind::Transient));
         live.source.connected.store(false, Ordering::Relaxed);
         live.source.end_snapshot();
         self.source.close().await;

@@ -9,7 +9,7 @@ use super::commit::{Note, commit};
 use super::sink::SinkStage;
 use super::start::{self, epoch_after, first_record};
 use super::transform::{Onward, TransformStage};
-use super::{Pipeline, orders};
+use super::{Pipeline, orders, review};
 use crate::checkpoint::{Checkpoint, Edit, PipelineRecord, Saved, SinkRecord, Watermark};
 use crate::error::{Error, Result};
 use crate::plugin::{KeyValues, TransformStart};
@@ -40,7 +40,7 @@ impl Pipeline {
         record.session += 1;
 
         let opening = async {
-            if saved.pipeline.is_some() && self.inspected != Some(record.epoch) {
+            if saved.pipeline.is_some() && self.cast.inspected != Some(record.epoch) {
                 Error::all(self.inspect(&saved).await.faults)?;
             }
             loop {
@@ -57,7 +57,7 @@ impl Pipeline {
         let mut edits: Vec<Edit> = removed.map(|name| Edit::Sink(name.clone(), None)).collect();
         edits.extend(sinks.iter().map(|sink| Edit::Sink(sink.name().into(), Some(sink.record.clone()))));
         edits.push(Edit::Pipeline(record.clone()));
-        let keepers = self.transforms.iter().filter(|plugin| plugin.profile.keeps_state);
+        let keepers = self.cast.transforms.iter().filter(|plugin| plugin.profile.keeps_state);
         edits.push(Edit::KeepValues(keepers.map(|plugin| plugin.config.name.clone()).collect()));
         let orphans = orders::cancel_orphans(&saved, &self.config);
         orphans.iter().cloned().for_each(|edit| saved.apply(edit));
@@ -75,21 +75,21 @@ impl Pipeline {
             let Some(edits) = edits.filter(|_| !start.is_in_the_past()) else { return Ok(None) };
             edits.into_iter().for_each(|edit| saved.apply(edit));
         }
-        self.inspected = Some(record.epoch);
+        self.cast.inspected = Some(record.epoch);
         Ok(saved.checkpoint.clone().map(|checkpoint| Opened { saved, record, checkpoint, transforms, sinks }))
     }
 
     async fn open_transforms(&self, store: &Arc<Store>) -> Result<Vec<TransformStage>> {
         let keeps_letters = self.config.later_keeper().is_some();
         let mut stages = Vec::new();
-        for ((plugin, tables), live) in self.transforms.iter().zip(&self.transform_inputs).zip(&self.live.transforms) {
+        for ((plugin, tables), live) in self.cast.transforms.iter().zip(&self.cast.transform_inputs).zip(&self.cast.stages.transforms) {
             let stored = plugin.profile.keeps_state.then(|| store.values(&plugin.config.name)).transpose()?;
             let start = TransformStart {
                 tables: tables.clone(),
                 state: KeyValues::new(stored.unwrap_or_default()),
                 letterbox: self.letterbox(&plugin.config, store, live),
             };
-            let hider = self.transforms[stages.len() + 1..].iter().find(|later| later.profile.screen.is_some());
+            let hider = self.cast.transforms[stages.len() + 1..].iter().find(|later| later.profile.screen.is_some());
             let onward = Onward {
                 needs_origins: keeps_letters && stages.is_empty(),
                 hider: hider.map(|hider| hider.config.stage()),
@@ -101,14 +101,9 @@ impl Pipeline {
 
     async fn open_sinks(&self, store: &Arc<Store>, saved: &Saved, epoch: u64, notes: &Notes) -> Result<Vec<SinkStage>> {
         let mut stages = Vec::new();
-        for (plugin, live) in self.sinks.iter().zip(&self.live.sinks) {
+        for (plugin, live) in self.cast.sinks.iter().zip(&self.cast.stages.sinks) {
             let name = &plugin.config.name;
-            if !saved.sinks.is_empty() && !saved.sinks.contains_key(name) {
-                tracing::warn!(
-                    "the sink `{name}` is new, and starts here; to fill it, run `tailrace snapshot start --sink \
-                     {name} TABLE…`"
-                );
-            }
+            review::unfilled_sink(name, saved).inspect(|warning| tracing::warn!("{warning}"));
             let (record, committer) =
                 (saved.sinks.get(name).cloned().unwrap_or_default(), (stages.len(), notes.clone()));
             let letterbox = self.letterbox(&plugin.config, store, live);

@@ -56,6 +56,12 @@ pub fn exposed_keys(config: &Config, rehearsal: &Rehearsal) -> Option<String> {
     ))
 }
 
+pub fn unfilled_sink(name: &str, saved: &Saved) -> Option<String> {
+    (!saved.sinks.is_empty() && !saved.sinks.contains_key(name)).then(|| {
+        format!("the sink `{name}` is new, and starts here; to fill it, run `tailrace snapshot start --sink {name} TABLE…`")
+    })
+}
+
 /// Checks each sink's `tables` against what the transforms give, and against the list that it had.
 pub fn sink_tables(sinks: &[PluginConfig], rehearsal: &Rehearsal, saved: &Saved, survey: &mut Survey) {
     let names: Vec<String> = rehearsal.outputs.iter().map(|shape| shape.to_string()).collect();

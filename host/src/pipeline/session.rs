@@ -33,7 +33,7 @@ impl Pipeline {
         self.live.arrivals.send_replace(Vec::new());
         let arrivals = self.live.arrivals.subscribe();
         let (notes, inbox) = mpsc::unbounded_channel();
-        let Some(Opened { saved, record, checkpoint, transforms, sinks }) = self.open(store, &notes, stop).await?
+        let Some(Opened { saved, record, checkpoint, transforms, sinks }) = self.open_newest(store, &notes, stop).await?
         else {
             return Ok(false);
         };
@@ -46,17 +46,20 @@ impl Pipeline {
         let (ending, mut stages) = (CancellationToken::new(), JoinSet::new());
         let (first, mut input) = queue::bounded(STAGE_QUEUE);
         let mut outlet = Outlet::new(first, &record, checkpoint.clone());
+        outlet.report_to(self.live.source.clone());
         for sink in sinks.iter().filter(|sink| sink.record.watermark.place <= checkpoint.place) {
             undo_renames(sink.name(), &sink.record.ahead, (&saved, &checkpoint), &mut outlet)?;
         }
-        for transform in transforms {
+        for (transform, live) in transforms.into_iter().zip(&self.cast.stages.transforms) {
+            input.report_to(&live.meter);
             let (output, next) = queue::bounded(STAGE_QUEUE);
             let work = transform.run(std::mem::replace(&mut input, next), output);
             stages.spawn(until_cut_short(work, stop.clone(), ending.clone()));
         }
         let mut outputs = Vec::new();
-        for sink in sinks {
+        for (sink, live) in sinks.into_iter().zip(&self.cast.stages.sinks) {
             let (output, input) = queue::bounded(SINK_QUEUE);
+            input.report_to(&live.meter);
             stages.spawn(sink.run(input, ending.clone(), halt.dropped.clone(), self.config.source.snapshot));
             outputs.push(output);
         }

@@ -47,19 +47,21 @@ impl Drop for Charge {
 
 /// One limit for all of a component's memories and tables.
 pub struct MemoryLimit {
-    used: usize,
     most: usize,
+    /// What it has been granted, which counts towards the sum for all of the plugin's instances.
+    granted: Charge,
 }
 
 impl MemoryLimit {
-    pub fn new(most: usize) -> Self {
-        Self { used: 0, most }
+    pub fn new(most: usize, sum: Arc<AtomicUsize>) -> Self {
+        Self { most, granted: Charge { used: sum, bytes: 0 } }
     }
 
     fn grow(&mut self, bytes: usize) -> Result<bool> {
-        self.used = self.used.saturating_add(bytes);
-        let most = bytesize::ByteSize(self.most as u64);
-        ensure!(self.used <= self.most, "it needs more than its `memory` limit of {most}");
+        let (wanted, most) = (self.granted.bytes.saturating_add(bytes), bytesize::ByteSize(self.most as u64));
+        ensure!(wanted <= self.most, "it needs more than its `memory` limit of {most}");
+        self.granted.bytes = wanted;
+        self.granted.used.fetch_add(bytes, Ordering::Relaxed);
         Ok(true)
     }
 }

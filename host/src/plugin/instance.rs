@@ -101,7 +101,7 @@ impl Instance {
             batches: Budget::new(config.memory.saturating_add(config.flush.bytes)),
             connections: Budget::new(0),
             handles: Budget::new(config.memory),
-            memory: MemoryLimit::new(config.memory),
+            memory: MemoryLimit::new(config.memory, plugin.counters.memory.clone()),
             trust,
             voice,
         };
@@ -121,6 +121,7 @@ impl Instance {
         &mut self,
         call: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<Result<T, Resource<FailureHandle>>>,
     ) -> Result<T, Fault> {
+        let _busy = self.store.data().counters.calls.start();
         let Ok(reply) = tokio::time::timeout(self.config.timeout, call(&mut self.store)).await else {
             let timeout = humantime::format_duration(self.config.timeout);
             return Err(Fault::Lost(format!("{}: a call took longer than its `timeout` of {timeout}", self.config)));

@@ -47,6 +47,7 @@ impl Plugin {
         entry: &PluginConfig,
         pipeline: &Config,
         context: &Arc<Context>,
+        counters: Counters,
     ) -> Result<Self> {
         let refuse = |fault: String| entry.plugin.at.fault(format!("the plugin `{}` {fault}", entry.plugin.value));
         let wasm = find(&entry.plugin.value, &pipeline.folder).map_err(refuse)?;
@@ -59,7 +60,7 @@ impl Plugin {
         let mut component = Component {
             linked: link(compiler, &wasm, entry.role).map_err(refuse)?,
             config: Arc::new(entry.clone()),
-            counters: Counters::default(),
+            counters,
             throttle: Arc::default(),
             folders: Folders::new(pipeline),
             granted: Allow::default(),

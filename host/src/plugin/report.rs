@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use super::bindings::host::{Host, HostDescription, HostFailure, Level};
 use super::budget::Charge;
 use super::instance::State;
 use crate::config::Allow;
+use crate::stopwatch::Stopwatch;
 
 const MOST_COUNTERS: usize = 100;
 const LONGEST_NAME: usize = 200;
@@ -47,11 +49,17 @@ pub struct Description {
 }
 
 #[derive(Clone, Default)]
-pub struct Counters(Arc<Mutex<BTreeMap<String, u64>>>);
+pub struct Counters {
+    /// The plugin's own.
+    named: Arc<Mutex<BTreeMap<String, u64>>>,
+    /// These are of all its instances.
+    pub calls: Stopwatch,
+    pub memory: Arc<AtomicUsize>,
+}
 
 impl Counters {
     pub fn read(&self) -> BTreeMap<String, u64> {
-        self.0.lock().map(|counters| counters.clone()).unwrap_or_default()
+        self.named.lock().map(|counters| counters.clone()).unwrap_or_default()
     }
 }
 
@@ -63,7 +71,7 @@ impl Host for State {
 
     fn count(&mut self, name: String, amount: u64) -> Result<()> {
         ensure!(name.len() <= LONGEST_NAME, "a counter's name is longer than {LONGEST_NAME} bytes");
-        let (name, Ok(mut counters)) = (self.voice.clean(&name), self.counters.0.lock()) else { return Ok(()) };
+        let (name, Ok(mut counters)) = (self.voice.clean(&name), self.counters.named.lock()) else { return Ok(()) };
         ensure!(counters.len() < MOST_COUNTERS || counters.contains_key(&name), "it has over {MOST_COUNTERS} counters");
         let counter = counters.entry(name).or_default();
         *counter = counter.saturating_add(amount);

@@ -70,23 +70,13 @@ fn store_text(kind: Kind, text: &str, data: &mut Vec<u8>) -> Option<Cell> {
         Kind::Integer => append(itoa::Buffer::new().format(text.parse::<i64>().ok()?)),
         Kind::Unsigned => append(itoa::Buffer::new().format(text.parse::<u64>().ok()?)),
         Kind::Float32 | Kind::Float64 => append(&float_text(text.parse().ok()?, kind)),
-        Kind::Decimal => is_decimal(text).then(|| append(text))?,
+        Kind::Decimal => json::is_decimal(text).then(|| append(text))?,
         Kind::Json | Kind::Array => {
             serde_json::from_str::<serde::de::IgnoredAny>(text).ok()?;
-            let start = data.len();
-            data.extend_from_slice(text.as_bytes());
-            let end = start + json::compact(&mut data[start..]);
-            data.truncate(end);
-            (kind == Kind::Json || data[start] == b'[').then(|| Cell::spanning(start..end))
+            (kind == Kind::Json || text.trim_start().starts_with('[')).then(|| json::append_compact(data, text))
         }
         _ => append(text),
     }
-}
-
-fn is_decimal(text: &str) -> bool {
-    let digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-    let unsigned = text.strip_prefix('-').unwrap_or(text);
-    text == "NaN" || unsigned == "Infinity" || unsigned.splitn(2, '.').all(digits)
 }
 
 /// The shortest text that reads back equal in the column's own width.

@@ -2,7 +2,11 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
+
+use super::unread::Unread;
+use super::{Retention, Tally};
+use crate::checkpoint::Parcel;
 
 #[derive(Default)]
 pub struct Gauges {
@@ -11,6 +15,14 @@ pub struct Gauges {
     /// [`Place::transaction`](crate::change::Place).
     log: Mutex<Vec<(u64, u64)>>,
     snapshot: Mutex<Option<Reading>>,
+    tally: Mutex<Tally>,
+    unread: Mutex<Unread>,
+    retention: Mutex<Option<Retention>>,
+}
+
+/// Since 1970, as commit times are.
+pub fn micros_now() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64
 }
 
 /// The snapshots that are being read, since there last was none.
@@ -23,8 +35,48 @@ pub struct Reading {
 
 impl Gauges {
     pub(super) fn set_log(&self, stretches: impl Into<Vec<(u64, u64)>>) {
-        if let Ok(mut log) = self.log.lock() {
+        if let (Ok(mut log), Ok(mut unread)) = (self.log.lock(), self.unread.lock()) {
             *log = stretches.into();
+            log.last().inspect(|&&(_, end)| unread.sighted(end, micros_now()));
+        }
+    }
+
+    /// A session begins at this point.
+    pub(super) fn resume(&self, point: u64) {
+        if let Ok(mut unread) = self.unread.lock() {
+            *unread = Unread::default();
+            unread.passed(point, None);
+        }
+    }
+
+    pub(super) fn note_sent(&self, Parcel { batches, mark, .. }: &Parcel) {
+        if let (Ok(mut tally), Ok(mut unread)) = (self.tally.lock(), self.unread.lock()) {
+            batches.iter().for_each(|batch| tally.count(batch));
+            let last_commit = batches.iter().rev().find_map(|batch| batch.commit_times().next_back());
+            unread.passed(mark.checkpoint.place.transaction, last_commit);
+        }
+    }
+
+    /// The earliest that a change which is still to be read can have been committed, if the source is behind.
+    pub fn unread_since(&self) -> Option<i64> {
+        self.unread.lock().ok()?.since(micros_now())
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.tally.lock().map_or(0, |tally| tally.total)
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.tally.lock().map(|tally| tally.clone()).unwrap_or_default()
+    }
+
+    pub fn retention(&self) -> Option<Retention> {
+        self.retention.lock().ok()?.clone()
+    }
+
+    pub fn set_retention(&self, latest: Option<Retention>) {
+        if let Ok(mut retention) = self.retention.lock() {
+            *retention = latest;
         }
     }
 

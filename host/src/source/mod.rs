@@ -5,9 +5,12 @@ mod gauges;
 mod mysql;
 mod outlet;
 mod postgres;
+mod retention;
 mod roster;
 mod snapshot;
+mod tally;
 mod undo;
+mod unread;
 mod url;
 mod warn;
 
@@ -16,14 +19,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use choice::choose;
-pub use gauges::Gauges;
+pub use gauges::{Gauges, micros_now};
 #[cfg(any(test, feature = "fuzz"))]
 pub use mysql::fuzz::{binlog, ddl};
 pub use outlet::Outlet;
 #[cfg(any(test, feature = "fuzz"))]
 pub use postgres::fuzz::pgoutput;
+pub use retention::Retention;
 use serde::de::DeserializeOwned;
 pub use snapshot::{TableReader, is_alike};
+pub use tally::Tally;
 use tokio::sync::watch;
 pub use undo::undo_renames;
 pub use warn::repeated_changes;
@@ -148,6 +153,11 @@ pub trait Source: Send {
         Ok(None)
     }
 
+    /// How near the server is to removing the log after the checkpoint. `None` where that can't be told.
+    async fn retention(&mut self, _saved: &Saved) -> Result<Option<Retention>> {
+        Ok(None)
+    }
+
     /// Sends changes from the checkpoint on.
     async fn read(&mut self, reading: Reading) -> Result<()>;
 
@@ -167,6 +177,12 @@ pub fn for_config(config: &Config) -> Result<Box<dyn Source>> {
             Err(config.source.url.at.fault("`url` must begin with postgres://, postgresql://, mysql:// or mariadb://"))
         }
     }
+}
+
+/// The scheme of its URL, unless that is something else, which might be a secret.
+pub fn kind(config: &Config) -> String {
+    let scheme = url::scheme(&config.source).unwrap_or_default();
+    ["postgres", "mysql", "mariadb", "kafka"].into_iter().find(|kind| scheme.starts_with(kind)).unwrap_or_default().into()
 }
 
 /// What plugins and formats are told of the source.

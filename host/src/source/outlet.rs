@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Gauges;
 use crate::change::{Audience, Batch, Cell, Event, EventId, Image, Op, Place, Position, Reshape, Shape, Transaction};
 use crate::checkpoint::{Checkpoint, Edit, Mark, Parcel, PipelineRecord, Receipt, Within};
 use crate::queue;
@@ -20,6 +21,7 @@ struct Current {
 
 pub struct Outlet {
     queue: queue::Sender,
+    gauges: Arc<Gauges>,
     epoch: u64,
     serial: u64,
     sequence: u64,
@@ -47,6 +49,7 @@ impl Outlet {
     pub fn new(queue: queue::Sender, pipeline: &PipelineRecord, checkpoint: Checkpoint) -> Self {
         Self {
             queue,
+            gauges: Arc::default(),
             epoch: pipeline.epoch,
             serial: pipeline.session << 40,
             sequence: 0,
@@ -63,6 +66,11 @@ impl Outlet {
             uncaptured_rows: 0,
             batch: Batch::default(),
         }
+    }
+
+    pub fn report_to(&mut self, gauges: Arc<Gauges>) {
+        gauges.resume(self.resumed.place.transaction);
+        self.gauges = gauges;
     }
 
     pub fn place(&self) -> Place {
@@ -240,7 +248,9 @@ impl Outlet {
         let between_transactions = self.current.is_none() && self.place == place;
         let mark = Mark { sequence: self.sequence, checkpoint, between_transactions, urgent };
         let (batches, receipt) = (std::mem::take(&mut self.sealed), self.receipt.take().map(Arc::new));
-        if !self.queue.send(Parcel { batches, mark, edits, state_bytes: 0, receipt }).await {
+        let parcel = Parcel { batches, mark, edits, state_bytes: 0, receipt };
+        self.gauges.note_sent(&parcel);
+        if !self.queue.send(parcel).await {
             // A later stage has failed. Its error ends the session, and this call with it.
             std::future::pending().await
         }

@@ -209,6 +209,7 @@ impl SinkStage {
         (self.record.state, self.record.flushed) = (Some(state), Some(watermark.clone()));
         self.record.watermark = watermark;
         self.policy.flushed();
+        self.live.flushes.fetch_add(1, Ordering::Relaxed);
         let flushed = std::mem::take(&mut self.unflushed);
         if let Some(search) = &mut self.search {
             search.flushed(flushed);

@@ -96,6 +96,7 @@ impl SinkStage {
                 false => self.write(&part, &progress).await.map(|()| progress.pass(&part))?,
             }
         }
+        self.live.meter.finished(parcel.mark.sequence);
         self.policy.reached(&parcel.mark);
         self.shapes_through = (parcel.mark.checkpoint.place >= self.resumed).then_some(parcel.mark.sequence);
         self.given = Some(parcel.mark);
@@ -106,9 +107,10 @@ impl SinkStage {
     }
 
     async fn write(&mut self, batch: &Arc<Batch>, progress: &Progress) -> Result<(), Fault> {
-        if let Some(time) = batch.transactions.first().and_then(|transaction| transaction.time) {
+        if let Some(time) = batch.commit_times().next() {
             self.live.oldest_unflushed.compare_exchange(0, time, Ordering::Relaxed, Ordering::Relaxed).ok();
         }
+        self.live.rows.fetch_add(batch.rows(), Ordering::Relaxed);
         self.policy.written(batch, Instant::now());
         self.unflushed.add(batch);
         self.outflow.write(batch, &self.watermark_before(batch, progress)).await?;

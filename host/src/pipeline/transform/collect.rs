@@ -52,6 +52,7 @@ pub async fn collect(kit: &Kit, mut steps: mpsc::Receiver<Step>, output: queue::
                 if uncommitted > MOST_UNCOMMITTED_STATE {
                     (parcel.mark.urgent, uncommitted) = (true, 0);
                 }
+                kit.live.meter.finished(parcel.mark.sequence);
                 match output.send(parcel).await {
                     true => continue,
                     false => break,

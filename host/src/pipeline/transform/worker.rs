@@ -1,6 +1,7 @@
 //! One instance of a transform, which is replaced when it traps.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::time::Instant;
@@ -72,6 +73,7 @@ impl Worker {
 
     /// After a trap, new instances are given halves of the batch, until one row is left.
     pub async fn apply(&mut self, batch: Arc<Batch>, outputs: Outputs) -> Result<Made> {
+        self.kit.live.rows.fetch_add(batch.rows(), Ordering::Relaxed);
         let (mut parts, mut batches, mut first_trap) = (vec![batch], Vec::new(), None::<Error>);
         let letterbox = self.kit.start.letterbox.clone();
         while let Some(mut part) = parts.pop() {

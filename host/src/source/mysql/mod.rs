@@ -23,6 +23,7 @@ mod past;
 mod preflight;
 mod record;
 mod resume;
+mod retention;
 mod review;
 mod schema;
 mod snapshot;
@@ -38,14 +39,14 @@ use async_trait::async_trait;
 #[cfg(any(test, feature = "fuzz"))]
 pub use stream::fuzz;
 
-use self::binlog::{Dump, From, Interest, Until};
+use self::binlog::{Dump, From, Interest, Point, Until};
 use self::catalog::Catalog;
 pub use self::connection::locate;
 use self::connection::{Connector, Refusal, Wire};
 use self::lookout::Lookout;
 use self::record::Record;
 use self::stream::Reader;
-use super::{Jump, Landing, Reading, Relocation, Source, Survey, TableReader};
+use super::{Jump, Landing, Reading, Relocation, Retention, Source, Survey, TableReader};
 use crate::change::Shape;
 use crate::checkpoint::{Edit, Requested, Saved, Watermark};
 use crate::config::{Config, SourceConfig, Start};
@@ -59,6 +60,8 @@ pub struct Mysql {
     catalog: Option<Arc<Catalog>>,
     /// The stream, once it is known to go on from the checkpoint.
     dump: Option<Dump>,
+    /// The binlog after the checkpoint's, and when it was begun.
+    next_file: Option<(Point, u32)>,
 }
 
 /// One session's way to the server.
@@ -125,6 +128,7 @@ impl Mysql {
             spool_folder: spool_folder.into(),
             catalog: None,
             dump: None,
+            next_file: None,
         })
     }
 
@@ -189,6 +193,10 @@ impl Source for Mysql {
         let (relocation, warnings) = access.relocate(saved, watermarks).await?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(Some(relocation))
+    }
+
+    async fn retention(&mut self, saved: &Saved) -> Result<Option<Retention>> {
+        self.look_at_retention(saved).await
     }
 
     async fn read(&mut self, reading: Reading) -> Result<()> {

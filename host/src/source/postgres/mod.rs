@@ -33,7 +33,7 @@ use self::census::Watcher;
 pub use self::connection::locate;
 use self::connection::{Connector, POOLER, Refusal, Wire};
 use self::stream::{Feedback, Reader};
-use super::{Jump, Landing, Reading, Source, Survey, TableReader, WAYS_OUT, stored_record};
+use super::{Jump, Landing, Reading, Retention, Source, Survey, TableReader, WAYS_OUT, stored_record};
 use crate::change::Shape;
 use crate::checkpoint::{Checkpoint, Edit, Requested, Saved};
 use crate::config::{Config, SourceConfig, Start};
@@ -218,6 +218,10 @@ impl Source for Postgres {
     async fn head(&mut self) -> Result<u64> {
         let catalog = self.catalog().await?;
         Ok(catalog.settled_head().await?.0)
+    }
+
+    async fn retention(&mut self, _: &Saved) -> Result<Option<Retention>> {
+        self.catalog().await?.retention(&self.record.slot).await
     }
 
     async fn read(&mut self, reading: Reading) -> Result<()> {

@@ -16,7 +16,8 @@ pub const HEAD: &str = "CASE WHEN pg_catalog.pg_is_in_recovery()
 /// SQL for the point that a standby has replayed. It is null on a primary.
 pub const REPLAYED: &str = "CASE WHEN pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_last_wal_replay_lsn() END";
 /// SQL for the point that the server can stream up to.
-const FLUSHED: &str = "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END";
+pub const FLUSHED: &str =
+    "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END";
 /// On a slow disk, a flush can take longer than the WAL writer's rounds.
 const IS_FLUSHING: &str =
     "CASE WHEN pg_is_in_recovery() THEN false ELSE pg_current_wal_lsn() > pg_current_wal_flush_lsn() END";

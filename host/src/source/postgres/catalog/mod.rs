@@ -3,6 +3,7 @@
 mod entry;
 mod head;
 mod publication;
+mod retention;
 mod slot;
 mod types;
 

@@ -1,0 +1,145 @@
+//! What `status` reports of the source, of each plugin, and of the last error.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::bottleneck::Load;
+use crate::config::{Config, PluginConfig};
+use crate::pipeline::{Live, Mishap, StageLive};
+use crate::source;
+
+const SOURCE_REMEDY: &str = "Nothing is lost: the pipeline starts again from its position, for as long as it takes. If \
+    this lasts, see that the server is up and can be reached from here; `tailrace check` tests that.";
+const PLUGIN_REMEDY: &str = "Nothing is lost: the call is tried again, and the position waits for it. If this lasts, \
+    mend the service that the plugin calls, or change the plugin's config and run `tailrace reload`.";
+
+/// Counts are of this run.
+#[derive(Serialize, Deserialize)]
+pub struct Source {
+    /// The scheme of its URL.
+    pub kind: String,
+    pub rows: u64,
+    pub restarts: u64,
+    /// Why it is not connected.
+    pub error: Option<String>,
+    pub bottleneck: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Stage {
+    pub name: String,
+    pub plugin: String,
+    /// Why its last call failed, while it is being retried.
+    pub error: Option<String>,
+    pub retrying: Option<Retrying>,
+    /// In this run.
+    pub retries: u64,
+    pub counters: BTreeMap<String, u64>,
+    /// Those that it was given.
+    pub rows: u64,
+    pub memory_bytes: u64,
+    /// Both from 0 to 1.
+    pub busy: f64,
+    pub queue: f64,
+    pub bottleneck: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Retrying {
+    /// How many have failed in a row.
+    pub attempts: u64,
+    /// Since the first of them.
+    pub seconds: f64,
+    pub next_in_seconds: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LastError {
+    pub message: String,
+    pub remedy: String,
+    pub seconds_ago: f64,
+}
+
+pub(super) fn seconds(time: Duration) -> f64 {
+    time.as_millis() as f64 / 1000.0
+}
+
+/// Whether an error that ended a session is a plugin's. Those name it first.
+fn is_a_plugins(mishap: &Mishap, config: &Config) -> bool {
+    mishap.message.starts_with("a sink ") || config.plugins().any(|own| mishap.message.starts_with(&own.to_string()))
+}
+
+impl Source {
+    pub(super) fn new(config: &Config, live: Option<&Live>) -> Self {
+        let outage = live.and_then(Live::outage).filter(|mishap| !is_a_plugins(mishap, config));
+        Self {
+            kind: source::kind(config),
+            rows: live.map_or(0, |live| live.source.rows()),
+            restarts: live.map_or(0, |live| live.restarts.load(Ordering::Relaxed)),
+            error: outage.map(|mishap| mishap.message),
+            bottleneck: false,
+        }
+    }
+}
+
+impl Stage {
+    pub(super) fn new(config: &PluginConfig, live: Option<&StageLive>) -> (Self, Load) {
+        let named = Self { name: config.name.clone(), plugin: without_secrets(&config.plugin.value), ..Self::default() };
+        let Some(live) = live else { return (named, Load::default()) };
+        let (trouble, now) = (live.trouble(), Instant::now());
+        let load = Load {
+            is_retrying: trouble.is_some(),
+            busy: (live.counters.calls.recently() / config.workers.value.max(1) as f64).min(1.0),
+            blocking: live.meter.blocking.recently(),
+            longest_wait: live.meter.longest_wait(),
+        };
+        let (count, share) = (|count: &AtomicU64| count.load(Ordering::Relaxed), |share: f64| (share * 100.0).round());
+        let stage = Self {
+            retrying: trouble.as_ref().map(|trouble| Retrying {
+                attempts: trouble.attempts,
+                seconds: seconds(now - trouble.since),
+                next_in_seconds: seconds(trouble.next - now),
+            }),
+            error: trouble.map(|trouble| trouble.message),
+            retries: count(&live.retries),
+            counters: live.counters.read(),
+            rows: count(&live.rows),
+            memory_bytes: live.counters.memory.load(Ordering::Relaxed) as u64,
+            busy: share(load.busy) / 100.0,
+            queue: share(live.meter.fullness()) / 100.0,
+            ..named
+        };
+        (stage, load)
+    }
+}
+
+/// A plugin's URL may hold a password, or a signature in its query.
+fn without_secrets(plugin: &str) -> String {
+    let Some(mut url) = url::Url::parse(plugin).ok().filter(url::Url::has_host) else { return plugin.into() };
+    url.set_username("").and(url.set_password(None)).ok();
+    url.set_query(None);
+    url.into()
+}
+
+impl LastError {
+    pub(super) fn new(live: &Live) -> Option<Self> {
+        let stages = live.stages();
+        let of_plugins = stages.transforms.iter().chain(&stages.sinks).filter_map(|stage| stage.last_failure());
+        let last = of_plugins.chain(live.last_failure()).max_by_key(|mishap| mishap.at)?;
+        let remedy = if is_a_plugins(&last, &stages.config) { PLUGIN_REMEDY } else { SOURCE_REMEDY };
+        Some(Self { seconds_ago: seconds(last.at.elapsed()), message: last.message, remedy: remedy.into() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_plugins_url_is_shown_without_its_login_or_query() {
+        let shown = ["https://me:pw@example.com/a.wasm?sig=x", "./a?b.wasm", "mask"].map(super::without_secrets);
+        assert_eq!(shown, ["https://example.com/a.wasm", "./a?b.wasm", "mask"]);
+    }
+}

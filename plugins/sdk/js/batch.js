@@ -1,0 +1,101 @@
+import { hasRow, naturalValues, toChange, unpack } from "./changes.js";
+import { reasonToReject } from "./failures.js";
+import { borrow } from "./handles.js";
+import { fromUtf8 } from "./json.js";
+
+/** @import { Batch as RawBatch } from "tailrace:plugin/data@1.0.0" */
+/** @import { Table } from "./table.js" */
+/** @import { Change, Format } from "./types.js" */
+
+/**
+ * The SDK's side of a batch. It takes `raw` away when the handle goes back to the host.
+ * @typedef {{ raw?: RawBatch, isKept?: boolean }} Loan
+ */
+
+const FORMATS = ["native", "pretty", "debezium", "debezium-schema", "maxwell"];
+
+/** Changes to any number of tables, in commit order. They stay in the host until they are asked for. */
+export class Batch {
+  #loan;
+  /** @type {Change[] | undefined} */
+  #changes;
+
+  /**
+   * @param {Loan} loan
+   * @param {(id: bigint) => Table} tableOf
+   */
+  constructor(loan, tableOf) {
+    this.#loan = loan;
+    /** Those that have changes here, as they came in. */
+    this.tables = Array.from(this.raw.tables(), tableOf);
+    /** The number of changes. */
+    this.length = this.raw.len();
+  }
+
+  /** The `batch` of wit/data.wit, for the column calls. */
+  get raw() {
+    if (!this.#loan.raw) throw new Error("this batch is gone; a sink's `batch.keep()` keeps one until the next flush");
+    return this.#loan.raw;
+  }
+
+  /** All of them, also those without a row: `schema`, `truncate` and `drop`. */
+  changes() {
+    if (this.#changes) return this.#changes;
+    const views = Object.fromEntries(
+      this.tables.map((input) => [input.id, { input, shown: input, names: input.columns.map(({ name }) => name) }]),
+    );
+    return (this.#changes = unpack(this.raw, (id) => views[String(id)].input.columns).map((packed) => {
+      const view = views[String(packed.table)];
+      return toChange(packed, view, naturalValues(packed.before, view.input), naturalValues(packed.after, view.input));
+    }));
+  }
+
+  /**
+   * Calls the function for each change in turn, and waits for it. A row on which it throws is rejected.
+   * @param {(change: Change) => unknown} work
+   */
+  async forEach(work) {
+    for (const [index, change] of this.changes().entries()) {
+      try {
+        await work(change);
+      } catch (thrown) {
+        if (!hasRow(change.op)) throw thrown;
+        this.raw.reject(index, reasonToReject(thrown));
+      }
+    }
+  }
+
+  /**
+   * The batch as lines that each end in a line feed, in UTF-8. This is the quickest way to send it.
+   * @param {Format} format
+   */
+  bytes(format = "native") {
+    if (!FORMATS.includes(format)) throw new TypeError(`there is no format \`${format}\`; they are ${FORMATS.join(", ")}`);
+    const bytes = borrow(this.raw.encode(format), (encoded) => encoded.read(0n, Number(encoded.size())));
+    return /** @type {Uint8Array<ArrayBuffer>} */ (bytes);
+  }
+
+  /**
+   * The same as strings, without their line feeds.
+   * @param {Format} format
+   */
+  lines(format = "native") {
+    return fromUtf8(this.bytes(format)).split("\n").slice(0, -1);
+  }
+
+  /**
+   * Refuses one of `changes()`, which stops the run or becomes a dead letter. Give no values in the reason.
+   * @param {Change} change
+   * @param {string} reason
+   */
+  reject(change, reason) {
+    const index = this.changes().indexOf(change);
+    if (index < 0) throw new Error("the change to reject is not one of this batch's");
+    this.raw.reject(index, reason);
+  }
+
+  /** Lets a sink use the batch after `write`, until its next flush ends. It counts toward `flush.bytes` meanwhile. */
+  keep() {
+    this.#loan.isKept = true;
+  }
+}

@@ -1,0 +1,103 @@
+// Runs a transform's `row` over a batch, and tells the host the outcome in the cheapest way that says it all.
+
+import { hasRow, naturalValues, toChange, unpack } from "./changes.js";
+import { reasonToReject } from "./failures.js";
+import { toValue } from "./values.js";
+
+/** @import { Batch } from "tailrace:plugin/data@1.0.0" */
+/** @import { Packed } from "./changes.js" */
+/** @import { Made, Mapping } from "./mapping.js" */
+/** @import { Change } from "./types.js" */
+
+/** @typedef {{ packed: Packed, mapping: Mapping, made: Made[] }} Outcome */
+
+/**
+ * @param {Batch} batch
+ * @param {(table: bigint) => Mapping} mappingOf
+ * @param {(change: Change) => unknown} row
+ */
+export async function applyRows(batch, mappingOf, row) {
+  const corrects = batch.corrects();
+  /** @type {Outcome[]} */
+  const outcomes = [];
+  for (const packed of unpack(batch, (table) => mappingOf(table).input.columns)) {
+    const mapping = mappingOf(packed.table);
+    /** @type {Outcome} */
+    const outcome = { packed, mapping, made: [] };
+    const index = outcomes.push(outcome) - 1;
+    if (!hasRow(packed.op) || mapping.outputs.length === 0) continue;
+    try {
+      const [before, after] = [shown(packed.before, mapping), shown(packed.after, mapping)];
+      const change = toChange(packed, mapping, before?.values ?? null, after?.values ?? null);
+      let answer = row(change);
+      if (answer instanceof Promise) answer = await answer;
+      const changes = Array.isArray(answer) ? answer : answer === undefined || answer === null ? [] : [answer];
+      outcome.made = changes.map((each) => mapping.make(each, before, after));
+      // The key was read again to correct the sinks' copy, which may hold the row that is now left out.
+      if (corrects && packed.op === "read" && changes.length === 0) {
+        const deletion = (/** @type {Made["table"]} */ { schema, name }) =>
+          mapping.make({ ...change, op: "delete", schema, table: name }, before, after);
+        outcome.made = mapping.outputs.filter(({ key }) => key.length > 0).map(deletion);
+      }
+    } catch (thrown) {
+      batch.reject(index, reasonToReject(thrown));
+    }
+  }
+  if (outcomes.every(isEdit)) edit(batch, outcomes);
+  else replace(batch, outcomes);
+}
+
+/**
+ * @param {Packed["before"]} cells
+ * @param {Mapping} mapping
+ */
+function shown(cells, { input }) {
+  return cells ? { cells, values: naturalValues(cells, input) ?? [] } : undefined;
+}
+
+/**
+ * Whether the change is left out, or is the same one with at most other values.
+ * @param {Outcome} outcome
+ */
+function isEdit({ packed, mapping, made }) {
+  if (made.length !== 1) return made.length === 0;
+  const [{ op, table, before }] = made;
+  return op === packed.op && table.id === packed.table && mapping.outputs.length === 1 && !before === !packed.before;
+}
+
+/**
+ * Only the columns in which some value was edited cross to the host.
+ * @param {Batch} batch
+ * @param {Outcome[]} outcomes
+ */
+function edit(batch, outcomes) {
+  for (const [{ input, outputs }, own] of Map.groupBy(outcomes, (outcome) => outcome.mapping)) {
+    for (const side of /** @type {const} */ (["before", "after"])) {
+      const images = own.map(({ made }) => made[0]?.[side]);
+      for (const index of new Set(images.flatMap((image) => image?.edited ?? []))) {
+        const values = images.map((image) => toValue(image?.cells[index]));
+        batch.setColumn(input.id, outputs[0].columns[index].id, side, values);
+      }
+    }
+  }
+  const isLeftOut = (/** @type {Outcome} */ { packed, made }) => made.length === 0 && hasRow(packed.op);
+  if (outcomes.some(isLeftOut)) {
+    batch.route(outcomes.map((outcome) => (isLeftOut(outcome) ? undefined : outcome.mapping.outputs[0]?.id)));
+  }
+}
+
+/**
+ * @param {Batch} batch
+ * @param {Outcome[]} outcomes
+ */
+function replace(batch, outcomes) {
+  const rows = outcomes.flatMap(({ packed, mapping, made }, origin) => {
+    if (!hasRow(packed.op)) {
+      return mapping.outputs.filter((table) => !table.isShared).map(({ id }) => ({ op: packed.op, table: id, origin }));
+    }
+    return made.map(({ op, table, before, after }) => {
+      return { op, table: table.id, before: before?.cells.map(toValue), after: after?.cells.map(toValue), origin };
+    });
+  });
+  batch.replace(rows);
+}

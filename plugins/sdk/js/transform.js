@@ -1,0 +1,84 @@
+import { Batch } from "./batch.js";
+import { checkPlugin, lookUpIn } from "./common.js";
+import { describe, readConfig } from "./config.js";
+import { exported } from "./failures.js";
+import { borrow, dispose } from "./handles.js";
+import { Mapping } from "./mapping.js";
+import { applyRows } from "./rows.js";
+import { Table, TableEditor } from "./table.js";
+
+/** @import { Batch as RawBatch, Shape } from "tailrace:plugin/data@1.0.0" */
+/** @import { Description } from "tailrace:plugin/host@1.0.0" */
+/** @import { TransformSetup } from "tailrace:plugin/transform-host@1.0.0" */
+/** @import { Identity } from "./config.js" */
+/** @import { Config, Settings, Transform } from "./types.js" */
+
+/**
+ * Makes a transform, for plugin.js to export as its default. Each of its functions can be async.
+ * @template {Settings} const S
+ * @param {Transform<S>} plugin
+ * @returns {unknown}
+ */
+export function transform(plugin) {
+  checkPlugin(plugin, ["columns", "keepsState", "hidesValues", "open", "shape", "row", "apply"]);
+  if (plugin.row && plugin.apply) throw new TypeError("a transform can have `row` or `apply`, but not both");
+  /** @type {Config<S>} */
+  let config;
+  /** @type {Map<bigint, Mapping>} */
+  const mappings = new Map();
+  const mappingOf = lookUpIn(mappings);
+
+  /** @param {TransformSetup} setup */
+  async function open(setup) {
+    config = readConfig(plugin, setup.config());
+    await plugin.open?.(config, { tables: setup.tables().map((shape) => borrow(shape, () => new Table(shape))) });
+  }
+
+  /** @param {Shape} shape */
+  async function mapShape(shape) {
+    /** @type {Map<TableEditor, Shape>} */
+    const editors = new Map();
+    const [input, table] = [new Table(shape), new TableEditor(shape, editors)];
+    try {
+      for (const [name, kind] of Object.entries(plugin.columns ?? {})) {
+        if (!table.column(name)) table.addColumn(name, kind);
+      }
+      const outputs = [(await plugin.shape?.(table, config)) ?? table].flat();
+      if (!outputs.every((output) => editors.has(output)) || new Set(outputs).size < outputs.length) {
+        throw new TypeError("`shape` must return nothing, or a list of its table and copies of that, each once");
+      }
+      mappings.set(input.id, new Mapping(input, outputs));
+      const given = outputs.map((output) => editors.get(output));
+      outputs.forEach((output) => editors.delete(output));
+      return given;
+    } finally {
+      editors.forEach(dispose);
+      editors.clear();
+    }
+  }
+
+  /** @param {RawBatch} raw */
+  async function apply(raw) {
+    const row = plugin.row?.bind(plugin);
+    if (row) return applyRows(raw, mappingOf, (change) => row(change, config));
+    /** @type {import("./batch.js").Loan} */
+    const loan = { raw };
+    try {
+      await plugin.apply?.(new Batch(loan, (id) => mappingOf(id).input), config);
+    } finally {
+      loan.raw = undefined;
+    }
+  }
+
+  const bind = (/** @type {Identity} */ identity) => ({
+    describe: exported((/** @type {Description} */ about) => {
+      if (plugin.keepsState) about.keepsState();
+      if (plugin.hidesValues) about.hidesValues();
+      describe(plugin, identity, about);
+    }),
+    open: exported(open),
+    mapShape: exported(mapShape),
+    apply: exported(apply),
+  });
+  return { kind: "transform", bind };
+}

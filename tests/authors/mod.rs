@@ -1,0 +1,3 @@
+//! From nothing to a tested plugin, with only the binary.
+
+mod kit;
