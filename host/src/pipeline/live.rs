@@ -78,6 +78,7 @@ pub struct Trouble {
     pub message: String,
     pub attempts: u64,
     pub since: Instant,
+    at: Instant,
     pub next: Instant,
 }
 
@@ -181,9 +182,12 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl StageLive {
-    /// The one that has lasted longest.
+    /// All of them as one: it began with the first, and has the cause of the latest.
     pub fn trouble(&self) -> Option<Trouble> {
-        lock(&self.troubles).values().min_by_key(|trouble| trouble.since).cloned()
+        lock(&self.troubles).values().cloned().reduce(|one, other| {
+            let (since, attempts) = (one.since.min(other.since), one.attempts.max(other.attempts));
+            Trouble { since, attempts, ..std::cmp::max_by_key(one, other, |trouble| trouble.at) }
+        })
     }
 
     /// Of a sink, as far as logged changes go.
@@ -203,7 +207,7 @@ impl StageLive {
         let (now, mut troubles) = (Instant::now(), lock(&self.troubles));
         let (attempts, since) = troubles.get(&caller).map_or((0, now), |earlier| (earlier.attempts, earlier.since));
         *lock(&self.last_failure) = Some(Mishap { message: message.clone(), at: now });
-        troubles.insert(caller, Trouble { message, attempts: attempts + 1, since, next: now + delay });
+        troubles.insert(caller, Trouble { message, attempts: attempts + 1, since, at: now, next: now + delay });
         self.retries.fetch_add(1, Ordering::Relaxed);
     }
 
@@ -232,5 +236,22 @@ impl StageLive {
 
     pub(super) fn search(&self) -> MutexGuard<'_, Option<Search>> {
         lock(&self.search)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stage_that_fails_to_open_again_shows_that_cause_and_the_whole_outage() {
+        let (stage, began) = (StageLive::default(), Instant::now());
+        stage.fail(Caller::Session, "closed".into(), Duration::ZERO);
+        for _ in 0..2 {
+            tokio::time::advance(Duration::from_secs(1)).await;
+            stage.fail(Caller::Opening, "refused".into(), Duration::ZERO);
+        }
+        let trouble = stage.trouble().unwrap();
+        assert_eq!((trouble.message.as_str(), trouble.attempts, trouble.since), ("refused", 2, began));
     }
 }
