@@ -60,7 +60,9 @@ fn under_writes_a_sink_that_keeps_no_state_gets_each_change_once() {
         pipeline.catch_up();
         pipeline.assert_replays(&db);
 
-        let ids = |events: Vec<Value>| Vec::from_iter(events.iter().filter_map(|event| event["id"].as_str()).map(String::from));
+        let ids = |events: Vec<Value>| {
+            Vec::from_iter(events.iter().filter_map(|event| event["id"].as_str()).map(String::from))
+        };
         let posted = endpoint.requests().iter().flat_map(|request| request.events()).collect();
         assert_eq!(ids(posted), ids(pipeline.events()));
         let mut paths = Vec::from_iter(endpoint.requests().iter().map(|request| request.path().to_owned()));

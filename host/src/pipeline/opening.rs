@@ -82,7 +82,9 @@ impl Pipeline {
     async fn open_transforms(&self, store: &Arc<Store>) -> Result<Vec<TransformStage>> {
         let keeps_letters = self.config.later_keeper().is_some();
         let mut stages = Vec::new();
-        for ((plugin, tables), live) in self.cast.transforms.iter().zip(&self.cast.transform_inputs).zip(&self.cast.stages.transforms) {
+        for ((plugin, tables), live) in
+            self.cast.transforms.iter().zip(&self.cast.transform_inputs).zip(&self.cast.stages.transforms)
+        {
             let stored = plugin.profile.keeps_state.then(|| store.values(&plugin.config.name)).transpose()?;
             let start = TransformStart {
                 tables: tables.clone(),
