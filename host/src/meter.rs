@@ -38,7 +38,11 @@ impl Meter {
     pub fn arrived(&self, parcel: &Parcel) {
         if !parcel.batches.is_empty() {
             let committed = parcel.batches.iter().find_map(|batch| batch.commit_times().next());
-            self.state().unfinished.push_back(Arrival { sequence: parcel.mark.sequence, at: Instant::now(), committed });
+            self.state().unfinished.push_back(Arrival {
+                sequence: parcel.mark.sequence,
+                at: Instant::now(),
+                committed,
+            });
         }
     }
 

@@ -105,6 +105,8 @@ fn tells_a_half_open_connection_from_an_idle_one(kind: Kind) {
 
     let mut run = cut_off.url(proxy.url()).start_streaming();
     proxy.fall_silent();
+    // A look at the server's retention is a new connection too.
+    run.wait_until("it gives the connection up", |run| run.stderr().contains("starting again"));
     run.wait_until("it connects again", |_| proxy.has_connection_since_silence());
     insert(&db, 2..=2);
     run.wait_until("the row arrives", |_| cut_off.ids("insert") == [2]);

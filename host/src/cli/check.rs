@@ -10,8 +10,11 @@ const LISTED: usize = 20;
 
 pub async fn execute(config: Config) -> Result<()> {
     let saved = control::saved(&config).await?;
-    let mut pipeline = Pipeline::load(config).await?;
+    let mut pipeline = Pipeline::load(config.clone()).await?;
     let mut survey = pipeline.inspect(&saved).await;
+    if survey.faults.is_empty() {
+        survey.warnings.extend(control::retention_warning(&config, &saved).await);
+    }
     for sink in pipeline.sinks() {
         survey.faults.extend(Destination::connect(sink, &saved).await.err());
     }

@@ -10,16 +10,18 @@ mod retention;
 mod socket;
 mod stage;
 mod status;
+mod watch;
 mod web;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use delivery::Delivery;
-pub use retention::watch_retention;
+pub use retention::{retention_warning, watch_retention};
 use serde::de::DeserializeOwned;
 pub use socket::Server;
 pub use status::Status;
+pub use watch::{Interest, Sight, Watch};
 pub use web::Web;
 
 use self::socket::Request;
@@ -67,6 +69,14 @@ pub async fn reload(config: &Config) -> Result<Option<Answer>> {
     let stopped = || Store::peek(&config.state, Extent::WithoutTables);
     let reached: Result<Saved, Result<Answer>> = reach(config, &Request::Reload, stopped).await?;
     reached.err().transpose()
+}
+
+/// Begins to watch what a sink is given. `None` if the pipeline is stopped.
+pub async fn watch(config: &Config, interest: &Interest) -> Result<Option<Watch>> {
+    // This waits for a run that is starting.
+    let stopped = || Store::peek(&config.state, Extent::WithoutTables);
+    let reached: Result<Saved, u32> = reach(config, &Request::Process, stopped).await?;
+    if reached.is_ok() { Ok(None) } else { Watch::open(config, interest).await.transpose() }
 }
 
 /// Takes the state for this process alone.

@@ -7,6 +7,7 @@ use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use crate::checkpoint::Saved;
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::pipeline::Live;
 use crate::source::{self, Retention, Source};
@@ -22,12 +23,17 @@ const REMINDER: Duration = Duration::from_secs(600);
 pub async fn watch_retention(store: &Store, live: &Live) -> Infallible {
     let Ok(mut source) = source::for_config(&live.stages().config) else { return std::future::pending().await };
     let (mut looked, mut behind_since, mut warned) = (None::<Instant>, None::<Instant>, None::<Instant>);
+    let mut log_then = 0;
     loop {
         tokio::time::sleep(TICK).await;
         let is_behind = warned.is_some() || live.lag().is_none_or(|lag| lag > TICK);
         behind_since = is_behind.then(|| behind_since.unwrap_or_else(Instant::now));
         let pause = behind_since.map_or(KEEPING_UP, |since| LONG_BEHIND.min(since.elapsed() / 10));
-        if looked.is_some_and(|time| time.elapsed() < pause) {
+        // A long transaction holds the log back even while the pipeline keeps up.
+        let written = live.source.bytes_after(0).saturating_sub(log_then);
+        let has_grown =
+            live.source.retention().and_then(|last| last.bytes_left).is_some_and(|left| written > left / 10);
+        if looked.is_some_and(|time| time.elapsed() < pause) && !has_grown {
             continue;
         }
         let Ok(saved @ Saved { checkpoint: Some(_), .. }) = store.load(Extent::WithoutTables) else { continue };
@@ -39,8 +45,14 @@ pub async fn watch_retention(store: &Store, live: &Live) -> Infallible {
             // The last reading stands: a warning must not go away because the server has.
             Err(error) => tracing::debug!("can't tell how much log the server keeps: {error}"),
         }
-        looked = Some(Instant::now());
+        (looked, log_then) = (Some(Instant::now()), live.source.bytes_after(0));
     }
+}
+
+/// One look, for `check`, which is the only command that can warn of a stopped pipeline.
+pub async fn retention_warning(config: &Config, saved: &Saved) -> Option<String> {
+    saved.checkpoint.as_ref()?;
+    look(&mut *source::for_config(config).ok()?, saved).await.ok()??.warning
 }
 
 async fn look(source: &mut dyn Source, saved: &Saved) -> Result<Option<Retention>> {

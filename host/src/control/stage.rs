@@ -14,8 +14,8 @@ use crate::source;
 
 const SOURCE_REMEDY: &str = "Nothing is lost: the pipeline starts again from its position, for as long as it takes. If \
     this lasts, see that the server is up and can be reached from here; `tailrace check` tests that.";
-const PLUGIN_REMEDY: &str = "Nothing is lost: the call is tried again, and the position waits for it. If this lasts, \
-    mend the service that the plugin calls, or change the plugin's config and run `tailrace reload`.";
+const PLUGIN_REMEDY: &str = "If this lasts, mend the service that the plugin calls, or change the plugin's config and \
+    run `tailrace reload`.";
 
 /// Counts are of this run.
 #[derive(Serialize, Deserialize)]
@@ -46,6 +46,16 @@ pub struct Stage {
     pub busy: f64,
     pub queue: f64,
     pub bottleneck: bool,
+    #[serde(skip)]
+    pub totals: Totals,
+}
+
+/// What only the metrics show. It is read with the rest, since a reload may move the stages at any moment.
+#[derive(Default)]
+pub struct Totals {
+    pub seconds: f64,
+    pub flushes: u64,
+    pub letters: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,14 +78,26 @@ pub(super) fn seconds(time: Duration) -> f64 {
     time.as_millis() as f64 / 1000.0
 }
 
-/// Whether an error that ended a session is a plugin's. Those name it first.
-fn is_a_plugins(mishap: &Mishap, config: &Config) -> bool {
-    mishap.message.starts_with("a sink ") || config.plugins().any(|own| mishap.message.starts_with(&own.to_string()))
+/// Whether an error that ended a session is a plugin's. Those name it first; a reload may have removed it since.
+fn is_a_plugins(mishap: &Mishap) -> bool {
+    ["a sink ", "sink `", "transform `"].iter().any(|subject| mishap.message.starts_with(subject))
+}
+
+fn remedy(mishap: &Mishap, config: &Config) -> String {
+    if !is_a_plugins(mishap) {
+        return SOURCE_REMEDY.into();
+    }
+    let plugin = config.plugins().find(|plugin| mishap.message.starts_with(&plugin.to_string()));
+    let patience = match plugin.and_then(|plugin| plugin.retry_for) {
+        Some(limit) => format!("for {} (its `retry-for`), and then the run stops", humantime::format_duration(limit)),
+        None => "for as long as it takes".into(),
+    };
+    format!("Nothing is lost: the position waits while this is tried again, {patience}. {PLUGIN_REMEDY}")
 }
 
 impl Source {
     pub(super) fn new(config: &Config, live: Option<&Live>) -> Self {
-        let outage = live.and_then(Live::outage).filter(|mishap| !is_a_plugins(mishap, config));
+        let outage = live.and_then(Live::outage).filter(|mishap| !is_a_plugins(mishap));
         Self {
             kind: source::kind(config),
             rows: live.map_or(0, |live| live.source.rows()),
@@ -88,7 +110,8 @@ impl Source {
 
 impl Stage {
     pub(super) fn new(config: &PluginConfig, live: Option<&StageLive>) -> (Self, Load) {
-        let named = Self { name: config.name.clone(), plugin: without_secrets(&config.plugin.value), ..Self::default() };
+        let named =
+            Self { name: config.name.clone(), plugin: without_secrets(&config.plugin.value), ..Self::default() };
         let Some(live) = live else { return (named, Load::default()) };
         let (trouble, now) = (live.trouble(), Instant::now());
         let load = Load {
@@ -111,6 +134,11 @@ impl Stage {
             memory_bytes: live.counters.memory.load(Ordering::Relaxed) as u64,
             busy: share(load.busy) / 100.0,
             queue: share(live.meter.fullness()) / 100.0,
+            totals: Totals {
+                seconds: live.counters.calls.seconds(),
+                flushes: count(&live.flushes),
+                letters: count(&live.letters),
+            },
             ..named
         };
         (stage, load)
@@ -130,8 +158,8 @@ impl LastError {
         let stages = live.stages();
         let of_plugins = stages.transforms.iter().chain(&stages.sinks).filter_map(|stage| stage.last_failure());
         let last = of_plugins.chain(live.last_failure()).max_by_key(|mishap| mishap.at)?;
-        let remedy = if is_a_plugins(&last, &stages.config) { PLUGIN_REMEDY } else { SOURCE_REMEDY };
-        Some(Self { seconds_ago: seconds(last.at.elapsed()), message: last.message, remedy: remedy.into() })
+        let remedy = remedy(&last, &stages.config);
+        Some(Self { seconds_ago: seconds(last.at.elapsed()), message: last.message, remedy })
     }
 }
 

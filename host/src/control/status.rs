@@ -74,12 +74,13 @@ impl Status {
         let (mut stages, loads): (Vec<_>, Vec<_>) =
             config.plugins().map(|plugin| Stage::new(plugin, running.next())).unzip();
         let has_more = |live: &Live| live.source.snapshot().is_some() || live.source.unread_since().is_some();
-        match bottleneck::find(&loads, age, source.error.is_some() || connected.is_some_and(has_more)) {
+        match bottleneck::find(&loads, connected.and(age), source.error.is_some() || connected.is_some_and(has_more)) {
             Some(Bottleneck::Source) => source.bottleneck = true,
             Some(Bottleneck::Stage(index)) => stages[index].bottleneck = true,
             None => {}
         }
-        let (sinks, retention) = (stages.split_off(config.transforms.len()), live.and_then(|live| live.source.retention()));
+        let (sinks, retention) =
+            (stages.split_off(config.transforms.len()), live.and_then(|live| live.source.retention()));
         Self {
             name: config.name.clone(),
             running: live.is_some(),
@@ -92,7 +93,11 @@ impl Status {
             transforms: stages,
             sinks,
             dead_letters: saved.letters,
-            warnings: retention.iter().filter_map(|retention| retention.warning.clone()).chain(saved.warnings).collect(),
+            warnings: retention
+                .iter()
+                .filter_map(|retention| retention.warning.clone())
+                .chain(saved.warnings)
+                .collect(),
             retention,
             last_error: live.and_then(LastError::new),
         }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::gate::Gate;
 use super::reload::Offer;
-use super::sink::Search;
+use super::sink::{Search, Tap};
 use crate::config::{Config, PluginConfig};
 use crate::error::Error;
 use crate::meter::Meter;
@@ -26,6 +26,8 @@ pub struct Live {
     last_failure: Mutex<Option<Mishap>>,
     /// The last one has.
     is_down: AtomicBool,
+    /// All that was committed before this time had been delivered when the last session ended; 0 before the first.
+    delivered_until: AtomicI64,
     pub(super) arrivals: watch::Sender<Arrivals>,
     stages: Mutex<Arc<Stages>>,
     offer: Mutex<Option<Offer>>,
@@ -56,6 +58,7 @@ pub struct StageLive {
     pub delivered: AtomicU64,
     /// Asks a sink to flush, whatever its interval.
     pub hurry: Notify,
+    pub tap: Tap,
     /// For the host's own lines about it.
     pub(super) throttle: Throttle,
     /// The most rows for a transform's call, since a larger one met its `timeout`; 0 for no bound.
@@ -96,6 +99,7 @@ impl Live {
             restarts: AtomicU64::default(),
             last_failure: Mutex::default(),
             is_down: AtomicBool::default(),
+            delivered_until: AtomicI64::default(),
             arrivals: watch::Sender::default(),
             stages: Mutex::new(stages),
             offer: Mutex::default(),
@@ -106,14 +110,22 @@ impl Live {
         lock(&self.stages).clone()
     }
 
-    /// The age of the oldest change that a sink has not flushed, wherever it waits. `None` between sessions.
+    /// The age of the oldest change that a sink has not flushed, wherever it waits. Between sessions, it is the oldest
+    /// that such a change can be, so that it rises through an outage. `None` before the first session.
     pub fn lag(&self) -> Option<Duration> {
-        let (stages, now) = (self.stages(), micros_now());
+        let now = micros_now();
+        let earlier = Some(self.delivered_until.load(Ordering::Relaxed)).filter(|&time| time != 0);
+        self.oldest_undelivered(now).or(earlier).map(|time| Duration::from_micros(now.abs_diff(time.min(now))))
+    }
+
+    /// A commit time, or `now` if all is delivered. `None` between sessions.
+    fn oldest_undelivered(&self, now: i64) -> Option<i64> {
+        let stages = self.stages();
         let waiting = stages.transforms.iter().chain(&stages.sinks).filter_map(|stage| stage.meter.oldest());
         let unflushed = stages.sinks.iter().map(|sink| sink.oldest_unflushed.load(Ordering::Relaxed));
         let times = self.source.unread_since().into_iter().chain(waiting).chain(unflushed);
         let oldest = times.filter(|&time| time != 0).fold(now, i64::min);
-        self.source.connected.load(Ordering::Relaxed).then(|| Duration::from_micros(now.abs_diff(oldest)))
+        self.source.connected.load(Ordering::Relaxed).then_some(oldest)
     }
 
     /// What ended the last session that failed.
@@ -129,6 +141,7 @@ impl Live {
 
     /// With its error, if another session is to follow because of one.
     pub(super) fn session_ended(&self, failure: Option<&Error>) {
+        self.oldest_undelivered(micros_now()).inspect(|&time| self.delivered_until.store(time, Ordering::Relaxed));
         if let Some(error) = failure {
             *lock(&self.last_failure) = Some(Mishap { message: error.message.clone(), at: Instant::now() });
             self.restarts.fetch_add(1, Ordering::Relaxed);
@@ -177,7 +190,7 @@ impl Stages {
     }
 }
 
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::change::{Batch, Op};
+use crate::change::{Batch, Errand, Event, Op, Place};
 
 /// The rest are counted together, since an application that makes tables without end would fill the memory.
 const MOST_TABLES: usize = 10_000;
@@ -18,6 +18,8 @@ type Counts = [u64; 4];
 pub struct Tally {
     pub tables: FxHashMap<Arc<str>, Counts>,
     pub total: u64,
+    /// The epoch and the place of the furthest change so far. A session may read again what the last one had read.
+    reached: (u64, Place),
 }
 
 impl Tally {
@@ -25,13 +27,22 @@ impl Tally {
 
     /// A row costs one addition; names are looked up once for each batch.
     pub(super) fn count(&mut self, batch: &Batch) {
+        if matches!(batch.errand, Errand::Returning(_)) {
+            return;
+        }
+        let place = |event: &Event| batch.place(event).map(|place| (batch.epoch, place));
+        let known = batch.events.partition_point(|event| place(event).is_some_and(|place| place <= self.reached));
+        self.reached = self.reached.max(batch.events.last().and_then(place).unwrap_or_default());
+
         let (mut by_shape, mut name) = (vec![Counts::default(); batch.shapes.len()], String::new());
-        for event in &batch.events {
+        for event in &batch.events[known..] {
             if let Some(op) = Self::OPS.iter().position(|&op| op == event.op) {
                 by_shape[event.shape as usize][op] += 1;
             }
         }
-        for (shape, counts) in batch.shapes.iter().zip(by_shape).filter(|(shape, counts)| !shape.interim || *counts != [0; 4]) {
+        for (shape, counts) in
+            batch.shapes.iter().zip(by_shape).filter(|(shape, counts)| !shape.interim || *counts != [0; 4])
+        {
             name.clear();
             write!(name, "{shape}").ok();
             self.add(&name, counts);

@@ -1,18 +1,17 @@
 //! The metrics. docs/monitoring.md lists them, and their names are for good.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
 use super::exposition::Exposition;
 use crate::control::Status;
 use crate::control::stage::Stage;
-use crate::pipeline::{Live, StageLive, Stages};
+use crate::pipeline::Live;
 use crate::source::Tally;
 
 const PHASES: [&str; 4] = ["starting", "snapshot", "streaming", "paused"];
 
 pub fn render(status: &Status, live: &Live, started: SystemTime) -> String {
-    let (mut out, stages) = (Exposition::default(), live.stages());
+    let mut out = Exposition::default();
     let identity = [("pipeline", status.name.as_str()), ("version", env!("CARGO_PKG_VERSION"))];
     out.metric("tailrace_info", "The pipeline's name, and the release.").sample(&identity, 1);
     out.metric("tailrace_phase", "1 for the phase that the pipeline is in.");
@@ -21,13 +20,13 @@ pub fn render(status: &Status, live: &Live, started: SystemTime) -> String {
     out.metric("tailrace_restarts_total", "Starts from the position after a failure.")
         .value(Some(status.source.restarts));
     progress(&mut out, status);
-    plugins(&mut out, status, &stages);
+    plugins(&mut out, status);
 
     let letters = &status.dead_letters;
     out.metric("tailrace_dead_letters", "Rows that are set aside.").value(Some(letters.count));
     out.metric("tailrace_dead_letters_bytes", "Their size in the state file.").value(Some(letters.bytes));
     out.metric("tailrace_dead_letters_limit_bytes", "The size at which the run stops.")
-        .value(Some(stages.config.dead_letter_bytes));
+        .value(Some(live.stages().config.dead_letter_bytes));
 
     let mut tables = Vec::from_iter(live.source.tally().tables);
     tables.sort_unstable();
@@ -38,6 +37,7 @@ pub fn render(status: &Status, live: &Live, started: SystemTime) -> String {
     }
     out.metric("process_start_time_seconds", "When the run began, since 1970.")
         .value(started.duration_since(SystemTime::UNIX_EPOCH).ok().map(|time| time.as_secs()));
+    out.metric("process_cpu_seconds_total", "The processor time of the whole process.").value(processor_seconds());
     out.metric("process_resident_memory_bytes", "The memory of the whole process.").value(resident_memory());
     out.text
 }
@@ -48,7 +48,7 @@ fn progress(out: &mut Exposition, status: &Status) {
         .value(lag.map(|lag| lag.seconds));
     out.metric("tailrace_lag_bytes", "The server's log past the position.").value(lag.map(|lag| lag.bytes));
 
-    out.metric("tailrace_retention_bytes", "The log that the server keeps.").value(log.map(|log| log.bytes));
+    out.metric("tailrace_retained_bytes", "The log that the server keeps.").value(log.map(|log| log.bytes));
     out.metric("tailrace_retention_left_bytes", "The log that may be written before the slot is invalidated.")
         .value(log.and_then(|log| log.bytes_left));
     out.metric("tailrace_retention_left_seconds", "The time until the position's binlog or an idle slot expires.")
@@ -69,26 +69,25 @@ struct Plugin<'a> {
     role: &'static str,
     name: String,
     stage: &'a Stage,
-    live: &'a StageLive,
 }
 
-fn list<'a>(status: &'a Status, stages: &'a Stages) -> Vec<Plugin<'a>> {
+fn list(status: &Status) -> Vec<Plugin<'_>> {
     let mut plugins = Vec::new();
-    for (role, own, live) in [("transform", &status.transforms, &stages.transforms), ("sink", &status.sinks, &stages.sinks)] {
-        for (index, (stage, live)) in own.iter().zip(live).enumerate() {
+    for (role, own) in [("transform", &status.transforms), ("sink", &status.sinks)] {
+        for (index, stage) in own.iter().enumerate() {
             // Transforms may share a name, but series may not.
             let name = match own[..index].iter().filter(|earlier| earlier.name == stage.name).count() {
                 0 => stage.name.clone(),
                 earlier => format!("{}#{}", stage.name, earlier + 1),
             };
-            plugins.push(Plugin { role, name, stage, live });
+            plugins.push(Plugin { role, name, stage });
         }
     }
     plugins
 }
 
-fn plugins(out: &mut Exposition, status: &Status, stages: &Stages) {
-    let plugins = list(status, stages);
+fn plugins(out: &mut Exposition, status: &Status) {
+    let plugins = list(status);
     let mut each = |name, help, value: fn(&Plugin) -> Option<f64>| {
         out.metric(name, help);
         for (plugin, value) in plugins.iter().filter_map(|plugin| Some((plugin, value(plugin)?))) {
@@ -97,34 +96,40 @@ fn plugins(out: &mut Exposition, status: &Status, stages: &Stages) {
     };
     each("tailrace_plugin_rows_total", "Rows given to a plugin.", |own| Some(own.stage.rows as f64));
     each("tailrace_plugin_seconds_total", "Time in its calls, summed over its workers.", |own| {
-        Some(own.live.counters.calls.seconds())
+        Some(own.stage.totals.seconds)
     });
     each("tailrace_plugin_memory_bytes", "The memory of its instances.", |own| Some(own.stage.memory_bytes as f64));
     each("tailrace_plugin_queue_ratio", "How full the queue before it is.", |own| Some(own.stage.queue));
     each("tailrace_plugin_flushes_total", "A sink's flushes.", |own| {
-        (own.role == "sink").then(|| own.live.flushes.load(Relaxed) as f64)
+        (own.role == "sink").then_some(own.stage.totals.flushes as f64)
     });
     each("tailrace_plugin_retries_total", "Failed calls that were tried again.", |own| Some(own.stage.retries as f64));
     each("tailrace_plugin_retrying_seconds", "How long it has been failing; 0 if it is not.", |own| {
         Some(own.stage.retrying.as_ref().map_or(0.0, |retrying| retrying.seconds))
     });
     each("tailrace_plugin_dead_letters_total", "Rows that it had set aside.", |own| {
-        Some(own.live.letters.load(Relaxed) as f64)
+        Some(own.stage.totals.letters as f64)
     });
     each("tailrace_bottleneck", "1 for the stage that holds the pipeline back.", |own| {
         Some(u8::from(own.stage.bottleneck).into())
     });
     out.sample(&[("role", "source"), ("name", &status.source.kind)], u8::from(status.source.bottleneck));
 
-    out.metric("tailrace_plugin_counter_total", "What a plugin counts by itself.");
-    for Plugin { role, name, stage, .. } in &plugins {
+    out.metric("tailrace_plugin_custom_total", "What a plugin counts by itself.");
+    for Plugin { role, name, stage } in &plugins {
         for (counter, count) in &stage.counters {
             out.sample(&[("role", role), ("name", name), ("counter", counter)], count);
         }
     }
 }
 
-/// Only Linux tells it this way.
+/// Only Linux tells it this way. Its ticks are hundredths of a second, and the program's name may hold anything.
+fn processor_seconds() -> Option<f64> {
+    let stat = std::fs::read_to_string("/proc/self/stat").ok()?;
+    let user_and_system = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
+    Some(user_and_system.map(|ticks| ticks.parse::<f64>().ok()).sum::<Option<f64>>()? / 100.0)
+}
+
 fn resident_memory() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let kibibytes: u64 = status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse().ok()?;

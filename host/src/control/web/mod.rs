@@ -3,6 +3,7 @@
 //! Clients are strangers. Each gets one request, a small buffer and a deadline, and only so many are connected at once.
 
 mod exposition;
+mod history;
 mod metrics;
 mod routes;
 
@@ -32,7 +33,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Answers until it is dropped.
 pub struct Web {
-    _task: JoinSet<()>,
+    _tasks: JoinSet<Infallible>,
 }
 
 impl Web {
@@ -46,9 +47,10 @@ impl Web {
             listen.at.fault(format!("can't listen on {}: {cause}; {advice}", listen.value))
         })?;
         tracing::info!("the page and the metrics are at http://{}/", listener.local_addr().unwrap_or(listen.value));
-        let mut task = JoinSet::new();
-        task.spawn(accept(listener, Arc::new(Site::new(store, live))));
-        Ok(Self { _task: task })
+        let (site, mut tasks) = (Arc::new(Site::new(store, live.clone())), JoinSet::new());
+        tasks.spawn(accept(listener, site.clone()));
+        tasks.spawn(async move { site.history.record(&live).await });
+        Ok(Self { _tasks: tasks })
     }
 }
 
@@ -58,7 +60,7 @@ fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
     TcpListener::from_std(listener)
 }
 
-async fn accept(listener: TcpListener, site: Arc<Site>) {
+async fn accept(listener: TcpListener, site: Arc<Site>) -> Infallible {
     let (mut clients, mut by_age) = (JoinSet::new(), VecDeque::<AbortHandle>::new());
     loop {
         let Ok((client, _)) = listener.accept().await else {

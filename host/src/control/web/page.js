@@ -91,7 +91,8 @@ function bar(share) {
 }
 
 /** @param {string} label @param {number} share */
-const gauge = (label, share) => make("div", "gauge", label, bar(share), make("span", "", `${Math.round(100 * share)}%`));
+const gauge = (label, share) =>
+  make("div", "gauge", label, bar(share), make("span", "", `${Math.round(100 * share)}%`));
 
 /** @param {Status} status @returns {Part[]} */
 const parts = (status) => [status.source, ...status.transforms, ...status.sinks];
@@ -122,9 +123,9 @@ function pluginStep(role, stage, index) {
 }
 
 /** @param {Status} status */
-function showDiagram({ source, transforms, sinks, lag }) {
+function showDiagram({ source, transforms, sinks, phase }) {
   const restarts = source.restarts ? ` · ${plural(source.restarts, "restart", "restarts")}` : "";
-  const aside = make("p", "aside", (lag ? "connected" : "not connected") + restarts);
+  const aside = make("p", "aside", (phase === "starting" ? "not connected" : "connected") + restarts);
   const ends = sinks.map((sink, index) => pluginStep("sink", sink, 1 + transforms.length + index));
   fill(
     byId("diagram"),
@@ -143,7 +144,7 @@ function verdict({ source, transforms, sinks, lag, phase, snapshot }) {
     if (stage.retrying) return [`${subject} has been failing for ${duration(stage.retrying.seconds)}.`, "bad"];
     return [`${subject} holds the pipeline back.`, "slow"];
   }
-  if (!lag) return ["Starting.", "past"];
+  if (!lag || phase === "starting") return ["Starting.", "past"];
   if (phase === "paused") return ["The stream waits for a blocking snapshot.", "slow"];
   if (source.bottleneck) {
     return [`The source sets the pace: it is reading a ${snapshot ? "snapshot" : "backlog"}.`, "slow"];
@@ -164,7 +165,8 @@ function showNotices(status) {
   if (status.last_error) {
     const { message, remedy, seconds_ago } = status.last_error;
     const title = `Last error, ${seconds_ago < 1 ? "just now" : `${duration(seconds_ago)} ago`}`;
-    if (!status.lag || parts(status).some((part) => part.error)) notices.unshift(notice("bad", title, message, remedy));
+    const lasts = status.phase === "starting" || parts(status).some((part) => part.error);
+    if (lasts) notices.unshift(notice("bad", title, message, remedy));
     else notices.push(notice("past", `${title} · recovered`, message));
   }
   fill(byId("notices"), ...notices);
@@ -194,7 +196,8 @@ function showDetails({ position, retention }) {
     const limits = [...(room === null ? [] : [size(room)]), ...(time === null ? [] : [duration(time)])];
     details.push(["Log kept on the server", size(bytes)], ["Retention left", limits.join(", or ") || "no limit"]);
   }
-  const detail = (/** @type {string[]} */ [name = "", text = ""]) => make("div", "", make("dt", "", name), make("dd", "", text));
+  /** @type {(pair: string[]) => HTMLElement} */
+  const detail = ([name = "", text = ""]) => make("div", "", make("dt", "", name), make("dd", "", text));
   fill(byId("details"), ...details.map(detail));
 }
 
@@ -246,10 +249,12 @@ function showHeadline(phase, [sentence, tone]) {
 /** @param {Status} status @param {number} now */
 function show(status, now) {
   // Counts begin anew with each run, and a reload may move the stages.
-  const layout = (/** @type {Status} */ own) => [own.process, ...[...own.transforms, ...own.sinks].map(({ name }) => name)].join();
+  /** @type {(status: Status) => string} */
+  const layout = (own) => [own.process, ...[...own.transforms, ...own.sinks].map(({ name }) => name)].join();
   recent = recent.filter(({ time, status: earlier }) => time > now - SMOOTHING && layout(earlier) === layout(status));
   recent.push({ time: now, status });
-  const [flow, lag] = [rate(0), status.lag];
+  // A rate takes two answers. Until then, the one that was recalled stands.
+  const [flow, lag] = [rate(0) ?? samples.at(-1)?.rate ?? null, status.lag];
   samples.push({ time: now, rate: flow, lag: lag?.seconds ?? null });
 
   document.title = `${status.name} · ${status.phase} · tailrace`;
@@ -260,7 +265,7 @@ function show(status, now) {
   fill(byId("throughput"), flow === null ? "–" : `${count(flow)} rows/s`);
   fill(byId("rows"), `${count(status.source.rows)} read in this run`);
   fill(byId("lag"), lag ? duration(lag.seconds) : "unknown");
-  fill(byId("lag-bytes"), lag ? `${size(lag.bytes)} of log` : "while not connected");
+  fill(byId("lag-bytes"), lag ? `${size(lag.bytes)} of log` : "until it has connected");
   showSnapshot(status.snapshot);
   showDetails(status);
 }
@@ -273,18 +278,28 @@ function showSilence(now) {
   showHeadline("unreachable", [`The pipeline does not answer. If it has stopped, its log says why.${age}`, "bad"]);
 }
 
-/** @returns {Promise<Status | null>} */
-async function ask() {
+/** The JSON at a path, or `null`. @param {string} path @returns {Promise<unknown>} */
+async function ask(path) {
   try {
-    const response = await fetch("status", { signal: AbortSignal.timeout(1000 * PATIENCE) });
+    const response = await fetch(path, { signal: AbortSignal.timeout(1000 * PATIENCE) });
     return response.ok ? await response.json() : null;
   } catch {
     return null;
   }
 }
 
+/** Fills in the charts for the time in which the page was closed or asleep. */
+async function recall() {
+  const past = /** @type {{ age: number, rate: number, lag: number | null }[] | null} */ (await ask("page.json"));
+  if (!past?.[0]) return;
+  const [now, oldest] = [performance.now() / 1000, past[0].age];
+  const earlier = samples.filter(({ time }) => time < now - oldest);
+  samples = [...earlier, ...past.map(({ age, rate, lag }) => ({ time: now - age, rate, lag }))];
+}
+
 async function refresh() {
-  const [status, now] = [await ask(), performance.now() / 1000];
+  if (!heardAt || Date.now() - heardAt.getTime() > 1000 * SMOOTHING) await recall();
+  const [status, now] = [/** @type {Status | null} */ (await ask("status")), performance.now() / 1000];
   setTimeout(refresh, 1000 * INTERVAL);
   samples = samples.filter(({ time }) => time > now - LONGEST_SPAN);
   if (status) {

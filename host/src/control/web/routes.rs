@@ -11,6 +11,7 @@ use hyper::{Method, StatusCode};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use super::history::History;
 use super::metrics;
 use crate::control::Status;
 use crate::error::{Error, Result};
@@ -20,6 +21,7 @@ use crate::store::{Extent, Store};
 type Response = hyper::Response<Full<Bytes>>;
 
 const TEXT: &str = "text/plain; charset=utf-8";
+const JSON: &str = "application/json";
 const METRICS: &str = "text/plain; version=0.0.4; charset=utf-8";
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
@@ -35,13 +37,15 @@ pub struct Site {
     store: Arc<Store>,
     live: Arc<Live>,
     started: SystemTime,
+    pub history: History,
     /// When the next report may begin.
     turn: Arc<Mutex<Instant>>,
 }
 
 impl Site {
     pub fn new(store: Arc<Store>, live: Arc<Live>) -> Self {
-        Self { store, live, started: SystemTime::now(), turn: Arc::new(Mutex::new(Instant::now())) }
+        let turn = Arc::new(Mutex::new(Instant::now()));
+        Self { store, live, started: SystemTime::now(), history: History::default(), turn }
     }
 
     pub async fn answer(self: Arc<Self>, method: &Method, path: &str) -> Response {
@@ -54,8 +58,11 @@ impl Site {
                 return respond(StatusCode::OK, TEXT, "ready\n");
             }
             "/readyz" => return respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, "not reading from the source\n"),
-            "/status" => ("application/json", self.report(|status, _| format!("{}\n", serde_json::json!(status))).await),
-            "/metrics" => (METRICS, self.report(|status, site| metrics::render(status, &site.live, site.started)).await),
+            "/status" => (JSON, self.report(|status, _| format!("{}\n", serde_json::json!(status))).await),
+            "/metrics" => {
+                (METRICS, self.report(|status, site| metrics::render(status, &site.live, site.started)).await)
+            }
+            "/page.json" => (JSON, Ok(serde_json::json!(self.history.samples().await).to_string())),
             _ => {
                 return match FILES.iter().find(|(own, ..)| *own == path) {
                     Some(&(_, kind, text)) => respond(StatusCode::OK, kind, text),

@@ -17,7 +17,8 @@ async fn expiry(catalog: &Catalog) -> Result<Option<(&'static str, f64)>> {
     let settings = catalog.pairs(SETTINGS).await?;
     let value = |name: &str| settings.iter().find(|(own, _)| own == name).map_or("", |(_, value)| value);
     let mut limits = [("binlog_expire_logs_seconds", 1.0), ("expire_logs_days", 86_400.0)].into_iter();
-    let limit = limits.find_map(|(name, unit)| Some((name, unit * value(name).parse().ok().filter(|&n: &f64| n > 0.0)?)));
+    let limit =
+        limits.find_map(|(name, unit)| Some((name, unit * value(name).parse().ok().filter(|&n: &f64| n > 0.0)?)));
     Ok(limit.filter(|_| value("binlog_expire_logs_auto_purge") != "OFF"))
 }
 
@@ -51,8 +52,8 @@ impl Mysql {
         }
         retention.limit_time(limit, age, |when| {
             format!(
-                "the server may purge the binlog {file}, which holds the position, {when}. Get the pipeline moving, or \
-                 raise `{setting}`"
+                "retention is running out: the server may purge the binlog {file}, which holds the position, {when}. \
+                 Get the pipeline moving, or raise `{setting}`"
             )
         });
         Ok(Some(retention))

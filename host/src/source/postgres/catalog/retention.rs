@@ -43,10 +43,11 @@ impl Hold {
         }
         let bytes_left = self.safe_wal_size.map(|left| left.max(0) as u64);
         let warning = bytes_left.filter(|&left| left < bytes).map(|left| {
-            let when = if left == 0 { "at its next checkpoint".into() } else { format!("after {} more", ByteSize(left)) };
+            let when =
+                if left == 0 { "at its next checkpoint".into() } else { format!("after {} more", ByteSize(left)) };
             format!(
-                "the slot {slot} holds {} of log, and the server will invalidate it {when}. Get the pipeline moving, \
-                 end any long transaction, or raise `max_slot_wal_keep_size`",
+                "retention is running out: the slot {slot} holds {} of log, and the server will invalidate it {when}. \
+                 Get the pipeline moving, end any long transaction, or raise `max_slot_wal_keep_size`",
                 ByteSize(bytes)
             )
         });
@@ -54,8 +55,8 @@ impl Hold {
         if let Some(timeout) = self.idle_timeout.filter(|&seconds| seconds > 0.0) {
             retention.limit_time(timeout, self.idle_for.unwrap_or_default(), |when| {
                 format!(
-                    "the slot {slot} is not being read, and the server may invalidate it {when}. Get the pipeline \
-                     moving, or raise `idle_replication_slot_timeout`"
+                    "retention is running out: the slot {slot} is not being read, and the server may invalidate it \
+                     {when}. Get the pipeline moving, or raise `idle_replication_slot_timeout`"
                 )
             });
         }
