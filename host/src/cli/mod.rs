@@ -2,16 +2,21 @@
 
 mod check;
 mod dead_letters;
+mod init;
 mod logging;
 mod offsets;
 mod plugin;
+mod plugin_inspect;
+mod plugin_test;
 mod progress;
 mod reload;
 mod run;
 mod signals;
 mod snapshot;
+mod state;
 mod status;
 mod tail;
+mod tail_sink;
 mod teardown;
 mod verify;
 
@@ -45,6 +50,11 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a commented config for a database
+    Init {
+        /// Such as postgres://user:password@host/database or mysql://…; the password goes into a file of its own
+        url: String,
+    },
     /// Run the pipeline
     Run {
         /// Exit once every snapshot is done and all that was committed before the start is delivered
@@ -70,9 +80,12 @@ enum Command {
     /// List, replay or drop the rows that plugins have refused
     #[command(subcommand)]
     DeadLetters(dead_letters::Command),
+    /// Back the state up, or restore it
+    #[command(subcommand)]
+    State(state::Command),
     /// Compare a database sink's tables with the source, and print the keys that differ
     Verify(verify::Arguments),
-    /// Print a database's changes, with no config, and leave nothing behind
+    /// Print a database's changes, with no config, or what a running sink is given
     Tail(tail::Arguments),
     /// Make, build, test or inspect a plugin
     #[command(subcommand)]
@@ -91,6 +104,7 @@ impl Arguments {
         signals::survive_file_size_limit()?;
         let config = || Config::load(&self.config);
         match &self.command {
+            Command::Init { url } => init::execute(&self.config, url).await,
             Command::Run { until_caught_up } => run::execute(config()?, *until_caught_up, self.log_format).await,
             Command::Check => check::execute(config()?).await,
             Command::Status { json } => status::execute(&config()?, *json).await,
@@ -98,8 +112,9 @@ impl Arguments {
             Command::Offsets(command) => offsets::execute(&config()?, command).await,
             Command::Snapshot(command) => snapshot::execute(&config()?, command).await,
             Command::DeadLetters(command) => dead_letters::execute(&config()?, command).await,
+            Command::State(command) => state::execute(&config()?, command).await,
             Command::Verify(arguments) => verify::execute(&config()?, arguments).await,
-            Command::Tail(arguments) => tail::execute(arguments).await,
+            Command::Tail(arguments) => tail::execute(arguments, &self.config).await,
             Command::Plugin(command) => plugin::execute(command).await,
             Command::Teardown { yes } => teardown::execute(&config()?, *yes).await,
         }

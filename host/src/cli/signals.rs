@@ -12,8 +12,22 @@ pub fn survive_file_size_limit() -> Result<()> {
     listen(SignalKind::from_raw(libc::SIGXFSZ)).map(drop)
 }
 
+/// Returns at SIGTERM or Ctrl-C.
+pub async fn interruption() -> Result<()> {
+    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    tokio::select! { _ = terminate.recv() => Ok(()), _ = interrupt.recv() => Ok(()) }
+}
+
 pub fn hangups() -> Result<Signal> {
     listen(SignalKind::hangup())
+}
+
+/// Returns at SIGTERM or Ctrl-C, for a command that has nothing to finish.
+pub fn interruption() -> Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    })
 }
 
 /// A token that SIGTERM or Ctrl-C cancels, and if asked, a closed terminal. A second signal exits at once, which is as

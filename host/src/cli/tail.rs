@@ -4,16 +4,22 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{logging, signals};
+use super::{logging, signals, tail_sink};
 use crate::config::{Config, Located, Location, Selection, Text};
+use crate::control::Interest;
 use crate::error::Result;
 use crate::pipeline::Pipeline;
 use crate::store::Store;
 
 #[derive(clap::Args)]
+#[group(skip)]
+#[command(group = clap::ArgGroup::new("subject").args(["url", "sink"]).required(true))]
 pub struct Arguments {
     /// Such as postgres://user@host/database or mysql://…; the password can also be in PGPASSWORD or MYSQL_PWD
-    url: String,
+    url: Option<String>,
+    /// In place of a URL: this sink of the running pipeline, after the transforms
+    #[arg(long, value_name = "NAME", conflicts_with = "publication")]
+    sink: Option<String>,
     /// Only these tables, as a glob on schema.table
     #[arg(long, value_name = "GLOB")]
     table: Vec<String>,
@@ -25,9 +31,14 @@ pub struct Arguments {
     publication: Option<String>,
 }
 
-pub async fn execute(arguments: &Arguments) -> Result<()> {
-    let stop = signals::stop_token(true)?;
+pub async fn execute(arguments: &Arguments, config: &Path) -> Result<()> {
     let format = if std::io::stdout().is_terminal() && logging::wants_colour() { "pretty" } else { "native" };
+    if let Some(sink) = arguments.sink.clone() {
+        let (tables, exclude) = (arguments.table.clone(), arguments.exclude.clone());
+        let interest = Interest { sink, format: format.into(), tables, exclude };
+        return tail_sink::execute(&Config::load(config)?, &interest).await;
+    }
+    let stop = signals::stop_token(true)?;
     let text = format!(
         "name = 'tail_{:016x}'\nsource = {{ url = '', start = 'latest' }}\nsink = {{ plugin = 'stdout', on-error = \
          'stop', timeout = '365days', config.format = '{format}' }}",
@@ -38,7 +49,7 @@ pub async fn execute(arguments: &Arguments) -> Result<()> {
         globs.iter().map(|glob| Located { value: glob.clone(), at: Location(flag.into()) }).collect()
     };
     let source = &mut config.source;
-    source.url = Located { value: Text::plain(&arguments.url), at: Location("tail".into()) };
+    source.url = Located { value: Text::plain(arguments.url.clone().unwrap_or_default()), at: Location("tail".into()) };
     source.tables = Selection::new(&globs("--table", &arguments.table), &globs("--exclude", &arguments.exclude));
     (source.publication, source.ephemeral) = (arguments.publication.clone(), true);
 

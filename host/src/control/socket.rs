@@ -17,6 +17,7 @@ use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use super::{Delivery, Status};
+use super::watch::{self, Interest};
 use crate::checkpoint::LetterChoice;
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -45,6 +46,8 @@ pub enum Request {
     Flush(String),
     /// The state of the transform of this name.
     Values(String),
+    /// Lines follow its answer.
+    Watch(Interest),
 }
 
 impl Request {
@@ -136,6 +139,7 @@ async fn answer(mut client: UnixStream, subject: Arc<Subject>) -> io::Result<()>
             let saved = load(Extent::WithoutTables)?;
             serde_json::to_vec(&live.map(|live| Delivery::hurry(&sink, &saved, live)))?
         }
+        Request::Watch(interest) => return watch::serve(client, &interest, live).await,
         Request::Process | Request::Order(_) if live.is_none() => b"null".into(),
         Request::Process => serde_json::to_vec(&std::process::id())?,
         Request::Order(order) => {
@@ -163,9 +167,7 @@ async fn answer(mut client: UnixStream, subject: Arc<Subject>) -> io::Result<()>
 /// `None` if no process answers. An order takes as long as it takes.
 pub async fn ask<A: DeserializeOwned>(path: &Path, request: &Request) -> Option<A> {
     let exchange = async {
-        let (path, _folder) = short_path(path)?;
-        let (mut server, mut reply) = (UnixStream::connect(path).await?, Vec::new());
-        server.write_all(format!("{}\n", serde_json::json!(request)).as_bytes()).await?;
+        let (mut server, mut reply) = (send(path, request).await?, Vec::new());
         let reminder = async {
             if request.changes_pipeline() {
                 tokio::time::sleep(REMINDER).await;
@@ -179,6 +181,12 @@ pub async fn ask<A: DeserializeOwned>(path: &Path, request: &Request) -> Option<
     };
     let patience = if request.changes_pipeline() { Duration::MAX } else { TIMEOUT };
     serde_json::from_slice(&tokio::time::timeout(patience, exchange).await.ok()?.ok()?).ok()
+}
+
+pub async fn send(path: &Path, request: &Request) -> io::Result<UnixStream> {
+    let (path, _folder) = short_path(path)?;
+    let mut server = UnixStream::connect(path).await?;
+    server.write_all(format!("{}\n", serde_json::json!(request)).as_bytes()).await.map(|()| server)
 }
 
 /// A socket's path can have about 100 bytes. On Linux a longer one is reached through its open folder.

@@ -28,9 +28,10 @@ use std::time::Duration;
 pub use live::{Live, Mishap, StageLive, Stages};
 pub use orders::{Answer, Move, Operator, Order, Repair};
 pub use reload::reload;
+pub use sink::{Intake, Seen, Watcher};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-pub use transform::Mapping;
+pub use transform::{Mapping, schema_events};
 
 use self::commit::commit;
 use self::gate::Halt;

@@ -5,19 +5,21 @@ mod intake;
 mod outflow;
 mod parcel;
 mod search;
+mod tap;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+pub use intake::Intake;
 pub use search::Search;
+pub use tap::{Seen, Tap, Watcher};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::flush::FlushPolicy;
-use self::intake::Intake;
 use self::outflow::Outflow;
 use self::search::Given;
 use super::commit::Note;

@@ -113,6 +113,7 @@ impl SinkStage {
         self.live.rows.fetch_add(batch.rows(), Ordering::Relaxed);
         self.policy.written(batch, Instant::now());
         self.unflushed.add(batch);
+        self.live.tap.show(batch);
         self.outflow.write(batch, &self.watermark_before(batch, progress)).await?;
         if self.outflow.is_laden() {
             self.policy.want();
