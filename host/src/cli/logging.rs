@@ -7,6 +7,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use super::progress;
+use crate::plugin::PLUGIN_LINES;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum LogFormat {
@@ -32,7 +33,8 @@ pub fn start(format: LogFormat, level: LogLevel) {
         LogLevel::Trace => LevelFilter::TRACE,
     };
     // The libraries' own logs stay off at every level: they would show rows.
-    let logs = tracing_subscriber::registry().with(Targets::new().with_target("tailrace", level));
+    let targets = Targets::new().with_target("tailrace", level).with_target(PLUGIN_LINES, LevelFilter::TRACE);
+    let logs = tracing_subscriber::registry().with(targets);
     let lines =
         tracing_subscriber::fmt::layer().with_target(false).log_internal_errors(false).with_writer(|| AboveProgress);
     match format {

@@ -2,10 +2,12 @@
 
 mod http;
 mod plugin;
+mod remote;
 mod section;
 mod selection;
 mod settings;
 mod source;
+mod test;
 mod text;
 
 use std::collections::BTreeMap;
@@ -15,11 +17,13 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 pub use plugin::{Allow, FlushConfig, OnError, PluginConfig, Role, TlsFiles};
+pub use remote::{Artifact, Remote, is_local, sha256};
 use rustc_hash::FxBuildHasher;
 pub use section::{Located, Location};
 pub use selection::Selection;
 pub use settings::{Resolved, Settings};
 pub use source::{SnapshotConfig, SourceConfig, Start};
+pub use test::{LifeCycle, Reply, TestConfig};
 pub use text::Text;
 use toml::de::DeTable;
 
@@ -133,10 +137,15 @@ fn settled(text: &str) -> BTreeMap<String, u64> {
 
 /// A small text file as editors save it: UTF-8, or with a byte-order mark UTF-8 or UTF-16.
 fn read_text(path: &Path) -> std::io::Result<String> {
+    read_text_from(std::fs::File::open(path)?, LARGEST_FILE)
+}
+
+/// `most_bytes` is a whole number of MiB.
+pub fn read_text_from(source: impl Read, most_bytes: u64) -> std::io::Result<String> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > LARGEST_FILE {
-        return Err(std::io::Error::other("it is larger than the limit of 1 MiB"));
+    source.take(most_bytes + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > most_bytes {
+        return Err(std::io::Error::other(format!("it is larger than the limit of {} MiB", most_bytes >> 20)));
     }
     let utf16 = |units: &[u8], decode: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = units.as_chunks().0.iter().copied().map(decode).collect();

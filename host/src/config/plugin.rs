@@ -4,12 +4,21 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tracing::Level;
+
 use super::section::{Item, Section, parse_duration};
-use super::{Located, Settings};
+use super::{Located, Remote, Settings, sha256};
 use crate::change::Stage;
 use crate::error::{Error, Result};
 
 const MOST_WORKERS: u64 = 1024;
+const LEVELS: [(&str, Level); 5] = [
+    ("error", Level::ERROR),
+    ("warn", Level::WARN),
+    ("info", Level::INFO),
+    ("debug", Level::DEBUG),
+    ("trace", Level::TRACE),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -70,9 +79,13 @@ pub struct PluginConfig {
     pub role: Role,
     /// The key of its saved state and its dead letters.
     pub name: String,
-    /// A bundled name or a path.
+    /// A bundled name, a path, or a URL less its secrets.
     pub plugin: Located<String>,
+    pub remote: Option<Remote>,
+    /// In lower case. One that is no digest is empty, and so is answered with the right one, as any wrong one is.
     pub sha256: Option<Located<String>>,
+    /// In place of the process's, for the plugin's own lines.
+    pub log_level: Option<Level>,
     pub settings: Settings,
     pub allow: Located<Allow>,
     pub memory: usize,
@@ -112,13 +125,14 @@ impl PluginConfig {
     fn read(item: &Item<'_>, role: Role, folder: &Path) -> Result<Self> {
         let mut keys =
             vec!["plugin", "name", "config", "sha256", "allow", "tls", "memory", "timeout", "on-error", "retry-for"];
+        keys.push("log-level");
         keys.extend(match role {
             Role::Transform => ["workers", "capacity"].as_slice(),
             Role::Sink => &["flush", "tables", "max-rows", "rate"],
         });
         let entry = item.section(&keys)?;
-        let string = |item: &Item<'_>| Ok(item.locate(item.string()?));
-        let plugin = string(&entry.required("plugin")?)?;
+        let (plugin, remote) = read_plugin(&entry.required("plugin")?)?;
+        let pin = entry.read("sha256", |item| Ok(item.locate(sha256(&item.string()?).unwrap_or_default())))?;
         let stem = Path::new(&plugin.value).file_stem().unwrap_or_default().to_string_lossy();
         let own_name = if plugin.value.contains(['/', '.']) { stem.into_owned() } else { stem.to_lowercase() };
         let timeout = entry.read("timeout", |timeout| match timeout.duration()? {
@@ -141,8 +155,10 @@ impl PluginConfig {
         })?;
         Ok(Self {
             role,
-            name: entry.read("name", Item::string)?.unwrap_or(own_name),
-            sha256: entry.read("sha256", string)?,
+            name: entry.read("name", Item::string)?.or(remote.as_ref().map(Remote::name)).unwrap_or(own_name),
+            remote,
+            sha256: pin,
+            log_level: entry.read("log-level", |item| item.keyword(&LEVELS))?,
             settings: entry.read("config", Settings::read)?.unwrap_or_else(|| Settings::empty(plugin.at.clone())),
             allow: entry.read("allow", Allow::read)?.unwrap_or_else(|| item.locate(Allow::default())),
             memory: entry.read("memory", Item::size)?.unwrap_or(256 << 20),
@@ -157,6 +173,13 @@ impl PluginConfig {
             plugin,
         })
     }
+}
+
+fn read_plugin(item: &Item<'_>) -> Result<(Located<String>, Option<Remote>)> {
+    let mut secrets = Vec::new();
+    let text = item.text()?.resolve_noting(&mut secrets).map_err(|fault| item.fault(fault))?;
+    let remote = Remote::parse(&text).map_err(|fault| item.fault(fault))?.map(|remote| remote.hiding(&secrets));
+    Ok((item.locate(remote.as_ref().map_or(text, Remote::to_string)), remote))
 }
 
 impl fmt::Display for PluginConfig {

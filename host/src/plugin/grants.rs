@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use wasmtime_wasi::cli::AsyncStdoutStream;
 use wasmtime_wasi::{FsPerms, WasiCtx};
 
+use super::bindings::host::Level;
 use super::output::{Printed, Voice};
 use super::trust::Trust;
 use super::{http, net};
@@ -124,6 +125,7 @@ fn real_path(path: &Path) -> PathBuf {
 }
 
 /// Where granted folders are found.
+#[derive(Clone)]
 pub struct Folders {
     base: PathBuf,
     /// Those in any plugin's `allow`, where it may have made links.
@@ -157,6 +159,10 @@ impl Folders {
 /// Creates the granted folders. Sockets and name look-ups are off unless they are turned on, and never are.
 pub fn wasi(granted: &Allow, folders: &Folders, voice: &Voice) -> Result<WasiCtx> {
     let mut wasi = WasiCtx::builder();
+    // A file or a variable that is not granted just seems to be missing, and the host never hears of the attempt.
+    if *granted != Allow::default() {
+        voice.log(Level::Debug, &format!("it opens with {granted}"));
+    }
     for dir in &granted.dirs {
         let path = folders.find(dir)?;
         let mut open = || -> wasmtime::Result<()> {
@@ -165,8 +171,12 @@ pub fn wasi(granted: &Allow, folders: &Folders, voice: &Voice) -> Result<WasiCtx
         };
         open().map_err(|cause| Error::failure(format!("can't open the folder {}: {cause:#}", path.display())))?;
     }
-    for (name, value) in granted.env.iter().filter_map(|name| Some((name, std::env::var(name).ok()?))) {
-        wasi.env(name, value);
+    for name in &granted.env {
+        if let Ok(value) = std::env::var(name) {
+            wasi.env(name, value);
+        } else {
+            voice.log(Level::Debug, &format!("`allow.env` has {name}, which is not set"));
+        }
     }
     if granted.stdout {
         wasi.stdout(AsyncStdoutStream::new(1 << 20, tokio::io::stdout()));

@@ -14,7 +14,7 @@ use super::http::Sender;
 use super::output::Voice;
 use super::report::{Counters, Failure, FailureHandle};
 use super::trust::Trust;
-use super::{Fault, KeyValues, Letterbox, Trap, grants};
+use super::{Fault, KeyValues, Letterbox, Trap, grants, specimen};
 use crate::change::TableId;
 use crate::config::{Allow, PluginConfig, Resolved};
 use crate::error::Error;
@@ -81,10 +81,15 @@ impl Instance {
         settings: Resolved,
     ) -> Result<(Self, wasmtime::component::Instance), Error> {
         let config = plugin.config.clone();
-        let voice = Voice::new(&config.name, &settings.secrets, plugin.throttle.clone());
+        let mut voice = Voice::new(&config.name, &settings.secrets, plugin.throttle.clone()).at_level(config.log_level);
+        voice.surroundings.clone_from(&plugin.surroundings);
+        let wasi = match &plugin.surroundings {
+            Some(surroundings) => specimen::wasi(surroundings, granted, &voice),
+            None => grants::wasi(granted, &plugin.folders, &voice),
+        };
         let trust = Trust::new(plugin.tls.clone());
         let mut state = State {
-            wasi: grants::wasi(granted, &plugin.folders, &voice).map_err(|error| error.within(&config))?,
+            wasi: wasi.map_err(|error| error.within(&config))?,
             wasi_table: ResourceTable::new(),
             http: WasiHttpCtx::new(),
             sender: Sender::new(&granted.http, trust.clone(), voice.clone()),
@@ -160,7 +165,8 @@ impl Instance {
             cause if cause.contains("fuel") => "it passed the host more than its `memory` limit at once".into(),
             cause => cause,
         };
-        let report = self.store.data().voice.clean(&format!("{cause}{backtrace}"));
+        let voice = &self.store.data().voice;
+        let report = voice.clean(&voice.last_words.report(&backtrace).unwrap_or(format!("{cause}{backtrace}")));
         Fault::Trap(Trap { plugin: self.config.to_string(), report })
     }
 }

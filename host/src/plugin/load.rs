@@ -5,17 +5,15 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::component::{Component, link};
-use super::grants::{self, Folders};
-use super::{Code, Compiler, Counters};
-use crate::config::{Allow, Config, PluginConfig, TlsFiles};
+use super::{Code, Compiler, Counters, grants};
+use crate::config::{Config, PluginConfig};
 use crate::error::{Result, did_you_mean};
 use crate::format::Context;
 
-const LARGEST_PLUGIN: u64 = 256 << 20;
+pub const LARGEST_PLUGIN: u64 = 256 << 20;
 
 /// Each plugin that build.rs lists, by its name.
 const BUNDLED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
@@ -50,25 +48,18 @@ impl Plugin {
         counters: Counters,
     ) -> Result<Self> {
         let refuse = |fault: String| entry.plugin.at.fault(format!("the plugin `{}` {fault}", entry.plugin.value));
-        let wasm = find(&entry.plugin.value, &pipeline.folder).map_err(refuse)?;
+        let wasm = match &entry.remote {
+            Some(remote) => super::remote::pinned(remote, entry, compiler.cache.as_deref()).await?.into(),
+            None => find(&entry.plugin.value, &pipeline.folder).map_err(refuse)?,
+        };
         if let Some(pin) = &entry.sha256 {
             let digest = hex::encode(Sha256::digest(&wasm));
-            if !digest.eq_ignore_ascii_case(pin.value.trim()) {
+            if digest != pin.value {
                 return Err(pin.at.fault(format!("`{}` has the sha256 {digest}, not this one", entry.plugin.value)));
             }
         }
-        let mut component = Component {
-            linked: link(compiler, &wasm, entry.role).map_err(refuse)?,
-            config: Arc::new(entry.clone()),
-            counters,
-            throttle: Arc::default(),
-            folders: Folders::new(pipeline),
-            granted: Allow::default(),
-            tls: TlsFiles::default(),
-            context: context.clone(),
-            keeps_state: false,
-            schema: Value::Null,
-        };
+        let linked = link(compiler, &wasm, entry.role).map_err(refuse)?;
+        let mut component = Component::new(linked, entry, pipeline, context, counters);
         component.schema = component.describe(None).await?.schema;
         let settings = component.settings()?;
         let digest = hex::encode(&Sha256::digest(settings.without_secrets())[..8]);
@@ -95,7 +86,7 @@ impl Plugin {
     }
 }
 
-fn find(name: &str, folder: &Path) -> Result<Cow<'static, [u8]>, String> {
+pub fn find(name: &str, folder: &Path) -> Result<Cow<'static, [u8]>, String> {
     if !name.contains(['/', '.']) {
         let names: Vec<&str> = BUNDLED.iter().map(|&(name, _)| name).collect();
         let found = BUNDLED.iter().find(|(bundled, _)| bundled.eq_ignore_ascii_case(name));

@@ -12,6 +12,7 @@ use tokio_rustls::TlsConnector;
 use wasmtime::component::Resource;
 use wasmtime::{Result, ensure};
 
+use super::bindings::host::Level;
 use super::bindings::net::{Host, HostConnection, HostNetError, TlsCheck};
 use super::budget::Charge;
 use super::instance::State;
@@ -151,6 +152,7 @@ impl Host for State {
             Ok(counted) => counted,
             Err(denial) => return self.reply(Err(lasting(denial))),
         };
+        let place = place(&host, port);
         let open = async {
             let stream = Box::new(dial(&host, port).await.map_err(failed)?);
             let mut connection =
@@ -160,7 +162,10 @@ impl Host for State {
             }
             Ok(connection)
         };
-        match open.await {
+        let opened: Result<Connection, NetError> = open.await;
+        let outcome = opened.as_ref().map_or_else(|fault| format!("failed ({})", fault.message), |_| "is open".into());
+        self.voice.log(Level::Debug, &format!("a connection to {place} {outcome}"));
+        match opened {
             Ok(connection) => Ok(Ok(self.table.push(connection)?)),
             Err(fault) => self.reply(Err(fault)),
         }

@@ -10,8 +10,12 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
 use super::bindings::host::Level;
+use super::panic::LastWords;
+use super::{Channel, Surroundings};
 use crate::throttle::Throttle;
 
+/// The target of a plugin's lines. The log takes them all, since they are chosen here, by the plugin's own level.
+pub const PLUGIN_LINES: &str = "plugin";
 const LONGEST_MESSAGE: usize = 8192;
 const SHORT_SECRET: usize = 4;
 
@@ -20,6 +24,10 @@ pub struct Voice {
     plugin: Arc<str>,
     secrets: Arc<[String]>,
     throttle: Arc<Throttle>,
+    level: Option<tracing::Level>,
+    pub last_words: LastWords,
+    /// In a test, these hear it in place of the log.
+    pub surroundings: Option<Arc<dyn Surroundings>>,
 }
 
 impl Voice {
@@ -29,11 +37,21 @@ impl Voice {
         let mut secrets: Vec<String> = forms.filter(|secret| !secret.is_empty()).collect();
         // One can be a part of another.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Self { plugin: plugin.into(), secrets: secrets.into(), throttle }
+        let (plugin, secrets, last_words) = (plugin.into(), secrets.into(), LastWords::default());
+        Self { plugin, secrets, throttle, level: None, last_words, surroundings: None }
+    }
+
+    /// With `None` it goes by the process's level.
+    pub fn at_level(self, level: Option<tracing::Level>) -> Self {
+        Self { level, ..self }
+    }
+
+    pub fn without_secrets(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, secret| hide(&text, secret))
     }
 
     pub fn clean(&self, text: &str) -> String {
-        let mut text = self.secrets.iter().fold(text.to_owned(), |text, secret| hide(&text, secret));
+        let mut text = self.without_secrets(text);
         text.truncate(text.floor_char_boundary(LONGEST_MESSAGE));
         text.replace(|letter: char| letter.is_control() && !matches!(letter, '\n' | '\t'), "\u{fffd}")
     }
@@ -42,8 +60,12 @@ impl Voice {
         let plugin = &*self.plugin;
         macro_rules! emit {
             ($level:ident) => {
-                if tracing::enabled!(tracing::Level::$level) && self.throttle.admits(plugin) {
-                    tracing::event!(tracing::Level::$level, plugin, "{}", self.clean(message));
+                if let Some(surroundings) = &self.surroundings {
+                    surroundings.hear(Channel::Log(tracing::Level::$level), message.as_bytes());
+                } else if self.level.map_or(tracing::enabled!(tracing::Level::$level), |own| tracing::Level::$level <= own)
+                    && self.throttle.admits(plugin)
+                {
+                    tracing::event!(target: PLUGIN_LINES, tracing::Level::$level, plugin, "{}", self.clean(message));
                 }
             };
         }
@@ -87,14 +109,23 @@ fn hide(text: &str, secret: &str) -> String {
 pub struct Printed {
     voice: Voice,
     unfinished: Arc<Mutex<Vec<u8>>>,
+    is_output: bool,
 }
 
 impl Printed {
     pub fn new(voice: &Voice) -> Self {
-        Self { voice: voice.clone(), unfinished: Arc::default() }
+        Self { voice: voice.clone(), unfinished: Arc::default(), is_output: false }
+    }
+
+    /// A test's standard output, which is passed on whole.
+    pub fn output(voice: &Voice) -> Self {
+        Self { is_output: true, ..Self::new(voice) }
     }
 
     fn print(&self, bytes: &[u8]) {
+        if let Some(surroundings) = self.voice.surroundings.as_ref().filter(|_| self.is_output) {
+            return surroundings.hear(Channel::Stdout, bytes);
+        }
         let Ok(mut line) = self.unfinished.lock() else { return };
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             // The rest of an overlong line is dropped, since breaking it up could break a secret in two.
@@ -103,8 +134,11 @@ impl Printed {
             }
             if piece.ends_with(b"\n") {
                 let text = String::from_utf8_lossy(&line);
-                if !text.trim().is_empty() {
-                    self.voice.log(Level::Info, text.trim_end());
+                if !text.trim().is_empty() && !self.voice.last_words.hear(text.trim_end()) {
+                    match &self.voice.surroundings {
+                        Some(surroundings) => surroundings.hear(Channel::Stderr, &line),
+                        None => self.voice.log(Level::Info, text.trim_end()),
+                    }
                 }
                 line.clear();
             }
