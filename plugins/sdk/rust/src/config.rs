@@ -2,6 +2,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::de::value::{self, UnitDeserializer};
 use serde_path_to_error::Segment;
 
 use crate::{Description, Failure, Result};
@@ -57,6 +58,12 @@ pub(crate) fn describe<P: Plugin>(about: &Description) -> Result<()> {
 pub(crate) fn parse<P: Plugin>(json: &str) -> Result<P::Config> {
     // Going through a value keeps positions in the JSON, which the user never wrote, out of the message.
     let value: serde_json::Value = serde_json::from_str(json)?;
+    // A unit struct stands for no config, and serde reads one only from null.
+    if value.as_object().is_some_and(serde_json::Map::is_empty)
+        && let Ok(unit) = P::Config::deserialize(UnitDeserializer::<value::Error>::new())
+    {
+        return Ok(unit);
+    }
     serde_path_to_error::deserialize(value).map_err(|error| {
         let steps = error.path().iter().map(|step| match step {
             Segment::Seq { index } => index.to_string(),

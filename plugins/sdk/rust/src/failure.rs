@@ -1,10 +1,11 @@
+use std::panic::Location;
 use std::time::Duration;
 
 use crate::bindings::tailrace::plugin::host;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
-/// Why a call failed. `?` turns any standard error into [`Failure::Fatal`].
+/// Why a call failed. `?` turns any standard error into [`Failure::Unexpected`].
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Failure {
@@ -14,6 +15,11 @@ pub enum Failure {
     BufferLost(String),
     /// `key` is the dotted path of the config value at fault, such as `columns.0`.
     BadConfig { key: String, message: String },
+    /// From a call for one row, that row stops the run or becomes a dead letter. Elsewhere it is fatal. Give no values
+    /// in the reason.
+    Reject(String),
+    /// An error that `?` has passed on. It counts as [`Failure::Reject`].
+    Unexpected { message: String, at: &'static Location<'static> },
     /// The run stops.
     Fatal(String),
 }
@@ -25,8 +31,9 @@ impl Failure {
 }
 
 impl<E: std::error::Error> From<E> for Failure {
+    #[track_caller]
     fn from(error: E) -> Self {
-        Self::Fatal(error.to_string())
+        Self::Unexpected { message: error.to_string(), at: Location::caller() }
     }
 }
 
@@ -36,7 +43,9 @@ impl From<Failure> for host::Failure {
             Failure::Retry { message, delay } => Self::retry(&message, delay.map(|delay| delay.as_millis() as u64)),
             Failure::BufferLost(message) => Self::buffer_lost(&message),
             Failure::BadConfig { key, message } => Self::bad_config(&key, &message),
-            Failure::Fatal(message) => Self::fatal(&message),
+            Failure::Reject(message) | Failure::Unexpected { message, .. } | Failure::Fatal(message) => {
+                Self::fatal(&message)
+            }
         }
     }
 }

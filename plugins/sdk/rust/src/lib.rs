@@ -1,7 +1,7 @@
 //! Write tailrace plugins in Rust.
 //!
-//! Implement [`Transform`] or [`Sink`], name the type in [`export_transform!`] or [`export_sink!`], and build a
-//! `cdylib` for `wasm32-wasip2`.
+//! Most plugins take one change at a time, with its values by column name: see [`rows`]. For speed, [`Transform`] and
+//! [`Sink`] take a whole [`Batch`], which stays in the host, and pay only for the columns that they ask for.
 
 #[doc(hidden)]
 pub mod bindings;
@@ -13,6 +13,8 @@ mod instance;
 mod names;
 mod packed;
 mod read_back;
+#[cfg(feature = "rows")]
+pub mod rows;
 mod server;
 mod sink;
 mod tables;

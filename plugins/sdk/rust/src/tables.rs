@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use wildmatch::WildMatch;
 
-use crate::{Failure, Level, Result, Shape, TableId, did_you_mean, log};
+use crate::{Column, Failure, Level, Result, Shape, TableId, did_you_mean, log};
 
 /// The tables that a transform works on, by globs on `schema.table`.
 pub struct Tables {
@@ -55,5 +55,9 @@ impl Shape {
     /// `schema.table`
     pub fn full_name(&self) -> String {
         format!("{}.{}", self.schema(), self.name())
+    }
+
+    pub fn column(&self, name: &str) -> Option<Column> {
+        self.columns().into_iter().find(|column| column.name == name)
     }
 }

@@ -22,6 +22,8 @@
 mod headers;
 mod request;
 mod response;
+#[cfg(feature = "rows")]
+mod short;
 mod url;
 
 pub use headers::Headers;

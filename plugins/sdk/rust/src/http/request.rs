@@ -14,7 +14,7 @@ use crate::{Failure, Result};
 pub struct Request<'a> {
     method: Method,
     url: &'a Url,
-    headers: Headers,
+    pub(super) headers: Headers,
 }
 
 impl<'a> Request<'a> {

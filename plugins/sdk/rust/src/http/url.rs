@@ -5,7 +5,7 @@ use crate::{Failure, Result};
 
 /// An `http` or `https` URL. It has no `Display`, so that it can't slip into a message.
 #[derive(Clone)]
-pub struct Url(Uri);
+pub struct Url(pub(super) Uri);
 
 impl Url {
     /// A fault is bad config at `key`.

@@ -1,0 +1,92 @@
+//! Between [`Value`] and Rust's own types.
+
+use std::time::SystemTime;
+
+use serde::de::value::Error;
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde::{Serialize, Serializer, ser};
+use serde_json::value::RawValue;
+
+use crate::Value;
+
+/// Tries the value's own type, and then its text. Serde's errors quote the value, so they are left out.
+pub(super) fn read<T: DeserializeOwned>(value: &Value) -> Option<T> {
+    fn from<'a, T: DeserializeOwned>(value: impl IntoDeserializer<'a, Error>) -> Option<T> {
+        T::deserialize(value.into_deserializer()).ok()
+    }
+    let own = match value {
+        Value::Absent | Value::Null => None,
+        Value::Boolean(truth) => from(*truth),
+        Value::Integer(number) => from(*number),
+        Value::Unsigned(number) => from(*number),
+        Value::Float(number) => from(*number),
+        Value::Decimal(text) => from(text.as_str()).or_else(|| serde_json::from_str(text).ok()),
+        Value::Text(text) => return from(text.as_str()),
+        Value::Bytes(bytes) => from(bytes.clone()),
+        Value::Json(text) => serde_json::from_str(text).ok(),
+    };
+    own.or_else(|| from(value.clone().into_text()?))
+}
+
+/// As in the native format.
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Boolean(truth) => truth.serialize(serializer),
+            Self::Integer(number) => number.serialize(serializer),
+            Self::Unsigned(number) => number.serialize(serializer),
+            Self::Float(number) if number.is_finite() => number.serialize(serializer),
+            Self::Decimal(text) | Self::Text(text) => text.serialize(serializer),
+            // Parsing it would round its numbers.
+            Self::Json(text) => {
+                serde_json::from_str::<&RawValue>(text).map_err(ser::Error::custom)?.serialize(serializer)
+            }
+            other => other.clone().into_text().serialize(serializer),
+        }
+    }
+}
+
+macro_rules! values_from {
+    ($($case:ident: $($plain:ty),+;)+) => {$($(
+        impl From<$plain> for Value {
+            fn from(value: $plain) -> Self {
+                Self::$case(value.into())
+            }
+        }
+    )+)+};
+}
+
+values_from! {
+    Boolean: bool;
+    Integer: i8, i16, i32, i64, u8, u16, u32;
+    Unsigned: u64;
+    Float: f32, f64;
+    Text: String, &String, &str;
+    Bytes: Vec<u8>, &[u8];
+}
+
+impl From<usize> for Value {
+    fn from(number: usize) -> Self {
+        Self::Unsigned(number as u64)
+    }
+}
+
+impl From<serde_json::Value> for Value {
+    fn from(document: serde_json::Value) -> Self {
+        Self::Json(document.to_string())
+    }
+}
+
+/// For a `timestamp` column.
+impl From<SystemTime> for Value {
+    fn from(time: SystemTime) -> Self {
+        let text = humantime::format_rfc3339_micros(time).to_string();
+        Self::Text(format!("{}Z", text.trim_end_matches(['0', 'Z']).trim_end_matches('.')))
+    }
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
