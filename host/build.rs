@@ -37,12 +37,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Err("the bundled plugins did not build".into());
     }
 
-    let mut entries = String::new();
+    let (mut entries, mut listed) = (String::new(), String::new());
     for name in plugins {
         let built = folder.join(TARGET).join("plugin").join(format!("tailrace_{name}.wasm"));
         std::fs::copy(built, out.join(format!("{name}.wasm")))?;
         entries += &format!("({name:?}, include_bytes!(\"{name}.wasm\")),\n");
+        let manifest = std::fs::read_to_string(root.join("plugins").join(name).join("Cargo.toml"))?;
+        let description = manifest.lines().find_map(|line| line.strip_prefix("description = "));
+        let kind = if SINKS.contains(&name) { "sink" } else { "transform" };
+        listed += &format!("[{name:?}, {kind:?}, {}],\n", description.ok_or("a bundled plugin has no description")?);
     }
     std::fs::write(out.join("bundled.rs"), format!("&[\n{entries}]"))?;
+    std::fs::write(out.join("listed.rs"), format!("&[\n{listed}]"))?;
     Ok(())
 }

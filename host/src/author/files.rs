@@ -13,6 +13,8 @@ use crate::error::{Error, Result};
 
 static SDKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk");
 static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../wit");
+/// What tools may have left in the checkout from which this binary was built.
+const LITTER: [&str; 4] = ["target", "node_modules", "__pycache__", ".mypy_cache"];
 
 /// Contents, by their paths within a project.
 #[derive(Default)]
@@ -46,6 +48,7 @@ impl Files {
         for entry in folder.map(Dir::entries).unwrap_or_default() {
             let to = to.join(entry.path().file_name().unwrap_or_default());
             match entry {
+                DirEntry::Dir(_) if LITTER.iter().any(|name| to.ends_with(name)) => {}
                 DirEntry::Dir(inner) => self.add(Some(inner), &to),
                 DirEntry::File(file) => drop(self.0.insert(to, file.contents().into())),
             }

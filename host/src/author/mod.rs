@@ -2,7 +2,9 @@
 
 pub mod build;
 mod files;
+pub mod keys;
 mod language;
 pub mod new;
+pub mod test;
 
 pub use language::Language;

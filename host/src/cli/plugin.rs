@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::say;
+use super::{plugin_inspect, plugin_test, say};
 use crate::author::{Language, build, new};
 use crate::config::Role;
 use crate::error::Result;
@@ -25,6 +25,16 @@ pub enum Command {
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
+    /// Run a plugin on events from a file, and compare its output with what is expected
+    Test(plugin_test::Arguments),
+    /// Show a plugin's kind, version and config keys, and the access that it asks for
+    Inspect(plugin_inspect::Arguments),
+    /// List the bundled plugins
+    List {
+        /// Print one JSON object a line
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 fn kinds() -> impl TypedValueParser<Value = Role> {
@@ -35,7 +45,17 @@ fn kinds() -> impl TypedValueParser<Value = Role> {
 pub async fn execute(command: &Command) -> Result<()> {
     match command {
         Command::New { name, kind, lang } => create(name, *kind, *lang),
-        Command::Build { folder } => build::build(folder).await,
+        Command::Build { folder } => {
+            build::build(folder).await?;
+            say(format_args!("Built {}", folder.join(build::OUTPUT).display()));
+            Ok(())
+        }
+        Command::Test(arguments) => plugin_test::execute(arguments).await,
+        Command::Inspect(arguments) => plugin_inspect::inspect(arguments).await,
+        Command::List { json } => {
+            plugin_inspect::list(*json);
+            Ok(())
+        }
     }
 }
 

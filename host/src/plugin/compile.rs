@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
+use std::num::NonZeroUsize;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -16,6 +17,8 @@ use crate::error::{Error, Result};
 
 /// How long a plugin may compute before the host looks at its timeout.
 const TIME_SLICE: Duration = Duration::from_millis(50);
+/// In a backtrace. A panic takes a dozen before the first of its author's.
+const MOST_FRAMES: Option<NonZeroUsize> = NonZeroUsize::new(32);
 
 pub struct Compiler {
     pub(super) linker: Linker<State>,
@@ -25,7 +28,8 @@ pub struct Compiler {
 impl Compiler {
     pub fn new() -> Result<Self> {
         let build = || -> wasmtime::Result<Linker<State>> {
-            let engine = Engine::new(wasmtime::Config::new().epoch_interruption(true))?;
+            let mut config = wasmtime::Config::new();
+            let engine = Engine::new(config.epoch_interruption(true).wasm_backtrace_max_frames(MOST_FRAMES))?;
             let mut linker = Linker::new(&engine);
             wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
             wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;

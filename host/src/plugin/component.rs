@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use wasmtime::component::{InstancePre, Resource};
+use wasmtime::component::{Component as Compiled, InstancePre, Resource};
 
 use super::bindings::sink::{Sink, SinkPre};
 use super::bindings::transform::{Transform, TransformPre};
@@ -14,8 +14,8 @@ use super::read_back::ReadBackInstance;
 use super::report::{Counters, Description};
 use super::sink::SinkInstance;
 use super::transform::TransformInstance;
-use super::{Code, Compiler, Fault, ReadBack, SinkOpening, SinkStart, TransformStart};
-use crate::config::{Allow, PluginConfig, Resolved, Role, TlsFiles};
+use super::{Code, Compiler, Fault, ReadBack, SinkOpening, SinkStart, Surroundings, TransformStart};
+use crate::config::{Allow, Config, PluginConfig, Resolved, Role, TlsFiles};
 use crate::error::{Error, Result};
 use crate::format::Context;
 use crate::throttle::Throttle;
@@ -24,6 +24,7 @@ use crate::throttle::Throttle;
 const INTERFACE: &str = "1.";
 const BUILD: &str = "build it for the target wasm32-wasip2, against tailrace's WIT";
 
+#[derive(Clone)]
 pub struct Component {
     pub config: Arc<PluginConfig>,
     pub linked: InstancePre<State>,
@@ -36,9 +37,34 @@ pub struct Component {
     pub keeps_state: bool,
     /// Of its config.
     pub schema: Value,
+    /// In a test, these take the place of the world.
+    pub surroundings: Option<Arc<dyn Surroundings>>,
 }
 
 impl Component {
+    /// It is granted nothing yet.
+    pub fn new(
+        linked: InstancePre<State>,
+        entry: &PluginConfig,
+        pipeline: &Config,
+        context: &Arc<Context>,
+        counters: Counters,
+    ) -> Self {
+        Self {
+            linked,
+            config: Arc::new(entry.clone()),
+            counters,
+            throttle: Arc::default(),
+            folders: Folders::new(pipeline),
+            granted: Allow::default(),
+            tls: TlsFiles::default(),
+            context: context.clone(),
+            keeps_state: false,
+            schema: Value::Null,
+            surroundings: None,
+        }
+    }
+
     /// The plugin's config, with its files read afresh.
     pub fn settings(&self) -> Result<Resolved> {
         self.config.settings.resolve(&self.schema)
@@ -87,18 +113,32 @@ impl Code for Component {
     }
 }
 
-/// A refusal goes on from the plugin's name.
-pub fn link(compiler: &Compiler, wasm: &[u8], role: Role) -> Result<InstancePre<State>, String> {
+fn compile(compiler: &Compiler, wasm: &[u8]) -> Result<Compiled, String> {
     match wasm {
         [0, b'a', b's', b'm', _, _, 1, 0, ..] => {}
         [0, b'a', b's', b'm', ..] => return Err(format!("is a core WebAssembly module, not a component; {BUILD}")),
         _ => return Err(format!("is not a WebAssembly file; {BUILD}, and name the .wasm file")),
     }
-    let component = compiler.compile(wasm).map_err(|cause| format!("is not a valid component ({cause:#}); {BUILD}"))?;
-    let version = |role: Role| {
-        let (interface, kind) = (format!("tailrace:plugin/{}-plugin@", role.name()), component.component_type());
-        kind.exports(component.engine()).find_map(|(name, _)| name.strip_prefix(&interface).map(String::from))
-    };
+    compiler.compile(wasm).map_err(|cause| format!("is not a valid component ({cause:#}); {BUILD}"))
+}
+
+/// The version of the interface in which it exports this role, if it does.
+fn version_of(component: &Compiled, role: Role) -> Option<String> {
+    let (interface, kind) = (format!("tailrace:plugin/{}-plugin@", role.name()), component.component_type());
+    kind.exports(component.engine()).find_map(|(name, _)| name.strip_prefix(&interface).map(String::from))
+}
+
+/// A component's role, and its version of the interface. A refusal goes on from the plugin's name.
+pub fn exported(compiler: &Compiler, wasm: &[u8]) -> Result<(Role, String), String> {
+    let component = compile(compiler, wasm)?;
+    let found = [Role::Transform, Role::Sink].into_iter().find_map(|role| Some((role, version_of(&component, role)?)));
+    found.ok_or_else(|| format!("exports neither a transform nor a sink; {BUILD}"))
+}
+
+/// A refusal goes on from the plugin's name.
+pub fn link(compiler: &Compiler, wasm: &[u8], role: Role) -> Result<InstancePre<State>, String> {
+    let component = compile(compiler, wasm)?;
+    let version = |role: Role| version_of(&component, role);
     match (version(role), [Role::Transform, Role::Sink].map(version)) {
         (Some(version), _) if version.starts_with(INTERFACE) => {}
         (Some(version), _) => {
