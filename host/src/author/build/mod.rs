@@ -1,5 +1,7 @@
 //! From a project in any of the languages to its `plugin.wasm`.
 
+mod js;
+mod python;
 mod rust;
 mod tool;
 
@@ -32,8 +34,8 @@ pub async fn build(folder: &Path) -> Result<()> {
 fn compile(project: &Path, language: Language) -> Result<()> {
     match language {
         Language::Rust => rust::build(project),
-        // python, js: add your arm here, and `mod` line above. Whoever is last removes this one.
-        _ => Err(Error::setup("this language can't be built yet")),
+        Language::Js => js::build(project),
+        Language::Python => python::build(project),
     }
 }
 

@@ -1,0 +1,116 @@
+"""How one input table's rows are shown to a transform's `row`, and how what that returns becomes its outputs' cells.
+
+A value that is still the one that was shown goes out as the cell that it came from, so no conversion can alter it.
+"""
+
+from dataclasses import dataclass
+
+from ._changes import ROW_OPS, Change, Op, Row, View, key_of
+from ._table import Table, TableEditor
+from ._values import ABSENT, Cell, is_intact, to_cell
+
+
+@dataclass(slots=True)
+class Shown:
+    """An image as it came, and the values that were shown for it."""
+
+    cells: list[Cell]
+    values: Row
+
+
+@dataclass(slots=True)
+class Image:
+    cells: list[Cell]
+    edited: list[int]
+    """The indexes of the cells that differ from what the host would carry over by itself."""
+
+
+@dataclass(slots=True)
+class Made:
+    op: Op
+    table: TableEditor
+    before: Image | None
+    after: Image | None
+
+
+class RowMapping(View):
+    def __init__(self, table: Table, outputs: list[TableEditor]) -> None:
+        same = next((output for output in outputs if output.id == table.id), None)
+        kept = {column.id: column.name for column in same.columns} if same else {}
+        # A renamed column has its new name. A dropped one can still be read, unless another has taken its name.
+        names = [kept.get(each.id, None if same and same.column(each.name) else each.name) for each in table.columns]
+        super().__init__(table, outputs[0] if outputs else table, names)
+        indexes = {name: index for index, name in enumerate(names) if name is not None}
+        self.outputs = outputs
+        self.is_direct = same is not None and len(outputs) == 1
+        """Whether the table has one output, which is itself, however edited."""
+        self._by_name = {(each.schema, each.name): _Output(table, each, indexes) for each in outputs}
+
+    def make(self, change: object, before: Shown | None, after: Shown | None) -> Made:
+        """`change` is what `row` has returned for the change with these images."""
+        if not isinstance(change, Change) or change.op not in ROW_OPS:
+            raise TypeError("`row` must return None, or changes whose `op` is read, insert, update or delete")
+        output = self._by_name.get((change.schema, change.table))
+        if output is None:
+            raise ValueError(f"`shape` has not made {self.table} a table of the name that `row` gave")
+        op, table, new = change.op, output.table, change.after
+        old = change.before if op in ("update", "delete") else None
+        if op == "delete":
+            # A row that is turned into a delete has its key only in `after`, if at all in `before`.
+            if new is not None:
+                old = {**(old or {}), **key_of(table, old, new)} if table.key else old or new
+            new = None
+        elif new is None:
+            raise TypeError(f"a change of the op `{op}` needs `after`")
+        if old is None and (op == "delete" or (op == "update" and not table.key)):
+            raise TypeError(f"a change of the op `{op}` needs `before`")
+        # What a plugin could not compute, for want of an omitted value, must not overwrite what the sinks have.
+        has_gaps = op == "update" and after is not None and ABSENT in after.cells
+        return Made(
+            op,
+            table,
+            None if old is None else output.image(old, before, after, is_partial=bool(table.key)),
+            None if new is None else output.image(new, after, before, is_partial=has_gaps),
+        )
+
+
+class _Output:
+    def __init__(self, source: Table, table: TableEditor, indexes: dict[str, int]) -> None:
+        self.table = table
+        self._allowed = indexes.keys() | {column.name for column in table.columns}
+        #: Each column, with the input column that it comes from, and whether that has the same kind.
+        self._plan = [
+            (column, at, at is not None and source.columns[at].kind == column.kind)
+            for column in table.columns
+            for at in [indexes.get(column.name)]
+        ]
+
+    def image(self, row: Row, own: Shown | None, other: Shown | None, *, is_partial: bool) -> Image:
+        """`own` is the same image as it came. With `is_partial`, a value that is missing is omitted, and not null."""
+        if not self._allowed.issuperset(row):
+            name = next(name for name in row if name not in self._allowed)
+            raise ValueError(f"{self.table} has no column `{name}`; declare it in `columns`, or add it in `shape`")
+        cells: list[Cell] = []
+        edited: list[int] = []
+        for column, at, is_same_kind in self._plan:
+            value = row.get(column.name, ABSENT)
+            if own and at is not None and (is_same_kind or value is ABSENT) and _is_from(own, value, column.name, at):
+                cells.append(own.cells[at])
+                continue
+            edited.append(len(cells))
+            if value is ABSENT:
+                cells.append(ABSENT if is_partial else to_cell(None, column))
+            elif other and at is not None and is_same_kind and _is_from(other, value, column.name, at):
+                cells.append(other.cells[at])
+            elif column.kind == "text" and own and at is not None and _is_from(own, value, column.name, at):
+                # Whatever is retyped to text has the text that it came with.
+                cells.append(own.cells[at])
+            else:
+                cells.append(to_cell(value, column))
+        return Image(cells, edited)
+
+
+def _is_from(shown: Shown, value: object, name: str, at: int) -> bool:
+    if value is not shown.values.get(name, ABSENT):
+        return False
+    return not isinstance(value, (dict, list)) or is_intact(value, shown.cells[at])
