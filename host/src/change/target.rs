@@ -19,6 +19,8 @@ pub enum Target {
     Gtids(String),
     /// In microseconds since 1970.
     Time(i64),
+    /// From a sink's watermark that has no GTIDs: its [`Place::transaction`](super::Place).
+    Order(u64),
 }
 
 impl Target {
@@ -37,6 +39,10 @@ impl Target {
     }
 
     pub fn from_fields(mut fields: Map<String, Value>) -> Result<Self, String> {
+        if let Some(order) = fields.get("place").and_then(|place| place["transaction"].as_u64()) {
+            let gtids = fields.get("gtid").and_then(Value::as_str).filter(|set| !set.is_empty());
+            return Ok(gtids.map_or(Self::Order(order), |set| Self::Gtids(set.into())));
+        }
         let known = ["lsn", "file", "pos", "gtid"].map(|name| fields.remove(name).filter(|value| !value.is_null()));
         if let Some(name) = fields.keys().next() {
             return Err(misshapen(format!("it has the unknown field `{name}`")));
@@ -90,6 +96,7 @@ impl fmt::Display for Target {
             Self::Lsn(lsn) => json!({ "lsn": lsn }).fmt(f),
             Self::Offset { file, pos, .. } => json!({ "file": file, "pos": pos }).fmt(f),
             Self::Gtids(set) => json!({ "gtid": set }).fmt(f),
+            Self::Order(order) => json!({ "place": { "transaction": order } }).fmt(f),
             Self::Time(time) => jiff::Timestamp::from_microsecond(*time).unwrap_or_default().fmt(f),
         }
     }

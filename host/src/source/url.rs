@@ -52,6 +52,26 @@ impl Parts {
     }
 }
 
+/// A well-formed URL without its password, and that password.
+pub fn split_password(text: &str) -> Result<(String, Option<String>), String> {
+    let (scheme, rest) = text.split_once("://").unwrap_or_default();
+    let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let (authority, path) = place.split_at(place.find('/').unwrap_or(place.len()));
+    let (login, host) = authority.split_at(authority.rfind('@').unwrap_or(0));
+    let (user, mut password) = login.split_once(':').unwrap_or((login, ""));
+    let mut parameters = Vec::new();
+    for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
+        match parameter.split_once('=') {
+            Some((name, value)) if name.eq_ignore_ascii_case("password") => password = value,
+            _ => parameters.push(parameter),
+        }
+    }
+    let password = percent_decode_str(password).decode_utf8().map_err(|_| "the password is not UTF-8")?;
+    let mark = if parameters.is_empty() { "" } else { "?" };
+    let public = format!("{scheme}://{user}{host}{path}{mark}{}", parameters.join("&"));
+    Ok((public, Some(password.into_owned()).filter(|password| !password.is_empty())))
+}
+
 /// Reads the config's URL, and its files, afresh.
 pub fn read<T>(config: &SourceConfig, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T> {
     let parsed = config.url.value.resolve().and_then(|url| parse(url.trim()));

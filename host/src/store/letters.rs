@@ -9,9 +9,9 @@ use super::{Extent, STATE, Store, damaged, failed, read};
 use crate::checkpoint::{Letter, LetterTally};
 use crate::error::Result;
 
-const LETTERS: TableDefinition<&str, &[u8]> = TableDefinition::new("letters");
+pub const LETTERS: TableDefinition<&str, &[u8]> = TableDefinition::new("letters");
 /// The keys of the dropped letters whose changes were past the checkpoint.
-const DROPPED: TableDefinition<&str, ()> = TableDefinition::new("dropped");
+pub const DROPPED: TableDefinition<&str, ()> = TableDefinition::new("dropped");
 pub const TALLY: &str = "letters";
 /// A page ends once it has this much.
 const PAGE_BYTES: usize = 8 << 20;
@@ -22,6 +22,14 @@ fn tally(state: &Table<&str, &[u8]>) -> Result<LetterTally, redb::Error> {
 
 fn set_tally(state: &mut Table<&str, &[u8]>, tally: LetterTally) -> Result<(), redb::Error> {
     Ok(state.insert(TALLY, serde_json::json!(tally).to_string().as_bytes()).map(drop)?)
+}
+
+pub fn recount(transaction: &WriteTransaction) -> Result<(), redb::Error> {
+    let (table, mut all) = (transaction.open_table(LETTERS)?, LetterTally::default());
+    for item in table.iter()? {
+        all = LetterTally { count: all.count + 1, bytes: all.bytes + item?.1.value().len() as u64 };
+    }
+    set_tally(&mut transaction.open_table(STATE)?, all)
 }
 
 pub fn remove(transaction: &WriteTransaction, state: &mut Table<&str, &[u8]>, key: &str) -> Result<(), redb::Error> {

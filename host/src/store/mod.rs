@@ -2,6 +2,7 @@
 //!
 //! Its main table, `state`, maps text keys to JSON. docs/architecture.md lists the tables and the keys.
 
+mod backup;
 mod keys;
 mod letters;
 mod values;
@@ -10,7 +11,10 @@ use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use redb::{Builder, Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition, TableError};
+pub use backup::{Backup, Label};
+use redb::{
+    Builder, Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition, TableError, WriteTransaction,
+};
 
 use self::keys::{BULK, EARLIER, Write};
 use crate::checkpoint::{Edit, Saved};
@@ -19,6 +23,7 @@ use crate::error::{Error, Result};
 /// Raise this, and migrate in [`Store::open`], whenever an older release would misread the file.
 const FORMAT: u32 = 1;
 const STATE: TableDefinition<&str, &[u8]> = TableDefinition::new("state");
+const DAMAGED: &str = "is damaged, or is not tailrace's";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
@@ -83,24 +88,7 @@ impl Store {
     pub fn commit(&self, edits: &[Edit]) -> Result<()> {
         let write = || -> Result<(), redb::Error> {
             let transaction = self.database.begin_write()?;
-            let mut table = transaction.open_table(STATE)?;
-            table.insert("format", FORMAT.to_string().as_bytes())?;
-            for edit in edits {
-                match keys::write(edit) {
-                    Write::Put(key, json) => drop(table.insert(key.as_str(), json.as_slice())?),
-                    Write::Add(key, json) if table.get(key.as_str())?.is_none() => {
-                        table.insert(key.as_str(), json.as_slice())?;
-                    }
-                    Write::Add(..) => {}
-                    Write::Remove(key) => drop(table.remove(key.as_str())?),
-                    Write::RemoveAll(keys) => table.retain_in(keys.start.as_str()..keys.end.as_str(), |_, _| false)?,
-                    Write::Values(owner, edits) => values::write(&transaction, owner, edits)?,
-                    Write::KeepValues(owners) => values::keep_only(&transaction, owners)?,
-                    Write::RemoveLetter(key) => letters::remove(&transaction, &mut table, key)?,
-                    Write::DropLetters(keys, passed) => letters::give_up(&transaction, &mut table, keys, passed)?,
-                }
-            }
-            drop(table);
+            apply(&transaction, edits)?;
             Ok(transaction.commit()?)
         };
         write().map_err(|cause| failed(&self.path, cause))
@@ -111,6 +99,27 @@ impl Store {
         std::fs::remove_file(&self.path)
             .map_err(|cause| Error::failure(format!("can't remove the state file {}: {cause}", self.path.display())))
     }
+}
+
+fn apply(transaction: &WriteTransaction, edits: &[Edit]) -> Result<(), redb::Error> {
+    let mut table = transaction.open_table(STATE)?;
+    table.insert("format", FORMAT.to_string().as_bytes())?;
+    for edit in edits {
+        match keys::write(edit) {
+            Write::Put(key, json) => drop(table.insert(key.as_str(), json.as_slice())?),
+            Write::Add(key, json) if table.get(key.as_str())?.is_none() => {
+                table.insert(key.as_str(), json.as_slice())?;
+            }
+            Write::Add(..) => {}
+            Write::Remove(key) => drop(table.remove(key.as_str())?),
+            Write::RemoveAll(keys) => table.retain_in(keys.start.as_str()..keys.end.as_str(), |_, _| false)?,
+            Write::Values(owner, edits) => values::write(transaction, owner, edits)?,
+            Write::KeepValues(owners) => values::keep_only(transaction, owners)?,
+            Write::RemoveLetter(key) => letters::remove(transaction, &mut table, key)?,
+            Write::DropLetters(keys, passed) => letters::give_up(transaction, &mut table, keys, passed)?,
+        }
+    }
+    Ok(())
 }
 
 /// A new file gets its name only once it is whole, since a crash while redb sets it up leaves one that is unreadable.
@@ -190,8 +199,8 @@ fn failed(path: &Path, cause: impl Into<redb::Error>) -> Error {
 
 fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::failure(format!(
-        "the state file {} is damaged, or is not tailrace's ({cause}). Nothing was changed. Move it away, and go \
-         on as docs/recovery.md says for a lost state file",
+        "the state file {} {DAMAGED} ({cause}). Nothing was changed. Run `tailrace state restore FILE`; or \
+         without a backup, move it away, and go on as docs/recovery.md says for a lost state file",
         path.display()
     ))
 }

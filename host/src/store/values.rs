@@ -9,7 +9,7 @@ use crate::checkpoint::ValueEdits;
 use crate::error::Result;
 
 /// By the transform's name, and its own key.
-const VALUES: TableDefinition<(&str, &str), &[u8]> = TableDefinition::new("values");
+pub const VALUES: TableDefinition<(&str, &str), &[u8]> = TableDefinition::new("values");
 
 pub fn write(transaction: &WriteTransaction, owner: &str, edits: &ValueEdits) -> Result<(), redb::Error> {
     let mut table = transaction.open_table(VALUES)?;

@@ -4,6 +4,7 @@
 //! session has in hand then ends it, and is one commit between that session and the next. So no work from before a move
 //! can be committed after it.
 
+mod backups;
 mod letters;
 mod moves;
 mod repairs;
@@ -42,6 +43,10 @@ pub enum Order {
     /// Drops dead letters.
     Discard(LetterChoice),
     Repair(Repair),
+    /// To the empty file of this name in the state's folder.
+    Backup(String),
+    /// From a file there, which may be changed.
+    Restore(String),
 }
 
 /// What the user is told.
@@ -70,7 +75,9 @@ impl<'a> Operator<'a> {
             Order::Cancel { globs } => snapshots::cancellation(globs, saved).map(drop),
             Order::CancelReplay => Ok(()),
             Order::Repair(repair) => self.review_repair(repair, saved).await.map(drop),
+            Order::Restore(name) => self.check_restore(name, saved).await,
             // These are checked beforehand only where there is no state.
+            Order::Backup(_) => backups::check_backup(saved),
             Order::Replay(choice) | Order::Discard(choice) => letters::check(choice, &[], self.config),
         };
         self.source.close().await;
@@ -81,7 +88,8 @@ impl<'a> Operator<'a> {
     pub async fn obey(mut self, order: &Order, store: &Arc<Store>, live: Option<&Live>) -> Result<Answer> {
         let saved = store.load(Extent::Whole)?;
         let needs_pause = match order {
-            Order::Move(_) => true,
+            Order::Move(_) | Order::Restore(_) => true,
+            Order::Backup(_) => false,
             Order::Snapshot { .. } | Order::Replay(_) | Order::Discard(_) | Order::Repair(_) => false,
             Order::Cancel { globs } => !snapshots::cancellation(globs, &saved)?.0.is_empty(),
             Order::CancelReplay => !letters::cancellation(&saved).0.is_empty(),
@@ -102,6 +110,8 @@ impl<'a> Operator<'a> {
             Order::Replay(choice) => letters::replay(choice, (store, &saved), self.config, live).await,
             Order::Discard(choice) => letters::discard(choice, (store, &saved), self.config).await,
             Order::Repair(repair) => self.repair(repair, (store, &saved), live).await,
+            Order::Backup(name) => self.back_up(name, store).await,
+            Order::Restore(name) => self.restore(name, store).await,
         };
         self.source.close().await;
         outcome

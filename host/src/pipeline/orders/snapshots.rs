@@ -65,8 +65,7 @@ pub(super) async fn enqueue(
 ) -> Result<()> {
     // A session tells new requests by their numbers, so those rise also past requests that it has taken.
     let given = live.and_then(|live| live.arrivals.borrow().last().map(|&(number, _)| number));
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
-    let first = saved.requests.keys().copied().chain(given).map(|last| last + 1).fold(now, u64::max);
+    let first = next_number(saved.requests.keys().copied().chain(given));
     let numbered: Vec<(u64, Request)> = (first..).zip(requests).collect();
     commit(store, numbered.iter().map(|(number, request)| Edit::Request(*number, Some(request.clone()))).collect())
         .await?;
@@ -74,6 +73,11 @@ pub(super) async fn enqueue(
         live.arrivals.send_modify(|arrivals| arrivals.extend(numbered));
     }
     Ok(())
+}
+
+pub(super) fn next_number(taken: impl Iterator<Item = u64>) -> u64 {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+    taken.map(|last| last + 1).fold(now, u64::max)
 }
 
 pub(super) fn progress_hint(live: Option<&Live>) -> &'static str {

@@ -49,6 +49,10 @@ impl Access {
     pub(super) async fn locate(&self, target: &Target, saved: &Saved) -> Result<Spot> {
         let (file, pos, given) = match target {
             Target::Lsn(_) => return Err(refusal("that is a PostgreSQL position")),
+            Target::Order(order) => {
+                let point = self.oldest().await?.with_order(*order);
+                return self.by_offset(&point.file, point.offset).await;
+            }
             Target::Time(time) => return self.by_time(*time).await,
             Target::Gtids(set) => return self.by_gtids(set.parse().map_err(refusal)?).await,
             Target::Offset { file, pos, gtid } => (file, *pos, gtid.as_deref().map(str::parse::<GtidSet>)),

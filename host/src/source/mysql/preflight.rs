@@ -127,6 +127,7 @@ impl Access {
                     )));
                 }
                 Found::Entry(Entry::Unknown(reason)) => {
+                    survey.unfit.push(name.to_string());
                     survey
                         .faults
                         .push(Error::setup(format!("{name} can't be captured: {reason}. Add it to `exclude`")));

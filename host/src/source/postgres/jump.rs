@@ -4,7 +4,7 @@
 use super::catalog::{Catalog, HEAD};
 use super::{Postgres, Record};
 use crate::change::{Lsn, Target};
-use crate::checkpoint::Saved;
+use crate::checkpoint::{Checkpoint, Saved};
 use crate::config::Start;
 use crate::error::{Error, Result};
 use crate::source::{Jump, behind, stored_record};
@@ -30,6 +30,19 @@ impl Postgres {
             Some(old) if wanted.is_some() && !may_go_back => Err(behind(&old.position)),
             _ => Ok(lsn),
         }
+    }
+
+    /// The slot's position, if that is later than a restored one. It was told only what every sink had acknowledged.
+    pub(super) async fn find_confirmed(&mut self, saved: &Saved) -> Result<Option<Checkpoint>> {
+        let (Some(stored), Some(checkpoint)) = (stored_record::<Record>(saved)?, &saved.checkpoint) else {
+            return Ok(None);
+        };
+        let (catalog, own) = (self.catalog().await?, checkpoint.position.lsn());
+        self.spare = Some(self.replication().await?);
+        let slot = catalog.slot(&stored.slot).await?;
+        let lsn = slot.as_ref().and_then(|slot| slot.confirmed).map_or(own, |confirmed| confirmed.max(own));
+        self.verify_slot(&catalog, (&stored, slot), lsn, lsn).await?;
+        Ok((lsn > own).then(|| Checkpoint::between(lsn.into(), lsn.0)))
     }
 
     /// The place that a `start` in the past means, in the slot as it is.
@@ -78,6 +91,7 @@ impl Postgres {
 fn as_lsn(target: &Target) -> Result<Lsn> {
     let fault = match target {
         Target::Lsn(lsn) => return Ok(*lsn),
+        Target::Order(order) => return Ok(Lsn(*order)),
         Target::Time(_) => "--time is only for MySQL",
         _ => "that is a MySQL position",
     };

@@ -11,6 +11,7 @@ mod codec;
 mod connection;
 mod cursor;
 mod establish;
+mod failover;
 mod fitness;
 mod jump;
 mod preflight;
@@ -28,14 +29,15 @@ use serde::{Deserialize, Serialize};
 #[cfg(any(test, feature = "fuzz"))]
 pub use stream::fuzz;
 
-use self::catalog::Catalog;
+use self::catalog::{Catalog, Slot};
 use self::census::Watcher;
 pub use self::connection::locate;
 use self::connection::{Connector, POOLER, Refusal, Wire};
+use self::failover::Lineage;
 use self::stream::{Feedback, Reader};
-use super::{Jump, Landing, Reading, Retention, Source, Survey, TableReader, WAYS_OUT, stored_record};
-use crate::change::Shape;
-use crate::checkpoint::{Checkpoint, Edit, Requested, Saved};
+use super::{Jump, Landing, Reading, Relocation, Retention, Source, Survey, TableReader, WAYS_OUT, stored_record};
+use crate::change::{Lsn, Shape};
+use crate::checkpoint::{Checkpoint, Edit, Requested, Saved, Watermark};
 use crate::config::{Config, SourceConfig, Start};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -48,12 +50,16 @@ struct Record {
     adopts_slot: bool,
     publication: String,
     manages_publication: bool,
+    /// The one that the checkpoint lies in. `None` on a standby.
+    #[serde(default)]
+    timeline: Option<u32>,
 }
 
 pub struct Postgres {
     config: SourceConfig,
     connector: Connector,
     record: Record,
+    lineage: Lineage,
     catalog: Option<Arc<Catalog>>,
     /// A replication connection that has not begun to stream. A temporary slot lives as long as it does.
     spare: Option<Wire>,
@@ -70,11 +76,13 @@ impl Postgres {
             adopts_slot: source.slot.is_some(),
             publication: source.publication.clone().unwrap_or(own_name),
             manages_publication: source.publication.is_none(),
+            timeline: None,
         };
         Ok(Self {
             config: source.clone(),
             connector: Connector::new(source)?,
             record,
+            lineage: Lineage::default(),
             catalog: None,
             spare: None,
             feedback: None,
@@ -97,7 +105,11 @@ impl Postgres {
         }
         let mut wire = self.connector.wire(true).await?;
         match wire.query_text("IDENTIFY_SYSTEM").await {
-            Ok(fields) if fields.len() == 4 => self.record.server = format!("{}/{}", fields[0], fields[3]),
+            Ok(fields) if fields.len() == 4 => {
+                self.lineage = Lineage::read(&mut wire, &fields[1]).await?;
+                self.record.server = format!("{}/{}", fields[0], fields[3]);
+                self.record.timeline = self.lineage.to_note();
+            }
             Err(refusal) if refusal.code != Refusal::SYNTAX_ERROR => return Err(refusal.into()),
             _ => return Err(Error::setup(format!("the server was not reached as a replication client; {POOLER}"))),
         }
@@ -126,9 +138,22 @@ impl Postgres {
         let (Some(stored), Some(checkpoint)) = (stored_record::<Record>(saved)?, &saved.checkpoint) else {
             return Ok(());
         };
-        let (lsn, Record { slot, publication, .. }) = (checkpoint.position.lsn(), &stored);
-        self.check_names(&stored)?;
-        let fault = match catalog.slot(slot).await? {
+        let passed = failover::passed(saved, saved.sinks.values().map(|sink| &sink.watermark));
+        let slot = catalog.slot(&stored.slot).await?;
+        self.verify_slot(catalog, (&stored, slot), checkpoint.position.lsn(), passed).await
+    }
+
+    /// `passed` is as far as any sink has come.
+    async fn verify_slot(
+        &self,
+        catalog: &Catalog,
+        (stored, found): (&Record, Option<Slot>),
+        lsn: Lsn,
+        passed: Lsn,
+    ) -> Result<()> {
+        let Record { slot, publication, .. } = stored;
+        self.check_names(stored)?;
+        let fault = match found {
             _ if stored.server != self.record.server => {
                 "`source.url` leads to another server or database than the one that this state was made with".into()
             }
@@ -141,6 +166,7 @@ impl Postgres {
                     "someone else has moved or remade the slot {slot}, which is past this pipeline's position {lsn}"
                 )
             }
+            Some(found) if let Err(fault) = self.lineage.check(stored.timeline, &found, passed) => return Err(fault),
             Some(_) if catalog.flushed().await? < lsn => {
                 format!("the server's log ends before {lsn}, as after a restore")
             }
@@ -150,9 +176,15 @@ impl Postgres {
         Err(Error::failure(format!("{fault}. {WAYS_OUT}")))
     }
 
+    /// For a checkpoint that is known to lie in this server's log.
+    fn on_this_timeline(&self, stored: &Record) -> Edit {
+        Edit::Source(serde_json::json!(Record { timeline: self.record.timeline, ..stored.clone() }))
+    }
+
     async fn stream(&mut self, reading: Reading) -> Result<()> {
         let (catalog, mut wire) = (self.catalog().await?, self.replication().await?);
         self.verify(&catalog, &reading.saved).await?;
+        self.share_slot(&catalog, &mut wire).await?;
         let lsn = reading.links.committed.borrow().position.lsn();
         // The replication commands have no backslash escapes.
         let publication = sql::identifier(&self.record.publication).replace('\'', "''");
@@ -204,7 +236,16 @@ impl Source for Postgres {
 
     async fn jump(&mut self, saved: &Saved, jump: Jump<'_>) -> Result<Landing> {
         let lsn = self.find_jump(saved, jump).await?;
-        Ok(Landing { checkpoint: Checkpoint::between(lsn.into(), lsn.0), edits: Vec::new(), warnings: Vec::new() })
+        let edits = stored_record(saved)?.iter().map(|stored| self.on_this_timeline(stored)).collect();
+        Ok(Landing { checkpoint: Checkpoint::between(lsn.into(), lsn.0), edits, warnings: Vec::new() })
+    }
+
+    async fn relocate(&mut self, saved: &Saved, watermarks: &[Watermark]) -> Result<Option<Relocation>> {
+        self.follow_timeline(saved, watermarks).await
+    }
+
+    async fn rejoin(&mut self, saved: &Saved) -> Result<Option<Checkpoint>> {
+        self.find_confirmed(saved).await
     }
 
     async fn review(&mut self, globs: &[String], filter: Option<&str>) -> Result<Vec<Requested>> {

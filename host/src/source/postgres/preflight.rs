@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::catalog::{Catalog, Entry, Publication};
 use super::fitness::{self, Obstacle};
 use super::tracked::Table;
-use super::{Postgres, Record};
+use super::{Postgres, Record, failover};
 use crate::checkpoint::Saved;
 use crate::config::Start;
 use crate::error::{Error, Result};
@@ -79,6 +79,9 @@ impl Postgres {
                     .into(),
             );
         }
+        if !server.standby && !self.config.ephemeral {
+            survey.warnings.extend(failover::warning(&catalog).await?);
+        }
         match self.replication().await {
             Ok(wire) => self.spare = Some(wire),
             Err(fault) => survey.faults.push(explain_replication(fault, &server)),
@@ -146,8 +149,8 @@ impl Postgres {
             ),
             (Some(_), false) if !may_replace => format!(
                 "the slot {name} exists, but this pipeline has no state. If it is another pipeline's, give this one \
-                 another `name`. If the state was lost, go on from the slot with `source.slot = \"{name}\"`, or \
-                 start afresh with `tailrace teardown`"
+                 another `name`. If the state was lost, run `tailrace state restore FILE`, go on from the slot with \
+                 `source.slot = \"{name}\"`, or start afresh with `tailrace teardown`"
             ),
             (None, false) if server.free_slots <= 0 => "there is no free replication slot; drop an unused one with \
                 `SELECT pg_drop_replication_slot('…');`, or raise max_replication_slots and restart the server"
@@ -180,6 +183,7 @@ impl Postgres {
                 Some((Obstacle::NotOwned, fault)) if first_run => not_owned = not_owned.or(Some(fault)),
                 Some((Obstacle::Unpublished, _)) if missing => {}
                 Some((obstacle, fault)) => {
+                    survey.unfit.extend((obstacle == Obstacle::Identity).then(|| entry.listed.full_name()));
                     let named = catalog.selection.names(&entry.listed.full_name()) && obstacle != Obstacle::Unpublished;
                     match first_run && (named || obstacle == Obstacle::Identity && !self.config.ephemeral) {
                         true => survey.faults.push(Error::setup(fault)),

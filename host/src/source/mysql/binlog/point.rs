@@ -48,6 +48,12 @@ impl Point {
         (self.number << OFFSET_BITS).saturating_add(self.offset)
     }
 
+    /// The point with that order, in this file's series.
+    pub fn with_order(&self, order: u64) -> Self {
+        let (stem, number) = (self.file.rsplit_once('.').unwrap_or_default().0, order >> OFFSET_BITS);
+        Self { file: format!("{stem}.{number:06}").into(), number, offset: order - (number << OFFSET_BITS) }
+    }
+
     pub fn is_in_first_file(&self) -> bool {
         self.number <= 1
     }

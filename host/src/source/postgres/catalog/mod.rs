@@ -12,6 +12,7 @@ pub use head::{HEAD, REPLAYED, View};
 pub use publication::Publication;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+pub use slot::Slot;
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 

@@ -18,6 +18,10 @@ pub struct Slot {
     /// `None` while it is being created.
     pub confirmed: Option<Lsn>,
     pub invalidated: bool,
+    /// Standbys may copy it.
+    pub failover: bool,
+    /// It is, or began as, such a copy.
+    pub synced: bool,
 }
 
 impl Catalog {
@@ -26,7 +30,9 @@ impl Catalog {
             "SELECT coalesce(database = current_database() AND plugin = 'pgoutput', false) AS suits,
                 active_pid AS reader, confirmed_flush_lsn AS confirmed,
                 coalesce(wal_status = 'lost' OR to_json(s) ->> 'conflicting' = 'true'
-                    OR to_json(s) ->> 'invalidation_reason' IS NOT NULL, false) AS invalidated
+                    OR to_json(s) ->> 'invalidation_reason' IS NOT NULL, false) AS invalidated,
+                coalesce(to_json(s) ->> 'failover' = 'true', false) AS failover,
+                coalesce(to_json(s) ->> 'synced' = 'true', false) AS synced
             FROM pg_replication_slots s WHERE slot_name = {}",
             sql::literal(name)
         );
