@@ -4,6 +4,7 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 /// Stays the same when the table is renamed.
 pub type TableId = u64;
@@ -110,6 +111,18 @@ impl Shape {
     /// The indexes of the key's columns, in the key's order.
     pub fn key_indexes(&self) -> Vec<usize> {
         self.key.iter().filter_map(|&id| self.index_of(id)).collect()
+    }
+
+    pub fn key_names(&self) -> Vec<&str> {
+        self.key.iter().filter_map(|&id| Some(self.column(id)?.name.as_str())).collect()
+    }
+
+    /// As a `schema` event lists them.
+    pub fn describe_columns(&self) -> Vec<Value> {
+        let describe = |Column { name, kind, source_type, nullable, .. }: &Column| {
+            json!({"name": name, "type": kind, "source_type": source_type, "nullable": nullable})
+        };
+        self.columns.iter().map(describe).collect()
     }
 
     pub fn is_named(&self, schema: &str, name: &str) -> bool {

@@ -89,6 +89,9 @@ fn as_json(Letter { id, stage, reason, time, row, .. }: &Letter) -> Result<Strin
     let event = Encoder::default().encode("native", &row.to_batch()).map_err(Error::failure)?.bytes;
     // It stays text, since parsing would round its numbers.
     let event = String::from_utf8_lossy(event.trim_ascii_end());
-    let fields = json!({"id": id, "plugin": stage.name(), "role": stage.role(), "reason": reason, "time": time});
+    let fields = json!({
+        "id": id, "plugin": stage.name(), "role": stage.role(), "reason": reason, "time": time,
+        "columns": row.shape.describe_columns(), "primary_key": row.shape.key_names(),
+    });
     Ok(format!(r#"{},"event":{event}}}"#, fields.to_string().trim_end_matches('}')))
 }

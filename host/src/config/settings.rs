@@ -27,6 +27,8 @@ pub struct Resolved {
     pub json: String,
     /// Text that must appear in no output.
     pub secrets: Vec<String>,
+    /// What the host itself puts in the plugin's environment.
+    pub variables: Vec<(&'static str, String)>,
 }
 
 impl Resolved {
@@ -66,7 +68,7 @@ impl Settings {
         if item.raw().is_table() { Self::read_value(item) } else { Err(item.fault("must be a table")) }
     }
 
-    fn read_value(item: &Item<'_>) -> Result<Self> {
+    pub(super) fn read_value(item: &Item<'_>) -> Result<Self> {
         let number = |number: Option<Value>| number.map(Node::Plain).ok_or_else(|| item.fault("is out of range"));
         let node = match item.raw() {
             DeValue::String(_) => Node::Text(item.text()?),
@@ -101,7 +103,7 @@ impl Settings {
         let mut secrets = Secrets::default();
         secrets.find_keys(schema, schema);
         let json = self.to_json("config", schema, false, &mut secrets)?.to_string();
-        Ok(Resolved { json, secrets: secrets.values })
+        Ok(Resolved { json, secrets: secrets.values, variables: Vec::new() })
     }
 
     fn to_json(&self, key: &str, schema: &Value, secret: bool, secrets: &mut Secrets) -> Result<Value> {

@@ -8,7 +8,7 @@ use super::templates::Templates;
 use super::text::close_object;
 use super::{Keys, Lines, timestamp};
 use crate::change::json::{write_string, write_value};
-use crate::change::{Batch, Cell, Column, Errand, Event, EventId, Kind, Op, Shape, Transaction};
+use crate::change::{Batch, Cell, Errand, Event, EventId, Kind, Op, Shape, Transaction};
 
 #[derive(Default)]
 pub struct Native {
@@ -149,13 +149,10 @@ fn write_transaction(out: &mut Vec<u8>, batch: &Batch, transaction: &Transaction
 
 fn write_schema(out: &mut Vec<u8>, shape: &Shape, batch: &Batch) {
     let previous = batch.reshape.as_ref().map(|reshape| &*reshape.previous);
-    let columns = shape.columns.iter().map(|Column { name, kind, source_type, nullable, .. }| {
- json!({"name": name, "type": kind, "source_type": source_type, "nullable": nullable})
-});
     let renamed = previous.map(|previous| shape.renamed_columns(previous)).filter(|renamed| !renamed.is_empty());
     let fields = json!({
-        "columns": columns.collect::<Vec<_>>(),
-        "primary_key": shape.key_indexes().iter().map(|&at| &shape.columns[at].name).collect::<Vec<_>>(),
+        "columns": shape.describe_columns(),
+        "primary_key": shape.key_names(),
         "renamed_from": previous
             .filter(|previous| !previous.is_named(&shape.schema, &shape.name))
             .map(|previous| json!({"schema": previous.schema, "table": previous.name})),

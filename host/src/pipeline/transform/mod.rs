@@ -13,7 +13,7 @@ mod worker;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-pub use mapping::Mapping;
+pub use mapping::{Mapping, schema_events};
 pub use rehearsal::{Rehearsal, rehearse};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -139,7 +139,7 @@ impl TransformStage {
                     batch.shapes[0]
                 ))));
             }
-            let batches = mapping::schema_events(&batch, &before, &after);
+            let batches = schema_events(&batch, &before, &after);
             return send(steps, Step::Done(Ok(Made { batches, ..Made::default() }))).await;
         }
         for shape in &batch.shapes {
