@@ -1,6 +1,5 @@
-import { hasRow, naturalValues, toChange, unpack } from "./changes.js";
-import { reasonToReject } from "./failures.js";
-import { borrow } from "./handles.js";
+import { hasRow, show, toChange, unpack } from "./changes.js";
+import { locate, reasonToReject } from "./failures.js";
 import { fromUtf8 } from "./json.js";
 
 /** @import { Batch as RawBatch } from "tailrace:plugin/data@1.0.0" */
@@ -9,7 +8,7 @@ import { fromUtf8 } from "./json.js";
 
 /**
  * The SDK's side of a batch. It takes `raw` away when the handle goes back to the host.
- * @typedef {{ raw?: RawBatch, isKept?: boolean }} Loan
+ * @typedef {{ raw?: RawBatch, isKept?: boolean, inHand?: Change }} Loan
  */
 
 const FORMATS = ["native", "pretty", "debezium", "debezium-schema", "maxwell"];
@@ -46,8 +45,14 @@ export class Batch {
     );
     return (this.#changes = unpack(this.raw, (id) => views[String(id)].input.columns).map((packed) => {
       const view = views[String(packed.table)];
-      return toChange(packed, view, naturalValues(packed.before, view.input), naturalValues(packed.after, view.input));
+      return toChange(packed, view, show(packed.before, view.input), show(packed.after, view.input));
     }));
+  }
+
+  /** Goes through `changes()`, so that an exception meanwhile can name its row. */
+  *[Symbol.iterator]() {
+    for (const change of this.changes()) yield (this.#loan.inHand = change);
+    this.#loan.inHand = undefined;
   }
 
   /**
@@ -55,11 +60,13 @@ export class Batch {
    * @param {(change: Change) => unknown} work
    */
   async forEach(work) {
-    for (const [index, change] of this.changes().entries()) {
+    const changes = this.changes();
+    for (let index = 0; index < changes.length; index++) {
       try {
-        await work(change);
+        const answer = work(changes[index]);
+        if (answer instanceof Promise) await answer;
       } catch (thrown) {
-        if (!hasRow(change.op)) throw thrown;
+        if (!hasRow(changes[index].op)) throw thrown;
         this.raw.reject(index, reasonToReject(thrown));
       }
     }
@@ -70,9 +77,11 @@ export class Batch {
    * @param {Format} format
    */
   bytes(format = "native") {
-    if (!FORMATS.includes(format)) throw new TypeError(`there is no format \`${format}\`; they are ${FORMATS.join(", ")}`);
-    const bytes = borrow(this.raw.encode(format), (encoded) => encoded.read(0n, Number(encoded.size())));
-    return /** @type {Uint8Array<ArrayBuffer>} */ (bytes);
+    if (!FORMATS.includes(format)) {
+      throw new TypeError(`there is no format \`${format}\`; they are ${FORMATS.join(", ")}`);
+    }
+    using encoded = this.raw.encode(format);
+    return encoded.read(0n, Number(encoded.size()));
   }
 
   /**
@@ -97,5 +106,26 @@ export class Batch {
   /** Lets a sink use the batch after `write`, until its next flush ends. It counts toward `flush.bytes` meanwhile. */
   keep() {
     this.#loan.isKept = true;
+  }
+}
+
+/**
+ * An exception that ends the work can't be laid on one row, so it names the row that was in hand, or else the batch.
+ * @param {Loan} loan
+ * @param {(id: bigint) => Table} tableOf
+ * @param {(batch: Batch) => unknown} work
+ */
+export async function withBatch(loan, tableOf, work) {
+  const batch = new Batch(loan, tableOf);
+  try {
+    await work(batch);
+  } catch (thrown) {
+    if (loan.inHand) {
+      const { op, schema, table, id } = loan.inHand;
+      throw locate(thrown, `the ${op} of ${schema}.${table}${id && ` with id ${id}`}`);
+    }
+    const ids = batch.raw.ids().filter(Boolean);
+    const range = ids.length > 1 ? `, ids ${ids[0]} to ${ids.at(-1)}` : ids.length > 0 ? `, id ${ids[0]}` : "";
+    throw locate(thrown, `a batch of ${batch.tables.join(", ")}${range}`);
   }
 }

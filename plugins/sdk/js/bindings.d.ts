@@ -1,5 +1,10 @@
 // The bindings that ComponentizeJS makes, as far as the SDK uses them. The comments in wit/ are their reference.
 
+/** The host bounds what a plugin's handles hold, and the garbage collector would come too late, or never. */
+declare class Handle {
+  [Symbol.dispose](): void;
+}
+
 declare module "tailrace:plugin/data@1.0.0" {
   type Op = import("./types.js").Op;
   type Image = "before" | "after";
@@ -15,7 +20,7 @@ declare module "tailrace:plugin/data@1.0.0" {
     origin: number; op: Op; table: bigint; id: string; key?: Uint8Array; value: Uint8Array; headers: [string, string][];
   };
 
-  class Shape {
+  class Shape extends Handle {
     constructor(schema: string, name: string);
     id(): bigint;
     schema(): string;
@@ -32,7 +37,7 @@ declare module "tailrace:plugin/data@1.0.0" {
     share(): void;
   }
 
-  class Batch {
+  class Batch extends Handle {
     len(): number;
     tables(): BigUint64Array;
     rowTables(): BigUint64Array;
@@ -56,9 +61,9 @@ declare module "tailrace:plugin/data@1.0.0" {
     reject(row: number, reason: string): void;
   }
 
-  class Encoded {
+  class Encoded extends Handle {
     size(): bigint;
-    read(offset: bigint, limit: number): Uint8Array;
+    read(offset: bigint, limit: number): Uint8Array<ArrayBuffer>;
   }
 }
 
@@ -117,8 +122,8 @@ declare module "wasi:cli/environment@0.2.0" {
 }
 
 declare module "wasi:io/poll@0.2.0" {
-  class Pollable {
-    block(): void;
+  class Pollable extends Handle {
+    ready(): boolean;
   }
   function poll(pollables: Pollable[]): Uint32Array;
 }
@@ -127,12 +132,12 @@ declare module "wasi:http/types@0.2.0" {
   import { Pollable } from "wasi:io/poll@0.2.0";
   type Variant = { tag: string; val?: unknown };
 
-  class Fields {
+  class Fields extends Handle {
     static fromList(entries: [string, Uint8Array][]): Fields;
     entries(): [string, Uint8Array][];
   }
 
-  class OutgoingRequest {
+  class OutgoingRequest extends Handle {
     constructor(headers: Fields);
     body(): OutgoingBody;
     setMethod(method: Variant): void;
@@ -141,18 +146,18 @@ declare module "wasi:http/types@0.2.0" {
     setPathWithQuery(path: string): void;
   }
 
-  class OutgoingBody {
-    write(): { checkWrite(): bigint; write(bytes: Uint8Array): void; subscribe(): Pollable };
+  class OutgoingBody extends Handle {
+    write(): Handle & { checkWrite(): bigint; write(bytes: Uint8Array): void; subscribe(): Pollable };
     static finish(body: OutgoingBody, trailers: undefined): void;
   }
 
-  class IncomingResponse {
+  class IncomingResponse extends Handle {
     status(): number;
     headers(): Fields;
-    consume(): { stream(): { blockingRead(limit: bigint): Uint8Array } };
+    consume(): Handle & { stream(): Handle & { read(limit: bigint): Uint8Array; subscribe(): Pollable } };
   }
 
-  class FutureIncomingResponse {
+  class FutureIncomingResponse extends Handle {
     subscribe(): Pollable;
     get(): { val: { tag: "ok"; val: IncomingResponse } | { tag: "err"; val: Variant } };
   }

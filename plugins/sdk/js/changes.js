@@ -1,4 +1,7 @@
 // From the buffer that `batch.pack` gives, which wit/data.wit describes, to changes with natural values.
+//
+// The engine is an interpreter, in which `for…of`, `map` and destructuring a list cost microseconds each. So what runs
+// for every row, here and in mapping.js and rows.js, has plain loops.
 
 import { fromUtf8 } from "./json.js";
 import { toNatural } from "./values.js";
@@ -16,6 +19,11 @@ import { toNatural } from "./values.js";
  * @property {bigint | undefined} time
  * @property {Cell[] | null} before
  * @property {Cell[] | null} after
+ */
+
+/**
+ * An image as it came, and the values that are shown for it.
+ * @typedef {{ cells: Cell[], values: unknown[] }} Shown
  */
 
 /**
@@ -40,43 +48,60 @@ export const hasRow = (op) => op === "insert" || op === "update" || op === "read
  * @returns {Packed[]}
  */
 export function unpack(batch, columnsOf) {
-  const [bytes, times] = [batch.pack(), batch.times()];
+  const [bytes, ids, times] = [batch.pack(), batch.ids(), batch.times()];
   const numbers = new DataView(bytes.buffer, bytes.byteOffset);
   let at = 0;
-  const length = () => numbers.getUint32((at += 4) - 4, true);
-  const cell = (/** @type {Column} */ column) => {
-    const size = length();
-    if (size >= ABSENT) return size === NONE ? null : undefined;
-    const own = bytes.subarray(at, (at += size));
-    return column.kind === "bytes" ? own : fromUtf8(own);
-  };
-  return batch.ids().map((id, index) => {
-    const [op, table] = [OPS[bytes[at]], numbers.getBigUint64(at + 1, true)];
+
+  /** @param {bigint} table */
+  function image(table) {
+    at += 4;
+    if (numbers.getUint32(at - 4, true) === NONE) return null;
+    const columns = columnsOf(table);
+    /** @type {Cell[]} */
+    const cells = new Array(columns.length);
+    for (let index = 0; index < columns.length; index++) {
+      const size = numbers.getUint32(at, true);
+      at += 4;
+      if (size >= ABSENT) {
+        cells[index] = size === NONE ? null : undefined;
+        continue;
+      }
+      const own = bytes.subarray(at, (at += size));
+      cells[index] = columns[index].kind === "bytes" ? own : fromUtf8(own);
+    }
+    return cells;
+  }
+
+  return ids.map((id, index) => {
+    const op = OPS[bytes[at]];
+    const table = numbers.getBigUint64(at + 1, true);
     at += 9;
-    const before = length() === NONE ? null : columnsOf(table).map(cell);
-    const after = length() === NONE ? null : columnsOf(table).map(cell);
-    return { op, table, id, time: times[index], before, after };
+    return { op, table, id, time: times[index], before: image(table), after: image(table) };
   });
 }
 
 /**
  * @param {Cell[] | null} cells
  * @param {Table} table
+ * @returns {Shown | undefined}
  */
-export function naturalValues(cells, { columns }) {
-  return cells && cells.map((cell, index) => toNatural(cell, columns[index].kind));
+export function show(cells, { columns }) {
+  if (!cells) return undefined;
+  const values = new Array(cells.length);
+  for (let index = 0; index < cells.length; index++) values[index] = toNatural(cells[index], columns[index].kind);
+  return { cells, values };
 }
 
 /**
  * @param {Packed} packed
  * @param {View} view
- * @param {unknown[] | null} oldValues
- * @param {unknown[] | null} newValues
+ * @param {Shown | undefined} oldImage
+ * @param {Shown | undefined} newImage
  * @returns {Change}
  */
-export function toChange({ op, id, time }, { shown, names }, oldValues, newValues) {
-  const before = oldValues && toRow(oldValues, names);
-  const after = newValues && toRow(newValues, names);
+export function toChange({ op, id, time }, { shown, names }, oldImage, newImage) {
+  const before = oldImage ? toRow(oldImage.values, names) : null;
+  const after = newImage ? toRow(newImage.values, names) : null;
   const key = shown.key.length > 0 && hasRow(op) ? keyOf(shown.key, before, after) : null;
   const date = time === undefined ? null : new Date(Number(time / 1000n));
   return { op, schema: shown.schema, table: shown.name, id, time: date, key, before, after };
@@ -88,7 +113,12 @@ export function toChange({ op, id, time }, { shown, names }, oldValues, newValue
  * @param {Row | null} after
  */
 export function keyOf(names, before, after) {
-  return toRow(names.map((name) => (before?.[name] === undefined ? after?.[name] : before[name])), names);
+  const values = new Array(names.length);
+  for (let index = 0; index < names.length; index++) {
+    const old = before?.[names[index]];
+    values[index] = old === undefined ? after?.[names[index]] : old;
+  }
+  return toRow(values, names);
 }
 
 /**

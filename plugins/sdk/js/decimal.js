@@ -4,7 +4,7 @@ const SPECIAL = ["NaN", "Infinity", "-Infinity"];
 /** @typedef {Decimal | string | number | bigint} Numeric */
 
 /**
- * An exact decimal number that keeps its scale, such as 12.50, or `NaN`, `Infinity` or `-Infinity`. It can't be changed.
+ * An exact decimal number that keeps its scale, such as 12.50, or `NaN`, `Infinity` or `-Infinity`. It is immutable.
  *
  * Its methods are exact. JavaScript's operators, as in `total > 100`, take it as the nearest double.
  */

@@ -51,8 +51,24 @@ export class Fatal extends Error {
  * @param {unknown} thrown
  */
 export function reasonToReject(thrown) {
-  if ([Retry, BufferLost, BadConfig, Fatal].some((kind) => thrown instanceof kind)) throw thrown;
+  if (concernsTheCall(thrown)) throw thrown;
   return thrown instanceof Reject ? thrown.message : explain(thrown);
+}
+
+/**
+ * What to throw in place of this, so that an exception says what the plugin was working on.
+ * @param {unknown} thrown
+ * @param {string} subject
+ */
+export function locate(thrown, subject) {
+  if (concernsTheCall(thrown)) return thrown;
+  const advice = thrown instanceof Reject ? "\nTo refuse one row, throw in `batch.forEach` or call `batch.reject`" : "";
+  return new Fatal(`failed on ${subject}: ${explain(thrown)}${advice}`);
+}
+
+/** @param {unknown} thrown */
+function concernsTheCall(thrown) {
+  return [Retry, BufferLost, BadConfig, Fatal].some((kind) => thrown instanceof kind);
 }
 
 /**

@@ -28,15 +28,6 @@ export function env(name) {
   return getEnvironment().find(([key]) => key === name)?.[1];
 }
 
-/**
- * It counts toward the plugin's `timeout`.
- * @param {number} milliseconds
- * @returns {Promise<void>}
- */
-export function sleep(milliseconds) {
-  return new Promise((resolve) => setTimeout(resolve, milliseconds));
-}
-
 /** The values of a transform that says `keepsState`. They are stored as JSON, and committed with the position. */
 export const state = {
   /**

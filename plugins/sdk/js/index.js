@@ -4,9 +4,10 @@
 
 export { Decimal } from "./decimal.js";
 export { BadConfig, BufferLost, Fatal, Reject, Retry } from "./failures.js";
-export { count, env, log, sleep, state } from "./host.js";
+export { count, env, log, state } from "./host.js";
 export { ensureOk, fetch } from "./http.js";
 export { sink } from "./sink.js";
+export { sleep } from "./time.js";
 export { transform } from "./transform.js";
 
 /** @typedef {import("./batch.js").Batch} Batch */

@@ -4,13 +4,9 @@
 import { hasRow, keyOf } from "./changes.js";
 import { isIntact, toCell } from "./values.js";
 
+/** @import { Shown } from "./changes.js" */
 /** @import { Table, TableEditor } from "./table.js" */
-/** @import { Cell, Change, Op, Row } from "./types.js" */
-
-/**
- * An image as it came, and the values that were shown for it.
- * @typedef {{ cells: Cell[], values: unknown[] }} Shown
- */
+/** @import { Cell, Column, Op, Row } from "./types.js" */
 
 /**
  * @typedef {object} Made
@@ -22,7 +18,7 @@ import { isIntact, toCell } from "./values.js";
 
 /**
  * `edited` has the indexes of the cells that differ from what the host would carry over by itself.
- * @typedef {{ cells: Cell[], edited: number[] }} Image
+ * @typedef {{ cells: Cell[], edited: number[] | undefined }} Image
  */
 
 export class Mapping {
@@ -52,7 +48,7 @@ export class Mapping {
   }
 
   /**
-   * @param {Change} change What `row` returned.
+   * @param {any} change What `row` returned.
    * @param {Shown | undefined} before
    * @param {Shown | undefined} after
    * @returns {Made}
@@ -62,7 +58,8 @@ export class Mapping {
     if (!hasRow(op)) {
       throw new TypeError("`row` must return nothing, or changes whose `op` is read, insert, update or delete");
     }
-    const nth = this.outputs.findIndex((output) => output.name === name && output.schema === schema);
+    const isShown = name === this.shown.name && schema === this.shown.schema;
+    const nth = isShown ? 0 : this.outputs.findIndex((output) => output.name === name && output.schema === schema);
     if (nth < 0) throw new TypeError(`\`shape\` has not made ${this.input} a table of the name that \`row\` gave`);
     const table = this.outputs[nth];
     const isKeyed = table.key.length > 0;
@@ -75,11 +72,13 @@ export class Mapping {
     if (!old && (op === "delete" || (op === "update" && !isKeyed))) {
       throw new TypeError(`a change of the op \`${op}\` needs \`before\``);
     }
+    // What a plugin could not compute, for want of an omitted value, must not overwrite what the sinks have.
+    const hasGaps = op === "update" && after !== undefined && after.cells.includes(undefined);
     return {
       op,
       table,
       before: old ? this.#image(nth, old, before, after, isKeyed) : undefined,
-      after: op !== "delete" && change.after ? this.#image(nth, change.after, after, before, false) : undefined,
+      after: op !== "delete" && change.after ? this.#image(nth, change.after, after, before, hasGaps) : undefined,
     };
   }
 
@@ -92,37 +91,42 @@ export class Mapping {
    * @returns {Image}
    */
   #image(nth, row, own, other, isPartial) {
-    const [table, sources, allowed] = [this.outputs[nth], this.#sources[nth], this.#allowed[nth]];
-    for (const name in row) {
-      if (allowed.has(name)) continue;
-      throw new TypeError(`${table} has no column \`${name}\`; declare it in \`columns\`, or add it in \`shape\``);
-    }
+    const table = this.outputs[nth];
+    const sources = this.#sources[nth];
     /** @type {Image} */
-    const image = { cells: [], edited: [] };
+    const image = { cells: new Array(sources.length), edited: undefined };
+    let entries = 0;
     for (let index = 0; index < sources.length; index++) {
       const column = table.columns[index];
       const at = sources[index];
-      const value = Object.hasOwn(row, column.name) ? row[column.name] : undefined;
-      if (at >= 0 && own && this.#isUntouched(value, own, at)) {
-        image.cells.push(own.cells[at]);
+      const value = Object.hasOwn(row, column.name) ? (entries++, row[column.name]) : undefined;
+      if (at >= 0 && own && this.#isUntouched(value, column, own, at)) {
+        image.cells[index] = own.cells[at];
         continue;
       }
-      let cell;
-      if (value === undefined) cell = isPartial ? undefined : toCell(null, column);
-      else cell = at >= 0 && other && this.#isUntouched(value, other, at) ? other.cells[at] : toCell(value, column);
-      image.cells.push(cell);
-      if (at >= 0 || value !== undefined) image.edited.push(index);
+      if (value === undefined) image.cells[index] = isPartial ? undefined : toCell(null, column);
+      else if (at >= 0 && other && this.#isUntouched(value, column, other, at)) image.cells[index] = other.cells[at];
+      else image.cells[index] = toCell(value, column);
+      if (at >= 0 || value !== undefined) (image.edited ??= []).push(index);
     }
-    return image;
+    const names = Object.keys(row);
+    const unknown = names.length === entries ? undefined : names.find((name) => !this.#allowed[nth].has(name));
+    if (unknown === undefined) return image;
+    throw new TypeError(`${table} has no column \`${unknown}\`; declare it in \`columns\`, or add it in \`shape\``);
   }
 
   /**
+   * Whether the cell that came can stand for this value, in this column of the output.
    * @param {unknown} value
+   * @param {Column} column
    * @param {Shown} shown
    * @param {number} at
    */
-  #isUntouched(value, { cells, values }, at) {
+  #isUntouched(value, column, { cells, values }, at) {
     if (!Object.is(value, values[at])) return false;
-    return typeof value !== "object" || value === null || isIntact(value, cells[at], this.input.columns[at].kind);
+    if (value === undefined || value === null) return true;
+    const { kind } = this.input.columns[at];
+    if (column.kind !== kind && column.kind !== "text") return false;
+    return typeof value !== "object" || isIntact(value, cells[at], kind);
   }
 }

@@ -1,6 +1,6 @@
 // Runs a transform's `row` over a batch, and tells the host the outcome in the cheapest way that says it all.
 
-import { hasRow, naturalValues, toChange, unpack } from "./changes.js";
+import { hasRow, show, toChange, unpack } from "./changes.js";
 import { reasonToReject } from "./failures.js";
 import { toValue } from "./values.js";
 
@@ -18,23 +18,25 @@ import { toValue } from "./values.js";
  */
 export async function applyRows(batch, mappingOf, row) {
   const corrects = batch.corrects();
+  const all = unpack(batch, (table) => mappingOf(table).input.columns);
   /** @type {Outcome[]} */
   const outcomes = [];
-  for (const packed of unpack(batch, (table) => mappingOf(table).input.columns)) {
+  for (let index = 0; index < all.length; index++) {
+    const packed = all[index];
     const mapping = mappingOf(packed.table);
     /** @type {Outcome} */
-    const outcome = { packed, mapping, made: [] };
-    const index = outcomes.push(outcome) - 1;
+    const outcome = (outcomes[index] = { packed, mapping, made: [] });
     if (!hasRow(packed.op) || mapping.outputs.length === 0) continue;
     try {
-      const [before, after] = [shown(packed.before, mapping), shown(packed.after, mapping)];
-      const change = toChange(packed, mapping, before?.values ?? null, after?.values ?? null);
+      const before = show(packed.before, mapping.input);
+      const after = show(packed.after, mapping.input);
+      const change = toChange(packed, mapping, before, after);
       let answer = row(change);
       if (answer instanceof Promise) answer = await answer;
-      const changes = Array.isArray(answer) ? answer : answer === undefined || answer === null ? [] : [answer];
-      outcome.made = changes.map((each) => mapping.make(each, before, after));
+      if (Array.isArray(answer)) outcome.made = answer.map((each) => mapping.make(each, before, after));
+      else if (answer !== undefined && answer !== null) outcome.made = [mapping.make(answer, before, after)];
       // The key was read again to correct the sinks' copy, which may hold the row that is now left out.
-      if (corrects && packed.op === "read" && changes.length === 0) {
+      if (corrects && packed.op === "read" && outcome.made.length === 0) {
         const deletion = (/** @type {Made["table"]} */ { schema, name }) =>
           mapping.make({ ...change, op: "delete", schema, table: name }, before, after);
         outcome.made = mapping.outputs.filter(({ key }) => key.length > 0).map(deletion);
@@ -48,20 +50,12 @@ export async function applyRows(batch, mappingOf, row) {
 }
 
 /**
- * @param {Packed["before"]} cells
- * @param {Mapping} mapping
- */
-function shown(cells, { input }) {
-  return cells ? { cells, values: naturalValues(cells, input) ?? [] } : undefined;
-}
-
-/**
  * Whether the change is left out, or is the same one with at most other values.
  * @param {Outcome} outcome
  */
 function isEdit({ packed, mapping, made }) {
   if (made.length !== 1) return made.length === 0;
-  const [{ op, table, before }] = made;
+  const { op, table, before } = made[0];
   return op === packed.op && table.id === packed.table && mapping.outputs.length === 1 && !before === !packed.before;
 }
 
@@ -74,7 +68,10 @@ function edit(batch, outcomes) {
   for (const [{ input, outputs }, own] of Map.groupBy(outcomes, (outcome) => outcome.mapping)) {
     for (const side of /** @type {const} */ (["before", "after"])) {
       const images = own.map(({ made }) => made[0]?.[side]);
-      for (const index of new Set(images.flatMap((image) => image?.edited ?? []))) {
+      /** @type {Set<number>} */
+      const edited = new Set();
+      images.forEach((image) => image?.edited?.forEach((index) => edited.add(index)));
+      for (const index of edited) {
         const values = images.map((image) => toValue(image?.cells[index]));
         batch.setColumn(input.id, outputs[0].columns[index].id, side, values);
       }

@@ -1,18 +1,18 @@
-import { Batch } from "./batch.js";
+import { withBatch } from "./batch.js";
 import { checkPlugin, lookUpIn } from "./common.js";
 import { describe, readConfig } from "./config.js";
 import { exported } from "./failures.js";
-import { borrow, dispose } from "./handles.js";
 import { log } from "./host.js";
 import { fromUtf8, parseJson, toJson, toUtf8 } from "./json.js";
 import { explain } from "./stack.js";
-import { Table } from "./table.js";
+import { takeTable } from "./table.js";
 
 /** @import { Batch as RawBatch, Shape } from "tailrace:plugin/data@1.0.0" */
 /** @import { Description } from "tailrace:plugin/host@1.0.0" */
 /** @import { SinkSetup } from "tailrace:plugin/sink-host@1.0.0" */
 /** @import { Loan } from "./batch.js" */
 /** @import { Identity } from "./config.js" */
+/** @import { Table } from "./table.js" */
 /** @import { Config, Settings, Sink } from "./types.js" */
 
 /**
@@ -50,7 +50,7 @@ export function sink(plugin) {
 
   /** @param {Shape} shape */
   async function learn(shape) {
-    const table = borrow(shape, () => new Table(shape));
+    const table = takeTable(shape);
     tables.set(table.id, table);
     await plugin.learn?.(table, config);
   }
@@ -60,7 +60,7 @@ export function sink(plugin) {
     /** @type {Loan} */
     const loan = { raw };
     try {
-      await plugin.write(new Batch(loan, lookUpIn(tables)), config);
+      await withBatch(loan, lookUpIn(tables), (batch) => plugin.write(batch, config));
     } finally {
       if (loan.isKept) kept.push(loan);
       else giveBack(loan);
@@ -97,6 +97,6 @@ export function sink(plugin) {
 
 /** @param {Loan} loan */
 function giveBack(loan) {
-  if (loan.raw) dispose(loan.raw);
+  loan.raw?.[Symbol.dispose]();
   loan.raw = undefined;
 }

@@ -2,8 +2,10 @@ import { Shape } from "tailrace:plugin/data@1.0.0";
 
 /** @import { Column, Kind } from "./types.js" */
 
-const KINDS =
-  "boolean integer unsigned float32 float64 decimal text bytes json array date time datetime timestamp interval bits uuid";
+const KINDS = [
+  ...["boolean", "integer", "unsigned", "float32", "float64", "decimal", "text", "bytes", "json", "array"],
+  ...["date", "time", "datetime", "timestamp", "interval", "bits", "uuid"],
+];
 
 /** A table's name, columns and key at one point of the stream. */
 export class Table {
@@ -31,6 +33,15 @@ export class Table {
   toString() {
     return `${this.schema}.${this.name}`;
   }
+}
+
+/**
+ * Gives the handle back to the host.
+ * @param {Shape} shape
+ */
+export function takeTable(shape) {
+  using taken = shape;
+  return new Table(taken);
 }
 
 /** A table that a transform's `shape` can edit, until it returns. */
@@ -142,7 +153,6 @@ export class TableEditor extends Table {
 
 /** @param {Kind} kind */
 function known(kind) {
-  const kinds = KINDS.split(" ");
-  if (!kinds.includes(kind)) throw new TypeError(`there is no column kind \`${kind}\`; they are ${kinds.join(", ")}`);
+  if (!KINDS.includes(kind)) throw new TypeError(`there is no column kind \`${kind}\`; they are ${KINDS.join(", ")}`);
   return kind;
 }

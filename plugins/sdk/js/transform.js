@@ -1,11 +1,10 @@
-import { Batch } from "./batch.js";
+import { withBatch } from "./batch.js";
 import { checkPlugin, lookUpIn } from "./common.js";
 import { describe, readConfig } from "./config.js";
-import { exported } from "./failures.js";
-import { borrow, dispose } from "./handles.js";
+import { exported, locate } from "./failures.js";
 import { Mapping } from "./mapping.js";
 import { applyRows } from "./rows.js";
-import { Table, TableEditor } from "./table.js";
+import { Table, TableEditor, takeTable } from "./table.js";
 
 /** @import { Batch as RawBatch, Shape } from "tailrace:plugin/data@1.0.0" */
 /** @import { Description } from "tailrace:plugin/host@1.0.0" */
@@ -31,7 +30,7 @@ export function transform(plugin) {
   /** @param {TransformSetup} setup */
   async function open(setup) {
     config = readConfig(plugin, setup.config());
-    await plugin.open?.(config, { tables: setup.tables().map((shape) => borrow(shape, () => new Table(shape))) });
+    await plugin.open?.(config, { tables: setup.tables().map(takeTable) });
   }
 
   /** @param {Shape} shape */
@@ -51,8 +50,10 @@ export function transform(plugin) {
       const given = outputs.map((output) => editors.get(output));
       outputs.forEach((output) => editors.delete(output));
       return given;
+    } catch (thrown) {
+      throw locate(thrown, `the shape of ${input}`);
     } finally {
-      editors.forEach(dispose);
+      editors.forEach((unused) => unused[Symbol.dispose]());
       editors.clear();
     }
   }
@@ -64,7 +65,7 @@ export function transform(plugin) {
     /** @type {import("./batch.js").Loan} */
     const loan = { raw };
     try {
-      await plugin.apply?.(new Batch(loan, (id) => mappingOf(id).input), config);
+      await withBatch(loan, (id) => mappingOf(id).input, (batch) => plugin.apply?.(batch, config));
     } finally {
       loan.raw = undefined;
     }

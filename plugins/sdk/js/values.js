@@ -65,8 +65,8 @@ export function toNatural(cell, kind) {
  * @param {string} text
  */
 function readInteger(text) {
-  const number = Number(text);
-  return Number.isSafeInteger(number) ? number : BigInt(text);
+  const number = +text;
+  return text.length < 16 || Number.isSafeInteger(number) ? number : BigInt(text);
 }
 
 /**
@@ -74,10 +74,19 @@ function readInteger(text) {
  * @param {string} text
  */
 function readMoment(text) {
-  const { day, time = "00:00:00", fraction = "" } = MOMENT.exec(text)?.groups ?? {};
-  if (!day) return text;
-  const moment = new Moment(Date.parse(`${day}T${time}.${fraction.padEnd(3, "0").slice(0, 3)}Z`), text);
-  return moment.getUTCDate() === Number(day.slice(-2)) ? moment : text;
+  // The engine's time zone is UTC. It takes 30 February for a day in March, and the month 0 for December.
+  const moment = new Moment(Date.parse(text), text);
+  const at = text.indexOf("-", 1);
+  const isInMonth = moment.getUTCMonth() + 1 === twoDigits(text, at + 1);
+  return isInMonth && moment.getUTCDate() === twoDigits(text, at + 4) ? moment : text;
+}
+
+/**
+ * @param {string} text
+ * @param {number} at
+ */
+function twoDigits(text, at) {
+  return (text.charCodeAt(at) - 48) * 10 + text.charCodeAt(at + 1) - 48;
 }
 
 /**
@@ -117,6 +126,8 @@ function write(value, kind) {
   if (kind === "json") return toJson(value);
   if (kind === "array") return Array.isArray(value) ? toJson(value) : undefined;
   if (kind === "bytes") return value instanceof Uint8Array ? value : undefined;
+  if (kind === "text" && typeof value === "string") return value;
+  if (kind === "text" && value instanceof Uint8Array) return new Bytes(value).toJSON();
   if (value instanceof Date) return writeMoment(value, kind);
   const isNumber = typeof value === "number" || typeof value === "bigint" || value instanceof Decimal;
   if (!isNumber && typeof value !== "string" && typeof value !== "boolean") return undefined;
