@@ -1,7 +1,8 @@
 //! How a test makes either probe fail on chosen rows, also while it runs.
 //!
 //! Each line of the file `cues` in the probe's folder is `CALL MISHAP TEXT`, such as `flush reject "item 2"`. It holds
-//! for every event whose native form has that text, for as long as the line is there.
+//! for every event whose native form has that text, for as long as the line is there. The file `excuse`, if there is
+//! one, has the message of a `retry`.
 
 use std::time::Duration;
 use std::{fs, thread};
@@ -27,7 +28,8 @@ pub fn obey(folder: &str, call: &str, batch: &Batch) -> Result<Vec<u32>> {
     }
     assert!(cued("trap").is_empty(), "cued to panic");
     if !cued("retry").is_empty() {
-        return Err(Failure::Retry { message: "cued to be busy".into(), delay: None });
+        let message = fs::read_to_string(format!("{folder}/excuse")).unwrap_or_else(|_| "cued to be busy".into());
+        return Err(Failure::Retry { message, delay: None });
     }
     if !cued("lose").is_empty() {
         return Err(Failure::BufferLost("cued to forget".into()));

@@ -1,5 +1,6 @@
 //! The harness: throw-away servers, a driver for the binary, and a consumer that rebuilds tables from events.
 
+pub mod browser;
 pub mod certificates;
 pub mod endpoint;
 mod installation;
@@ -17,6 +18,7 @@ pub mod service;
 mod session;
 pub mod workload;
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use installation::{Kind, servers_folder};
@@ -32,6 +34,11 @@ pub use session::Session;
 
 /// Only a hang takes this long, however busy the machine.
 const PATIENCE: Duration = Duration::from_secs(90);
+
+/// A path within the repository.
+pub fn checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
 
 /// Polls until the condition holds, and says whether it did so in time.
 fn eventually(mut condition: impl FnMut() -> bool) -> bool {

@@ -12,11 +12,14 @@ const PHASES: [&str; 4] = ["starting", "snapshot", "streaming", "paused"];
 
 pub fn render(status: &Status, live: &Live, started: SystemTime) -> String {
     let mut out = Exposition::default();
-    let identity = [("pipeline", status.name.as_str()), ("version", env!("CARGO_PKG_VERSION"))];
-    out.metric("tailrace_info", "The pipeline's name, and the release.").sample(&identity, 1);
+    let identity =
+        [("pipeline", &*status.name), ("source", &status.source.kind), ("version", env!("CARGO_PKG_VERSION"))];
+    out.metric("tailrace_info", "The pipeline's name, its kind of source, and the release.").sample(&identity, 1);
     out.metric("tailrace_phase", "1 for the phase that the pipeline is in.");
     PHASES.iter().for_each(|&phase| out.sample(&[("phase", phase)], u8::from(status.phase == phase)));
-    out.metric("tailrace_warnings", "The warnings in `tailrace status`.").value(Some(status.warnings.len()));
+    let of_retention = status.retention.iter().filter(|retention| retention.warning.is_some()).count();
+    out.metric("tailrace_tables_left_out", "Matching tables that can't be captured.")
+        .value(Some(status.warnings.len() - of_retention));
     out.metric("tailrace_restarts_total", "Starts from the position after a failure.")
         .value(Some(status.source.restarts));
     progress(&mut out, status);

@@ -22,7 +22,7 @@ const PATIENCE = 4;
 const SHORTEST_SPAN = 30;
 const LONGEST_SPAN = 600;
 /** Rows come in batches, so a rate is taken over this long. */
-const SMOOTHING = 3.5;
+const SMOOTHING = 6.5;
 const MOST_TABLES = 12;
 
 /** @type {Sample[]} */
@@ -42,7 +42,7 @@ const plural = (number, one, many) => `${count(number)} ${number === 1 ? one : m
 
 /** @param {number} bytes */
 function size(bytes) {
-  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1) * 1.024) / 10));
   return `${Number((bytes / 1024 ** power).toPrecision(3))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
@@ -118,7 +118,7 @@ function step(role, name, part, index, ...rest) {
 /** @param {string} role @param {Stage} stage @param {number} index */
 function pluginStep(role, stage, index) {
   const retries = stage.retries ? ` · ${plural(stage.retries, "retry", "retries")}` : "";
-  const aside = make("p", "aside", size(stage.memory_bytes) + retries);
+  const aside = make("p", "aside", `${size(stage.memory_bytes)} of memory${retries}`);
   return step(role, stage.name, stage, index, gauge("queue", stage.queue), gauge("busy", stage.busy), aside);
 }
 
@@ -298,7 +298,7 @@ async function recall() {
 }
 
 async function refresh() {
-  if (!heardAt || Date.now() - heardAt.getTime() > 1000 * SMOOTHING) await recall();
+  if (!heardAt || Date.now() - heardAt.getTime() > 1000 * PATIENCE) await recall();
   const [status, now] = [/** @type {Status | null} */ (await ask("status")), performance.now() / 1000];
   setTimeout(refresh, 1000 * INTERVAL);
   samples = samples.filter(({ time }) => time > now - LONGEST_SPAN);
