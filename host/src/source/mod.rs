@@ -2,6 +2,7 @@
 
 mod choice;
 mod gauges;
+mod kafka;
 mod mysql;
 mod outlet;
 mod postgres;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 pub use choice::choose;
 pub use gauges::{Gauges, micros_now};
+pub use kafka::ReadersJob;
 #[cfg(any(test, feature = "fuzz"))]
 pub use mysql::fuzz::{binlog, ddl};
 pub use outlet::Outlet;
@@ -31,10 +33,11 @@ pub use snapshot::{TableReader, is_alike};
 pub use tally::Tally;
 use tokio::sync::watch;
 pub use undo::undo_renames;
-pub use warn::repeated_changes;
+pub use url::split_password;
+pub use warn::{repair, repeated_changes};
 
 use crate::change::{Place, Position, Shape, TableId, Target};
-use crate::checkpoint::{Checkpoint, Edit, Letter, Replay, Request, Requested, Saved, Watermark};
+use crate::checkpoint::{Checkpoint, Edit, Letter, Replay, Request, Requested, Saved, Share, Watermark};
 use crate::config::{Config, Start};
 use crate::error::{Error, Result};
 use crate::format::Context;
@@ -57,6 +60,8 @@ pub struct Survey {
     pub warnings: Vec<String>,
     /// Matching tables that can't be captured, and why. A run reports these as it meets them.
     pub left_out: Vec<String>,
+    /// The names of the tables that a first run refuses for what they are, whatever the grants.
+    pub unfit: Vec<String>,
 }
 
 /// The newest mark that is on disk.
@@ -93,12 +98,16 @@ pub type Arrivals = Vec<(u64, Request)>;
 /// not if it has missed a transform that now hides values.
 pub type Letters = Arc<dyn Fn(&Replay, &str) -> Result<Vec<(bool, Letter)>> + Send + Sync>;
 
+/// Stores a dead letter of the source's own. It blocks until that is on disk.
+pub type SetAside = Arc<dyn Fn(Letter) -> Result<()> + Send + Sync>;
+
 /// What a reading source hears from the rest of the process, and shows to it.
 #[derive(Clone)]
 pub struct Links {
     pub committed: watch::Receiver<Committed>,
     pub arrivals: watch::Receiver<Arrivals>,
     pub letters: Letters,
+    pub set_aside: Option<SetAside>,
     pub gauges: Arc<Gauges>,
 }
 
@@ -120,6 +129,11 @@ pub struct Jump<'a> {
 /// Every call may be cancelled at any point.
 #[async_trait]
 pub trait Source: Send {
+    /// What plugins and formats are told of the database. Only a worker has to ask for that.
+    async fn context(&mut self, config: &Config) -> Result<Context> {
+        context(config)
+    }
+
     /// Tests the server against the config and the saved state, and changes nothing.
     /// `start` counts for a state without a checkpoint.
     async fn survey(&mut self, saved: &Saved, start: &Start) -> Result<Survey>;
@@ -153,13 +167,33 @@ pub trait Source: Send {
         Ok(None)
     }
 
+    /// For a restored state. A source whose server was told of later progress gives the checkpoint that it was told.
+    async fn rejoin(&mut self, _saved: &Saved) -> Result<Option<Checkpoint>> {
+        Ok(None)
+    }
+
+    /// The captured names that have come to mean other tables since the checkpoint, where a survey can't tell that.
+    async fn reused_names(&mut self, _saved: &Saved) -> Result<BTreeSet<String>> {
+        Ok(BTreeSet::new())
+    }
+
     /// How near the server is to removing the log after the checkpoint. `None` where that can't be told.
     async fn retention(&mut self, _saved: &Saved) -> Result<Option<Retention>> {
         Ok(None)
     }
 
+    /// Called before each session's plugins are opened. A worker waits here for its partitions.
+    async fn share(&mut self) -> Result<Option<Arc<Share>>> {
+        Ok(None)
+    }
+
     /// Sends changes from the checkpoint on.
     async fn read(&mut self, reading: Reading) -> Result<()>;
+
+    /// Whether `read` has returned only because it needs a new session.
+    fn goes_on(&self) -> bool {
+        false
+    }
 
     /// Ends a session: tells the server what is committed, and hangs up.
     async fn close(&mut self);
@@ -173,10 +207,17 @@ pub fn for_config(config: &Config) -> Result<Box<dyn Source>> {
     match url::scheme(&config.source)?.as_str() {
         "postgres" | "postgresql" => Ok(Box::new(postgres::Postgres::new(config)?)),
         "mysql" | "mariadb" => Ok(Box::new(mysql::Mysql::new(config)?)),
+        "kafka" => Ok(Box::new(kafka::Kafka::new(config)?)),
         _ => {
-            Err(config.source.url.at.fault("`url` must begin with postgres://, postgresql://, mysql:// or mariadb://"))
+            let fault = "`url` must begin with postgres://, postgresql://, mysql:// or mariadb://; a worker's with kafka://";
+            Err(config.source.url.at.fault(fault))
         }
     }
+}
+
+/// Returns at once unless the pipeline is a worker whose reader has not begun.
+pub async fn wait_for_reader(config: &Config) -> Result<()> {
+    if config.source.is_worker() { kafka::Kafka::new(config)?.wait_for_reader().await } else { Ok(()) }
 }
 
 /// The scheme of its URL, unless that is something else, which might be a secret.
@@ -187,6 +228,9 @@ pub fn kind(config: &Config) -> String {
 
 /// What plugins and formats are told of the source.
 pub fn context(config: &Config) -> Result<Context> {
+    if config.source.is_worker() {
+        return Err(Error::setup(kafka::NO_DATABASE));
+    }
     let (source, is_postgres) = (&config.source, url::scheme(&config.source)?.starts_with("postgres"));
     let (place, database) = if is_postgres { postgres::locate(source)? } else { mysql::locate(source)? };
     let tables = match is_postgres || database.is_empty() {

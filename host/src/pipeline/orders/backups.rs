@@ -149,9 +149,10 @@ impl Operator<'_> {
         let start = &self.config.source.start.value;
         let survey = self.source.survey(&this.saved, start).await?;
         Error::all(survey.faults)?;
-        let mut requested = Vec::new();
+        let (reused, mut requested) = (self.source.reused_names(&this.saved).await?, Vec::new());
         for shape in &survey.shapes {
             let known = this.saved.tables.get(&shape.id).filter(|known| known.captured && is_same(&known.shape, shape));
+            let known = known.filter(|_| !reused.contains(&shape.to_string()));
             let reason = match known {
                 Some(_) if !shape.key.is_empty() => continue,
                 Some(_) => "has no key, so a change that comes again would count twice",

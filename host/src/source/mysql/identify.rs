@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::Access;
 use super::binlog::Point;
+use super::jump::unless_unreadable;
 use super::record::Record;
 use super::schema::{Definition, Name, Schema};
 use crate::change::{ColumnId, Shape};
@@ -48,6 +49,21 @@ impl Access {
             now.shape(name)
         };
         Ok(tables.iter().map(shape).collect())
+    }
+
+    /// The catalog has no ids, so only the statements show that two tables have swapped names.
+    pub(super) async fn reused_names(&self, saved: &Saved, selection: &Selection) -> Result<BTreeSet<String>> {
+        let load = || Schema::load(&saved.definitions, self.catalog.server.folds_case());
+        let (stored, mut later, head) = (load()?, load()?, self.catalog.head().await?);
+        if let Some(from) = self.origin(saved).await?.point() {
+            let followed = self.follow(&mut later, (from, &head), &mut BTreeSet::new(), &mut Vec::new()).await;
+            // The run will stop at the same place, and say why.
+            followed.map(Some).or_else(unless_unreadable)?;
+        }
+        let reused = |(name, table): (&Name, &Arc<Definition>)| {
+            later.definition(name).filter(|now| now.id != table.id).map(|_| name.to_string())
+        };
+        Ok(stored.selected(selection).filter_map(reused).collect())
     }
 
     /// Adds what a move has made of the sinks' tables, which the next session will tell them.

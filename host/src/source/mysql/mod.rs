@@ -31,6 +31,7 @@ mod sql;
 mod stream;
 mod value;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -193,6 +194,10 @@ impl Source for Mysql {
         let (relocation, warnings) = access.relocate(saved, watermarks).await?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(Some(relocation))
+    }
+
+    async fn reused_names(&mut self, saved: &Saved) -> Result<BTreeSet<String>> {
+        self.access().await?.reused_names(saved, &self.config.tables).await
     }
 
     async fn retention(&mut self, saved: &Saved) -> Result<Option<Retention>> {

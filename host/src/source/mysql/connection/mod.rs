@@ -113,7 +113,12 @@ where
     let seconds = address.connect_timeout.as_secs();
     let silent = |_| Err(Error::transient(format!("no answer within {seconds} s; check the host and the port")).into());
     let outcome = tokio::time::timeout(address.connect_timeout, attempts).await.unwrap_or_else(silent);
-    outcome.map_err(|Refusal { error, .. }| {
+    outcome.map_err(|refusal| {
+        let (may_lack_account, mut error) = (refusal.may_lack_account(), refusal.error);
+        if may_lack_account {
+            let creation = format!("CREATE USER {} IDENTIFIED BY '…';", super::sql::identifier(&address.user));
+            error = error.followed_by(&format!("Check the password; or if there is no such account, run: {creation}"));
+        }
         let cause = error.message.trim_start_matches(&lost("").message);
         Error { message: format!("can't connect to MySQL at {address}: {cause}"), ..error }
     })

@@ -17,6 +17,7 @@ pub struct Refusal {
 impl Refusal {
     pub const UNREADABLE_LOG: u16 = 1236;
     pub(super) const WRONG_PASSWORD: u16 = 1045;
+    const NO_PLUGIN: u16 = 1524;
     /// Stands in for a number where TLS could not be agreed on.
     pub(super) const NO_TLS: u16 = u16::MAX;
 
@@ -24,7 +25,7 @@ impl Refusal {
         let error = match code {
             _ if mysql_client::is_passing(code) => Error::transient(message),
             // The account, its password or its grants.
-            1044 | 1045 | 1049 | 1130 | 1142 | 1143 | 1227 | 1251 | 1698 | 1820 | 1862 | 3118 | 3159 | 4151 => {
+            1044 | 1045 | 1049 | 1130 | 1142 | 1143 | 1227 | 1251 | 1524 | 1698 | 1820 | 1862 | 3118 | 3159 | 4151 => {
                 Error::setup(message)
             }
             _ => Error::failure(message),
@@ -51,6 +52,11 @@ impl Refusal {
     /// A column is gone, or the table was rebuilt after the view was opened.
     pub fn is_changed_table(&self) -> bool {
         self.is_missing_table() || matches!(self.code, 1054 | 1412 | 1615)
+    }
+
+    /// The server does not say that an account is missing. It may even pretend that there is one, with any plugin.
+    pub(super) fn may_lack_account(&self) -> bool {
+        matches!(self.code, Self::WRONG_PASSWORD | 1130 | Self::NO_PLUGIN | 1698)
     }
 
     pub fn is_denied(&self) -> bool {
@@ -108,10 +114,8 @@ pub fn silent() -> Error {
 }
 
 pub(super) fn unknown_login(plugin: &str) -> Refusal {
-    Error::setup(format!(
-        "the account logs in by {plugin}; use one of caching_sha2_password, mysql_native_password or ed25519"
-    ))
-    .into()
+    let known = "caching_sha2_password, mysql_native_password or ed25519";
+    Refusal::new(Refusal::NO_PLUGIN, &format!("the account logs in by {plugin}; use one of {known}"))
 }
 
 pub(super) fn open_password() -> Refusal {

@@ -23,12 +23,15 @@ impl Refusal {
     pub const CANCELLED: &str = "57014";
     pub const SYNTAX_ERROR: &str = "42601";
     pub const REJECTED_BY_HBA: &str = "28000";
+    pub const WRONG_PASSWORD: &str = "28P01";
 
     /// Takes only the primary message, since the detail can quote a row.
     pub fn new(code: &str, message: &str) -> Self {
         let error = match (code.get(..2).unwrap_or_default(), code) {
             _ if message.contains("unsupported startup parameter") => Error::setup(format!("{message}; {POOLER}")),
-            (_, "28P01") => Error::setup(format!("{message}; check the password in `source.password` or the URL")),
+            (_, Self::WRONG_PASSWORD) => {
+                Error::setup(format!("{message}; check the password in `source.password` or the URL"))
+            }
             // Log-in, database and privilege.
             ("28" | "3D", _) | (_, "42501") => Error::setup(message),
             // Connection, conflict, shutdown and too many clients.

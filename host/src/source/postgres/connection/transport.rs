@@ -16,6 +16,7 @@ use tokio_postgres::tls::{ChannelBinding, TlsConnect, TlsStream};
 use super::url::{Address, SslMode};
 use super::{Refusal, tls};
 use crate::error::{Error, Result};
+use crate::source::postgres::sql::identifier;
 
 const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
 /// Stands in for a SQLSTATE where the TLS handshake failed.
@@ -53,7 +54,23 @@ where
     };
     let silent = || Err(Error::transient(format!("no answer within {} s", address.connect_timeout.as_secs())).into());
     let outcome = tokio::time::timeout(address.connect_timeout, attempts).await.unwrap_or_else(|_| silent());
-    outcome.map_err(|refusal| refusal.error.within(format!("can't connect to PostgreSQL at {address}")))
+    outcome.map_err(|refusal| with_remedy(refusal, address).within(format!("can't connect to PostgreSQL at {address}")))
+}
+
+/// The server does not say whether a user with a wrong password exists.
+fn with_remedy(Refusal { code, error }: Refusal, address: &Address) -> Error {
+    let (user, database) = (identifier(&address.user), identifier(&address.database));
+    let creation = format!("`CREATE ROLE {user} LOGIN REPLICATION PASSWORD '…';`");
+    let remedy = match code.as_str() {
+        Refusal::WRONG_PASSWORD => format!("If there is no such user yet, run {creation}"),
+        Refusal::REJECTED_BY_HBA if error.message.contains("does not exist") => format!("Run {creation}"),
+        Refusal::REJECTED_BY_HBA if error.message.contains("no pg_hba.conf entry") => format!(
+            "Add `host {database} {user} ADDRESS/32 scram-sha-256` to that file, with the address above, and run \
+             `SELECT pg_reload_conf();`"
+        ),
+        _ => return error,
+    };
+    error.followed_by(&remedy)
 }
 
 impl Transport {
