@@ -51,7 +51,7 @@ fn without_gtids_the_last_change_is_repeated_and_nothing_is_lost() {
 
 #[test]
 fn a_promoted_standby_gets_a_slot_and_is_read_again() {
-    let recipe = recipe("PostgreSQL");
+    let recipe = recipe("PostgreSQL without the slot");
     let (mut primary, mut pipeline) = delivered(POSTGRES, &[]);
     let standby = primary.standby(&[]);
     primary.sql(MISSED);

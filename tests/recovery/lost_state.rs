@@ -4,12 +4,52 @@ use std::fs;
 
 use serde_json::Value;
 
-use super::page::recipe;
+use super::page::{beside, recipe};
 use super::{
-    MISSED, MYSQL, POSTGRES, REPLACED, any_server, assert_whole, deliver, delivered, last_time, since_snapshot,
+    MISSED, MYSQL, POSTGRES, REPLACED, any_server, assert_whole, deliver, delivered, file_sink, last_time,
+    since_snapshot,
 };
-use crate::support::workload::insert;
-use crate::support::{STATE, Server};
+use crate::copies::kit::{assert_copied, pick, sink};
+use crate::support::workload::{create_items, insert};
+use crate::support::{Kind, Pipeline, STATE, Server};
+
+#[test]
+fn a_backup_gives_every_change_that_was_not_delivered() {
+    for db in [POSTGRES, MYSQL].map(any_server) {
+        let mut pipeline = deliver(&db);
+        recipe("Back up beforehand").follow(&mut pipeline, &[("FILE", "saved")]);
+        insert(&db, 4..=4);
+        pipeline.catch_up();
+        db.sql(MISSED);
+        fs::remove_file(pipeline.path(STATE)).unwrap();
+
+        recipe("Restore a backup").follow(&mut pipeline, &[("FILE", "saved")]);
+        let repeats = pick(&db, &[][..], &["insert 4"]);
+        assert_eq!(since_snapshot(&pipeline), [repeats, &["insert 4", "delete 1", "update 2", "insert 3"]].concat());
+        assert_whole(&db, &pipeline);
+    }
+}
+
+#[test]
+fn the_binlog_gives_every_change_after_a_copys_watermark_with_or_without_gtids() {
+    let recipe = recipe("Go on from a sink's watermark");
+    let pairs = [(Server::shared(MYSQL), POSTGRES), (Server::with(Kind::Mysql(57), &["gtid-mode=OFF"]), MYSQL)];
+    for (db, copy) in pairs.map(|(db, kind)| (db, any_server(kind))) {
+        create_items(&db, 2);
+        let mut pipeline = Pipeline::new(&db);
+        pipeline.sinks(&(file_sink() + &sink(&copy, ""))).catch_up();
+        insert(&db, 4..=4);
+        pipeline.catch_up();
+        db.sql(MISSED);
+        fs::remove_file(pipeline.path(STATE)).unwrap();
+
+        let query = beside(pick(&copy, "`postgres`", "`mysql`")).replace("PIPELINE/SINK", "shop/copy");
+        recipe.follow(&mut pipeline, &[("WATERMARK", &copy.sql(&query))]);
+        assert_eq!(since_snapshot(&pipeline), ["insert 4", "delete 1", "update 2", "insert 3"]);
+        assert_whole(&db, &pipeline);
+        assert_copied(&db, &copy);
+    }
+}
 
 #[test]
 fn the_slot_gives_every_change_that_was_not_delivered() {

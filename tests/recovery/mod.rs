@@ -2,6 +2,7 @@
 
 mod backups;
 mod failover;
+mod failover_slots;
 mod lost_log;
 mod lost_state;
 mod page;

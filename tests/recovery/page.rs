@@ -46,6 +46,12 @@ pub fn recipe(heading: &str) -> Recipe {
     recipe.clone()
 }
 
+/// The code in the table's row that begins with this cell.
+pub fn beside(cell: &str) -> &'static str {
+    let row = PAGE.lines().find_map(|line| line.strip_prefix(&format!("| {cell} |")));
+    row.and_then(|rest| rest.split('`').nth(1)).unwrap_or_else(|| panic!("the page has no row for {cell}"))
+}
+
 impl Recipe {
     /// Expects that a line of the output is one of the page's messages: the one that has these words.
     #[track_caller]

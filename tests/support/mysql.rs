@@ -22,15 +22,7 @@ const STORAGE: [&str; 7] = [
     "--sync-binlog=0",
 ];
 
-const SETTINGS: [&str; 7] = [
-    "bind-address=127.0.0.1",
-    "socket=socket",
-    "log-bin=binlog",
-    "relay-log=relay",
-    "log-slave-updates=ON",
-    "binlog-format=ROW",
-    "max-allowed-packet=256M",
-];
+const SETTINGS: [&str; 4] = ["bind-address=127.0.0.1", "socket=socket", "relay-log=relay", "max-allowed-packet=256M"];
 
 /// One installed version.
 pub struct Mysql {

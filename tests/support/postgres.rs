@@ -12,10 +12,9 @@ use super::{Kind, Session};
 
 const NOBODY: u32 = 65534;
 
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 7] = [
     "listen_addresses=127.0.0.1",
     "unix_socket_directories=",
-    "wal_level=logical",
     "max_replication_slots=100",
     "max_wal_size=1GB",
     "shared_buffers=16MB",

@@ -52,24 +52,43 @@ pub struct Server {
 impl Server {
     /// A server of the test's own, set up for capture, with an empty database `shop`. `settings` are `name=value`.
     pub fn with(kind: Kind, settings: &[&str]) -> Self {
-        let mut server = Self::without_data(kind, settings);
-        match &server.programs {
-            Programs::Postgres(programs) => programs.copy_template(server.folder.path()),
-            Programs::Mysql(programs) => programs.copy_template(server.folder.path()),
+        Self::without_data(kind, settings).started()
+    }
+
+    /// As `with`, but not set up for capture.
+    pub fn as_installed(kind: Kind) -> Self {
+        let mut server = Self::without_data(kind, &[]);
+        server.settings.clear();
+        server.started()
+    }
+
+    /// From the next start on.
+    pub fn add_setting(&mut self, setting: &str) {
+        self.settings.push(setting.into());
+    }
+
+    fn started(mut self) -> Self {
+        match &self.programs {
+            Programs::Postgres(programs) => programs.copy_template(self.folder.path()),
+            Programs::Mysql(programs) => programs.copy_template(self.folder.path()),
         }
-        server.recover();
-        if kind.is_mysql() {
+        self.recover();
+        if self.kind.is_mysql() {
             // Not in the template, so that it takes its character set from the settings.
-            server.sql_outside("SET sql_log_bin = 0; CREATE DATABASE shop");
+            self.sql_outside("SET sql_log_bin = 0; CREATE DATABASE shop");
         }
-        server
+        self
     }
 
     fn without_data(kind: Kind, settings: &[&str]) -> Self {
+        let for_capture: &[&str] = match kind {
+            Kind::Postgres(_) => &["wal_level=logical"],
+            _ => &["log-bin=binlog", "log-slave-updates=ON", "binlog-format=ROW"],
+        };
         Self {
             kind,
             programs: Programs::of(kind),
-            settings: settings.iter().map(|&setting| setting.to_owned()).collect(),
+            settings: for_capture.iter().chain(settings).map(|&setting| setting.to_owned()).collect(),
             port: reserve_port(),
             database: "shop".into(),
             shared: false,

@@ -76,7 +76,7 @@ impl Workload {
     }
 
     /// Keys stay within 1 to `rows`, so rows move both into ranges that a snapshot has read and out of them.
-    fn statements(self, kind: Kind, rng: &mut Rng, rows: i64) -> String {
+    pub fn statements(self, kind: Kind, rng: &mut Rng, rows: i64) -> String {
         let [a, b, c, d] = [(); 4].map(|()| rng.i64(1..=rows));
         let (ignore, on_conflict) = if kind.is_mysql() { ("IGNORE", "") } else { ("", "ON CONFLICT DO NOTHING") };
         let keyed = |table: &str, value: &str| {

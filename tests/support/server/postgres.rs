@@ -40,6 +40,11 @@ impl Server {
     /// Creates a database, which `url` and `sql` mean from then on.
     pub fn switch_to_new_database(&mut self, name: &str, options: &str) {
         self.sql(&format!("CREATE DATABASE {name} TEMPLATE template0 {options}"));
+        self.switch_to_database(name);
+    }
+
+    /// By its name in a URL.
+    pub fn switch_to_database(&mut self, name: &str) {
         self.database = name.into();
     }
 

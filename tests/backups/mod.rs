@@ -1,0 +1,27 @@
+//! `state backup` and `state restore`.
+
+mod contents;
+mod refusals;
+mod restores;
+
+use std::fs;
+
+use crate::support::{Outcome, Pipeline, STATE};
+
+const BACKUP: &str = "saved";
+
+#[track_caller]
+fn back_up(pipeline: &Pipeline) -> Outcome {
+    pipeline.command(&["state", "backup", BACKUP]).succeeds()
+}
+
+#[track_caller]
+fn restore(pipeline: &Pipeline) -> Outcome {
+    pipeline.command(&["state", "restore", BACKUP]).succeeds()
+}
+
+#[track_caller]
+fn lose_and_restore(pipeline: &Pipeline) -> Outcome {
+    fs::remove_file(pipeline.path(STATE)).unwrap();
+    restore(pipeline)
+}
