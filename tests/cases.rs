@@ -11,6 +11,21 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use crate::support::{Kind, OUTPUT, Pipeline, Server, Tables};
+use crate::workers::kit::Relay;
+
+/// The cases that also go through Kafka to a worker. With `CASE`, any does.
+const RELAYED: [&str; 10] = [
+    "column-migrations",
+    "number-extremes",
+    "table-replaced",
+    "tables-swap-names",
+    "text-and-bytes",
+    "unchanged-toast",
+    "json-values",
+    "partial-row-images",
+    "table-swaps",
+    "truncate-and-recreate",
+];
 
 struct Case {
     name: String,
@@ -49,7 +64,8 @@ impl Case {
         servers.contains(&kind) || !kind.is_mysql() && (servers[0]..=servers[servers.len() - 1]).contains(&kind)
     }
 
-    fn run(&self, kind: Kind, shared: &mut Server) {
+    /// An empty database for it, on the shared server unless it has `options`.
+    fn on_database(&self, kind: Kind, shared: &mut Server, test: fn(&Self, &Server, &str)) {
         let name = self.name.replace('-', "_");
         let flag = if kind.is_mysql() { "--" } else { "-c" };
         let settings: Vec<_> = self.header("options").iter().map(|option| option.trim_start_matches(flag)).collect();
@@ -60,17 +76,36 @@ impl Case {
         } else {
             db.switch_to_new_database(&name, "");
         }
-        let tables = format!("['{}.*']", db.schema());
-        let expect = self.sections("expect").next().expect("an expect section");
-        let expected = Tables::parse(expect);
-
         db.sql(&self.sections("before").collect::<String>());
-        let mirror = Mirror::beside(db, &name);
+        test(self, db, &name);
+    }
+
+    fn expected(&self) -> (&str, Tables) {
+        let expect = self.sections("expect").next().expect("an expect section");
+        (expect, Tables::parse(expect))
+    }
+
+    fn relay(&self, db: &Server, name: &str) {
+        let (mut relay, mirror) = (Relay::new(db, 3), Mirror::beside(db, name).expect("a server with a copy"));
+        relay.reader.name(name).source("tables", &format!("['{}.*']", db.schema())).catch_up();
+        for change in self.sections("change") {
+            db.sql(change);
+            relay.reader.catch_up();
+        }
+        let (worker, (expect, expected)) = (relay.worker_with(db, &mirror.sinks()), self.expected());
+        worker.catch_up();
+        worker.replay().abbreviated_as_in(expect).assert_same_as(&expected, "a worker's log");
+        mirror.tables(&expected).abbreviated_as_in(expect).assert_same_as(&expected, "a worker's copy");
+    }
+
+    fn run(&self, db: &Server, name: &str) {
+        let (tables, (expect, expected)) = (format!("['{}.*']", db.schema()), self.expected());
+        let mirror = Mirror::beside(db, name);
         let mut streamed = Pipeline::new(db);
         if let Some(mirror) = &mirror {
             streamed.sinks(&mirror.sinks());
         }
-        streamed.name(&name).source("tables", &tables).catch_up();
+        streamed.name(name).source("tables", &tables).catch_up();
         for change in self.sections("change") {
             db.sql(change);
             streamed.catch_up();
@@ -84,7 +119,7 @@ impl Case {
 
         if let Some(mirror) = &mirror {
             mirror.tables(&expected).abbreviated_as_in(expect).assert_same_as(&expected, "the copy");
-            if matches!(kind, Kind::Postgres(18) | Kind::Mysql(84) | Kind::Mariadb) {
+            if matches!(db.kind(), Kind::Postgres(18) | Kind::Mysql(84) | Kind::Mariadb) {
                 streamed.command(&["verify"]).succeeds();
             }
         }
@@ -143,15 +178,34 @@ impl Drop for Mirror<'_> {
 }
 
 fn every_case_holds_on(kind: Kind) {
+    all_hold(kind, Case::all(), Case::run);
+}
+
+fn relayed_cases_hold_on(kind: Kind) {
+    let is_chosen = |case: &Case| std::env::var_os("CASE").is_some() || RELAYED.contains(&case.name.as_str());
+    all_hold(kind, Case::all().into_iter().filter(is_chosen).collect(), Case::relay);
+}
+
+fn all_hold(kind: Kind, cases: Vec<Case>, test: fn(&Case, &Server, &str)) {
     let mut db = Server::with(kind, &[]);
     let mut failed = Vec::new();
-    for case in Case::all().into_iter().filter(|case| case.runs_on(kind)) {
+    for case in cases.into_iter().filter(|case| case.runs_on(kind)) {
         println!("case {}", case.name);
-        if catch_unwind(AssertUnwindSafe(|| case.run(kind, &mut db))).is_err() {
+        if catch_unwind(AssertUnwindSafe(|| case.on_database(kind, &mut db, test))).is_err() {
             failed.push(case.name);
         }
     }
     assert!(failed.is_empty(), "these cases failed: {failed:?}");
+}
+
+#[test]
+fn cases_hold_through_workers_on_postgres() {
+    relayed_cases_hold_on(Kind::Postgres(18));
+}
+
+#[test]
+fn cases_hold_through_workers_on_mysql() {
+    relayed_cases_hold_on(Kind::Mysql(84));
 }
 
 #[test]

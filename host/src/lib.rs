@@ -13,6 +13,7 @@ pub mod error;
 mod format;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
+mod librdkafka;
 mod meter;
 mod mysql_client;
 mod pipeline;

@@ -16,7 +16,7 @@ use crate::support::certificates::Authority;
 use crate::support::workload::{insert, shop};
 
 /// With a certificate for `host` from this authority. It demands one from the same of its clients.
-fn demanding(authority: &Authority, host: &str) -> Option<Arc<ServerConfig>> {
+pub fn demanding(authority: &Authority, host: &str) -> Option<Arc<ServerConfig>> {
     #[expect(deprecated, reason = "ring is the provider that the host is built with")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let mut roots = RootCertStore::empty();

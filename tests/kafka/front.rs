@@ -17,6 +17,7 @@ const HOST: &str = "127.0.0.1";
 
 const PRODUCE: i16 = 0;
 const METADATA: i16 = 3;
+const FIND_COORDINATOR: i16 = 10;
 const SASL_HANDSHAKE: i16 = 17;
 const API_VERSIONS: i16 = 18;
 const SASL_AUTHENTICATE: i16 = 36;
@@ -150,7 +151,7 @@ impl Shared {
                     None => [short(SASL_AUTHENTICATION_FAILED), text("Invalid username or password"), int(0)].concat(),
                 },
                 (_, Some(login)) if !login.is_done => return Ok(()),
-                (METADATA, _) => self.readdressed(forward()?),
+                (METADATA | FIND_COORDINATOR, _) => self.readdressed(forward()?),
                 (PRODUCE, _) => self.refusal(fields).map_or_else(forward, Ok)?,
                 _ => forward()?,
             };
@@ -163,8 +164,9 @@ impl Shared {
         let address = |port: u16| [HOST.as_bytes().to_vec(), int(port.into())].concat();
         for door in &self.doors {
             let (old, new) = (address(door.broker_port), address(door.port));
-            let at = memchr::memmem::find(&metadata, &old).unwrap();
-            metadata[at..at + new.len()].copy_from_slice(&new);
+            if let Some(at) = memchr::memmem::find(&metadata, &old) {
+                metadata[at..at + new.len()].copy_from_slice(&new);
+            }
         }
         metadata
     }

@@ -1,10 +1,10 @@
 //! The `kafka` sink, against librdkafka's mock cluster.
 
-mod access;
-mod cluster;
+pub mod access;
+pub mod cluster;
 mod failures;
-mod front;
-mod login;
+pub mod front;
+pub mod login;
 mod messages;
 
 use serde_json::Value;

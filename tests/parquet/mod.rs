@@ -4,7 +4,7 @@ mod crashes;
 mod credentials;
 mod current;
 mod files;
-mod kit;
+pub mod kit;
 mod relay;
 mod s3;
 mod types;

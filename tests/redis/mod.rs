@@ -2,6 +2,6 @@
 
 mod cache;
 mod crashes;
-mod kit;
+pub mod kit;
 mod login;
 mod streams;

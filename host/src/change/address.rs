@@ -24,10 +24,11 @@ impl Audience {
     }
 }
 
-/// A plugin's entry in the config, by its name.
+/// A plugin's entry in the config, by its name; or a worker's source, which keeps dead letters too.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
+    Source(Arc<str>),
     Transform(Arc<str>),
     Sink(Arc<str>),
 }
@@ -35,13 +36,14 @@ pub enum Stage {
 impl Stage {
     pub fn role(&self) -> &'static str {
         match self {
+            Self::Source(_) => "source",
             Self::Transform(_) => "transform",
             Self::Sink(_) => "sink",
         }
     }
 
     pub fn name(&self) -> &str {
-        let (Self::Transform(name) | Self::Sink(name)) = self;
+        let (Self::Source(name) | Self::Transform(name) | Self::Sink(name)) = self;
         name
     }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Audience, Errand, Position, Shape};
+use super::{Audience, Errand, Position, Relay, Shape};
 
 /// One value: a span of the batch's buffer, or null, or absent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,11 +119,14 @@ pub struct Transaction {
     /// The GTIDs before it, and its rows of other tables. With its id, they find a place within it on another server.
     pub earlier_gtids: Option<Arc<str>>,
     pub uncaptured_rows: u64,
+    /// On a worker, where each event is a transaction by itself.
+    pub relay: Option<Relay>,
 }
 
 impl Transaction {
     pub fn between(order: u64, position: Position) -> Self {
-        Self { order, id: Cell::NULL, time: None, position, ends: false, earlier_gtids: None, uncaptured_rows: 0 }
+        let (id, time, earlier_gtids, relay) = (Cell::NULL, None, None, None);
+        Self { order, id, time, position, ends: false, earlier_gtids, uncaptured_rows: 0, relay }
     }
 }
 
@@ -318,6 +321,9 @@ impl Batch {
         let position = &self.transaction(event).position;
         let aside = "To set such rows aside, give the plugin `on-error = \"dead-letter\"`. ";
         let past = match self.place(event) {
+            _ if self.transaction(event).relay.is_some() => {
+                "A worker skips nothing; it goes on once the cause is mended".into()
+            }
             Some(_) => format!(
                 "To go on without every change up to the end of that transaction, run `tailrace offsets skip-to \
                  '{position}'`"

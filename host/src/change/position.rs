@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Bookmark;
 use super::json::write_string;
 
 /// A point between two transactions of a source's log.
@@ -18,6 +19,11 @@ pub enum Position {
         file: Arc<str>,
         pos: u64,
         gtid: Option<Arc<str>>,
+    },
+    /// A worker's own, in the partitions that it has. Its events keep the reader's.
+    Kafka {
+        topic: Arc<str>,
+        offsets: Arc<[Bookmark]>,
     },
 }
 
@@ -40,6 +46,7 @@ impl Position {
                 }
                 out.push(b'}');
             }
+            Self::Kafka { .. } => serde_json::to_writer(out, self).unwrap_or_default(),
         }
     }
 
@@ -47,13 +54,13 @@ impl Position {
     pub fn lsn(&self) -> Lsn {
         match self {
             Self::Postgres { lsn } => *lsn,
-            Self::Mysql { .. } => Lsn::default(),
+            Self::Mysql { .. } | Self::Kafka { .. } => Lsn::default(),
         }
     }
 
     pub fn gtid(&self) -> Option<&Arc<str>> {
         match self {
-            Self::Postgres { .. } => None,
+            Self::Postgres { .. } | Self::Kafka { .. } => None,
             Self::Mysql { gtid, .. } => gtid.as_ref(),
         }
     }

@@ -26,7 +26,12 @@ impl Letter {
     pub fn parse_key(key: &str) -> Option<(&str, Stage)> {
         let (id, stage) = key.split_once(' ')?;
         let (role, name) = stage.split_once(' ')?;
-        Some((id, if role == "sink" { Stage::Sink(name.into()) } else { Stage::Transform(name.into()) }))
+        let stage = match role {
+            "source" => Stage::Source,
+            "sink" => Stage::Sink,
+            _ => Stage::Transform,
+        };
+        Some((id, stage(name.into())))
     }
 }
 

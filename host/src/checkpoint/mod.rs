@@ -3,6 +3,7 @@
 mod job;
 mod letter;
 mod request;
+mod share;
 
 use std::collections::BTreeMap;
 use std::ops;
@@ -14,8 +15,9 @@ pub use letter::{Letter, LetterChoice, LetterTally, Replay};
 pub use request::{Corrections, Manner, Request, Requested};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+pub use share::Share;
 
-use crate::change::{Batch, Event, Place, Position, Shape, TableId};
+use crate::change::{Batch, Event, Place, Position, Shape, Stamp, TableId, partition_name};
 
 /// Where a restart begins.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,6 +87,7 @@ impl Parcel {
 
 /// How far a sink has come.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Watermark {
     pub epoch: u64,
     pub place: Place,
@@ -93,12 +96,37 @@ pub struct Watermark {
     pub gtid: Option<Arc<str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub within: Option<Within>,
+    /// A worker's events don't come in the order of their places. It has the last stamp of each partition instead.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub partitions: BTreeMap<Arc<str>, Stamp>,
 }
 
 impl Watermark {
     pub fn at(epoch: u64, checkpoint: &Checkpoint) -> Self {
         let gtid = checkpoint.position.gtid().cloned();
-        Self { epoch, place: checkpoint.place, within: gtid.as_ref().and(checkpoint.within.clone()), gtid }
+        let partitions = match &checkpoint.position {
+            Position::Kafka { topic, offsets } => {
+                offsets.iter().map(|at| (partition_name(topic, at.partition), at.progress.passed)).collect()
+            }
+            _ => BTreeMap::new(),
+        };
+        Self { epoch, place: checkpoint.place, within: gtid.as_ref().and(checkpoint.within.clone()), gtid, partitions }
+    }
+
+    /// Whether the sink has had this event.
+    pub fn covers(&self, batch: &Batch, event: &Event) -> bool {
+        match &batch.transaction(event).relay {
+            Some(relay) => self.partitions.get(&relay.partition).is_some_and(|&passed| relay.stamp <= passed),
+            None => batch.place(event).is_some_and(|place| place <= self.place),
+        }
+    }
+
+    /// Takes up the stamps of the partitions in which the other is further.
+    pub fn join(&mut self, other: &Self) {
+        for (partition, &stamp) in &other.partitions {
+            let own = self.partitions.entry(partition.clone()).or_default();
+            *own = stamp.max(*own);
+        }
     }
 
     /// As a sink is given it. Destinations store these, so every later version must read them.
@@ -106,15 +134,15 @@ impl Watermark {
         serde_json::to_vec(self).expect("a watermark is plain data")
     }
 
-    /// Just past a logged event.
+    /// Just past a logged event. A worker has them only at its marks.
     pub fn after(batch: &Batch, event: &Event) -> Option<Self> {
-        let transaction = batch.transaction(event);
+        let transaction = Some(batch.transaction(event)).filter(|transaction| transaction.relay.is_none())?;
         let gtid = transaction.earlier_gtids.clone();
         let within = gtid
             .as_ref()
             .and(transaction.id.bytes(&batch.data))
             .map(|id| Within { id: String::from_utf8_lossy(id).into(), uncaptured_rows: transaction.uncaptured_rows });
-        Some(Self { epoch: batch.epoch, place: batch.place(event)?, gtid, within })
+        Some(Self { epoch: batch.epoch, place: batch.place(event)?, gtid, within, ..Self::default() })
     }
 }
 

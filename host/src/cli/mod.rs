@@ -1,6 +1,7 @@
 //! The commands, one to a file.
 
 mod check;
+mod completions;
 mod dead_letters;
 mod init;
 mod logging;
@@ -11,6 +12,7 @@ mod plugin_test;
 mod progress;
 mod reload;
 mod run;
+mod schema;
 mod signals;
 mod snapshot;
 mod state;
@@ -30,6 +32,7 @@ use crate::config::Config;
 use crate::control;
 use crate::error::{Error, Result};
 use crate::pipeline::{Answer, Order};
+use crate::source::ReadersJob;
 
 /// Change data capture in one binary, through sandboxed WebAssembly plugins.
 #[derive(Parser)]
@@ -96,6 +99,13 @@ enum Command {
         #[arg(long)]
         yes: bool,
     },
+    /// Print the config's JSON Schema, for an editor
+    Schema,
+    /// Print the completions for a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Arguments {
@@ -117,6 +127,8 @@ impl Arguments {
             Command::Tail(arguments) => tail::execute(arguments, &self.config).await,
             Command::Plugin(command) => plugin::execute(command).await,
             Command::Teardown { yes } => teardown::execute(&config()?, *yes).await,
+            Command::Schema => schema::execute().await,
+            Command::Completions { shell } => completions::execute(*shell),
         }
     }
 
@@ -129,6 +141,12 @@ impl Arguments {
 }
 
 async fn give(config: &Config, order: Order) -> Result<()> {
+    match order {
+        Order::Move(_) => ReadersJob::Move.refuse(config)?,
+        Order::Snapshot { .. } | Order::Cancel { .. } => ReadersJob::Snapshot.refuse(config)?,
+        Order::Replay(_) | Order::CancelReplay => ReadersJob::Replay.refuse(config)?,
+        _ => {}
+    }
     control::give(config, order).await.map(tell)
 }
 

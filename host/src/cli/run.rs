@@ -7,10 +7,14 @@ use crate::config::Config;
 use crate::control::{self, Server, Web};
 use crate::error::Result;
 use crate::pipeline::Pipeline;
+use crate::source;
 use crate::store::Extent;
 
 pub async fn execute(config: Config, until_caught_up: bool, log_format: LogFormat) -> Result<()> {
     let (stop, hangups) = (signals::stop_token(false)?, signals::hangups()?);
+    if !until_caught_up && stop.run_until_cancelled(source::wait_for_reader(&config)).await.transpose()?.is_none() {
+        return Ok(());
+    }
     let pipeline = Pipeline::load(config.clone()).await?;
     let Some(store) = stop.run_until_cancelled(control::lock(&config)).await.transpose()?.map(Arc::new) else {
         return Ok(());

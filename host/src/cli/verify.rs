@@ -5,6 +5,7 @@ use crate::config::Config;
 use crate::control;
 use crate::error::{Error, Result};
 use crate::pipeline::Order;
+use crate::source::ReadersJob;
 use crate::verify::{Difference, Verdict, Verifier};
 
 #[derive(clap::Args)]
@@ -24,6 +25,7 @@ pub struct Arguments {
 }
 
 pub async fn execute(config: &Config, arguments: &Arguments) -> Result<()> {
+    ReadersJob::Verify.refuse(config)?;
     let mut verifier = Verifier::open(config, arguments.sink.as_deref(), &arguments.tables).await?;
     let outcome = report(&mut verifier, config, arguments).await;
     verifier.close().await;

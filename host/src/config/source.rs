@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::section::Item;
+use super::section::{Item, Section};
 use super::{Located, Selection, Text};
 use crate::change::Target;
 use crate::error::{Error, Result};
@@ -89,6 +89,8 @@ pub struct SourceConfig {
     /// An existing slot to adopt.
     pub slot: Option<String>,
     pub reselect: bool,
+    /// A message that a worker can't read is a dead letter.
+    pub keeps_letters: bool,
     /// What is made on the server must not outlive the process.
     pub ephemeral: bool,
 }
@@ -106,6 +108,7 @@ impl SourceConfig {
             "publication",
             "slot",
             "reselect",
+            "on-error",
         ];
         let source = item.section(&keys)?;
         let text = |item: &Item<'_>| Ok(item.locate(item.text()?));
@@ -115,7 +118,8 @@ impl SourceConfig {
         })?;
         let excluded = source.read("exclude", Item::strings)?.unwrap_or_default();
 
-        Ok(Self {
+        let policies = [("stop", false), ("dead-letter", true)];
+        let config = Self {
             folder: folder.into(),
             url: text(&source.required("url")?)?,
             password: source.read("password", text)?,
@@ -128,8 +132,33 @@ impl SourceConfig {
             publication: source.read("publication", Item::string)?,
             slot: source.read("slot", Item::string)?,
             reselect: source.read("reselect", Item::switch)?.unwrap_or(false),
+            keeps_letters: source.read("on-error", |item| item.keyword(&policies))?.unwrap_or(false),
             ephemeral: false,
-        })
+        };
+        config.refuse_misfits(&source).map(|()| config)
+    }
+
+    /// Whether it reads the topic that another pipeline fills.
+    pub fn is_worker(&self) -> bool {
+        self.url.value.resolve().is_ok_and(|url| url.trim().to_lowercase().starts_with("kafka://"))
+    }
+
+    /// The keys that mean nothing to this kind of source.
+    fn refuse_misfits(&self, source: &Section<'_>) -> Result<()> {
+        let refuse = |keys: &[&str], fault: &str| {
+            keys.iter().find_map(|key| source.get(key)).map_or(Ok(()), |item| Err(item.fault(fault)))
+        };
+        if !self.is_worker() {
+            return refuse(&["on-error"], "is for a worker, whose `url` begins with kafka://, or for a plugin");
+        }
+        refuse(&["tables", "exclude"], "is for the reader's config; a worker can give each of its sinks `tables`")?;
+        refuse(&["reset-version", "snapshot", "publication", "slot", "reselect"], "is for the reader's config")?;
+        match self.start.value {
+            Start::Initial | Start::Earliest => Ok(()),
+            _ => {
+                refuse(&["start"], "can only be `initial` or `earliest` for a worker, which goes on where its group is")
+            }
+        }
     }
 }
 

@@ -8,6 +8,7 @@ mod pretty;
 mod sql_type;
 mod templates;
 mod text;
+pub mod workers;
 
 use std::sync::Arc;
 
@@ -93,6 +94,7 @@ pub struct Encoder {
     native: native::Native,
     debezium: debezium::Debezium,
     maxwell: maxwell::Maxwell,
+    digests: workers::Digests,
     /// The time of processing that some formats show.
     now: i64,
 }
@@ -120,6 +122,10 @@ impl Encoder {
 
     /// With `by_key`, an update that changes its key is a delete and an insert, as it always is for Debezium.
     pub fn messages(&mut self, format: &str, by_key: bool, batch: &Batch) -> Result<Vec<Message>, String> {
+        // Only the `kafka` sink knows what to do with these.
+        if format == "for-workers" {
+            return Ok(self.for_workers(batch));
+        }
         let format = Format::named(format)?;
         let split = (by_key || format.is_debezium()).then(|| batch.split_key_changes()).flatten();
         let (batch, origins) = split.as_ref().map_or((batch, &[][..]), |(batch, origins)| (batch, origins.as_slice()));

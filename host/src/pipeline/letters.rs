@@ -13,7 +13,7 @@ use crate::checkpoint::Letter;
 use crate::config::{OnError, PluginConfig};
 use crate::error::{Error, Result};
 use crate::plugin::{Letterbox, Plugin, refusal};
-use crate::source::Letters;
+use crate::source::{Letters, SetAside};
 use crate::store::Store;
 
 /// How many are replayed under one mark.
@@ -47,6 +47,17 @@ impl Pipeline {
         (config.on_error == OnError::DeadLetter).then(|| Arc::new(keeper) as _)
     }
 
+    /// `None` for a source that keeps no dead letters.
+    pub(super) fn set_aside(&self, store: &Arc<Store>) -> Option<SetAside> {
+        let (store, most) = (store.clone(), self.config.dead_letter_bytes);
+        let keep = move |letter: Letter| {
+            keep_all(&store, std::slice::from_ref(&letter), most)?;
+            tracing::warn!("the message {} is a dead letter: {}", letter.id, letter.reason);
+            Ok(())
+        };
+        self.config.source.keeps_letters.then(|| Arc::new(keep) as _)
+    }
+
     pub(super) fn letters(&self, store: &Arc<Store>) -> Letters {
         let (store, transforms) = (store.clone(), self.cast.transforms.clone());
         Arc::new(move |replay, after| {
@@ -70,15 +81,8 @@ impl Letterbox for Keeper {
             screens: self.screens.clone(),
         };
         let (letters, store, most) = (Vec::from_iter(reasons.iter().map(letter)), self.store.clone(), self.most_bytes);
-        let stored = tokio::task::spawn_blocking(move || store.add_letters(&letters, most)).await;
-        if !stored.map_err(|cause| Error::failure(cause.to_string()))?? {
-            return Err(Error::failure(format!(
-                "one more dead letter would be over `dead-letters.max-size`, which is {}. Nothing is lost. See them \
-                 with `tailrace dead-letters list`; then mend the cause and `replay` them, `drop` them, or raise the \
-                 limit",
-                bytesize::ByteSize(most)
-            )));
-        }
+        let stored = tokio::task::spawn_blocking(move || keep_all(&store, &letters, most)).await;
+        stored.map_err(|cause| Error::failure(cause.to_string()))??;
         self.live.letters.fetch_add(reasons.len() as u64, Ordering::Relaxed);
         for (&index, reason) in reasons.iter().filter(|_| self.live.throttle.admits(&self.live.name)) {
             let (name, reason) = (batch.name(&batch.events[index]), reason.lines().next().unwrap_or_default());
@@ -86,6 +90,17 @@ impl Letterbox for Keeper {
         }
         Ok(())
     }
+}
+
+fn keep_all(store: &Store, letters: &[Letter], most_bytes: u64) -> Result<()> {
+    if store.add_letters(letters, most_bytes)? {
+        return Ok(());
+    }
+    Err(Error::failure(format!(
+        "one more dead letter would be over `dead-letters.max-size`, which is {}. Nothing is lost. See them with \
+         `tailrace dead-letters list`; then mend the cause and `replay` them, `drop` them, or raise the limit",
+        bytesize::ByteSize(most_bytes)
+    )))
 }
 
 /// A returning letter as its stage is to have it: in the table's present shape, if the stage knows one.

@@ -83,8 +83,8 @@ impl Pipeline {
 
     /// Each plugin goes on counting where its namesake among the `running` ones has come to.
     async fn load_after(config: Config, running: Option<&Stages>) -> Result<Self> {
-        let (source, compiler) = (source::for_config(&config)?, Compiler::new()?);
-        let context = Arc::new(source::context(&config)?);
+        let (mut source, compiler) = (source::for_config(&config)?, Compiler::new()?);
+        let context = Arc::new(source.context(&config).await?);
         let (mut transforms, mut sinks, mut load_faults) = (Vec::new(), Vec::new(), Vec::new());
         for (entries, loaded) in [(&config.transforms, &mut transforms), (&config.sinks, &mut sinks)] {
             for entry in entries {

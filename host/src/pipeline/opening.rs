@@ -10,7 +10,7 @@ use super::sink::SinkStage;
 use super::start::{self, epoch_after, first_record};
 use super::transform::{Onward, TransformStage};
 use super::{Pipeline, orders, review};
-use crate::checkpoint::{Checkpoint, Edit, PipelineRecord, Saved, SinkRecord, Watermark};
+use crate::checkpoint::{Checkpoint, Edit, PipelineRecord, Saved, Share, SinkRecord, Watermark};
 use crate::error::{Error, Result};
 use crate::plugin::{KeyValues, TransformStart};
 use crate::source::{Landing, Relocation};
@@ -40,12 +40,14 @@ impl Pipeline {
         record.session += 1;
 
         let opening = async {
+            let share = self.source.share().await?;
+            record.epoch = share.as_ref().map_or(record.epoch, |share| share.epoch);
             if saved.pipeline.is_some() && self.cast.inspected != Some(record.epoch) {
                 Error::all(self.inspect(&saved).await.faults)?;
             }
             loop {
                 let transforms = self.open_transforms(store).await?;
-                let sinks = self.open_sinks(store, &saved, record.epoch, notes).await?;
+                let sinks = self.open_sinks(store, &saved, (record.epoch, &share), notes).await?;
                 // The plugins know the epoch, so they are opened again in a new one.
                 if !self.relocate(store, &mut saved, &mut record, &sinks).await? {
                     return Ok::<_, Error>((transforms, sinks));
@@ -101,7 +103,13 @@ impl Pipeline {
         Ok(stages)
     }
 
-    async fn open_sinks(&self, store: &Arc<Store>, saved: &Saved, epoch: u64, notes: &Notes) -> Result<Vec<SinkStage>> {
+    async fn open_sinks(
+        &self,
+        store: &Arc<Store>,
+        saved: &Saved,
+        (epoch, share): (u64, &Option<Arc<Share>>),
+        notes: &Notes,
+    ) -> Result<Vec<SinkStage>> {
         let mut stages = Vec::new();
         for (plugin, live) in self.cast.sinks.iter().zip(&self.cast.stages.sinks) {
             let name = &plugin.config.name;
@@ -109,7 +117,7 @@ impl Pipeline {
             let (record, committer) =
                 (saved.sinks.get(name).cloned().unwrap_or_default(), (stages.len(), notes.clone()));
             let letterbox = self.letterbox(&plugin.config, store, live);
-            stages.push(SinkStage::open(plugin, (record, epoch), letterbox, live.clone(), committer).await?);
+            stages.push(SinkStage::open(plugin, (record, epoch, share.clone()), letterbox, live.clone(), committer).await?);
         }
         Ok(stages)
     }

@@ -65,13 +65,14 @@ impl Pipeline {
         }
         stages.spawn(fan_out(input, outputs, notes, ending.clone()));
 
-        let links = Links { committed, arrivals, letters: self.letters(store), gauges: self.live.source.clone() };
+        let (letters, set_aside) = (self.letters(store), self.set_aside(store));
+        let links = Links { committed, arrivals, letters, set_aside, gauges: self.live.source.clone() };
         let until_caught_up = until_caught_up || start::is_snapshot_only(&saved);
         let reading = Reading { saved, outlet, furthest, until_caught_up, links };
         let (mut outcomes, mut read, mut done) = (Vec::new(), Ok(()), false);
         // Dropping the source's outlet closes each queue in turn, and each sink then flushes.
         tokio::select! {
-            outcome = self.source.read(reading) => (done, read) = (outcome.is_ok(), outcome),
+            outcome = self.source.read(reading) => (done, read) = (outcome.is_ok() && !self.source.goes_on(), outcome),
             () = stop.cancelled() => {}
             Some(Ok(outcome)) = stages.join_next() => outcomes.push(outcome),
             Some(Ok(outcome)) = committer.join_next() => outcomes.push(outcome),

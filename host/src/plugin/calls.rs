@@ -91,6 +91,8 @@ pub struct SinkStart {
     pub state: Option<Vec<u8>>,
     pub epoch: u64,
     pub letterbox: Option<Arc<dyn Letterbox>>,
+    /// A worker's.
+    pub partitions: Option<Vec<Arc<str>>>,
 }
 
 /// A table that a transform makes of one of its inputs.

@@ -47,7 +47,8 @@ pub struct SinkInstance {
 
 impl SinkInstance {
     pub async fn open(plugin: &Component, start: SinkStart) -> Result<(Self, SinkOpening), Fault> {
-        let settings = plugin.settings()?;
+        let mut settings = plugin.settings()?;
+        settings.variables.extend(start.partitions.iter().map(|names| ("TAILRACE_PARTITIONS", names.join(","))));
         let setup = SinkSetup::new(plugin, &start, &settings);
         let (mut instance, exports) = Instance::new(plugin, &plugin.granted, settings).await?;
         instance.store.data_mut().letterbox = start.letterbox;

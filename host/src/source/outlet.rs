@@ -247,7 +247,20 @@ impl Outlet {
         let checkpoint = Checkpoint { position, place, within };
         let between_transactions = self.current.is_none() && self.place == place;
         let mark = Mark { sequence: self.sequence, checkpoint, between_transactions, urgent };
-        let (batches, receipt) = (std::mem::take(&mut self.sealed), self.receipt.take().map(Arc::new));
+        let batches = std::mem::take(&mut self.sealed);
+        self.dispatch(batches, mark, edits).await;
+    }
+
+    /// Sends a worker's batches, whose events have the reader's ids.
+    pub async fn relay(&mut self, batches: Vec<Arc<Batch>>, position: Position, urgent: bool) {
+        self.sequence += 1;
+        let checkpoint = Checkpoint::between(position, 0);
+        let mark = Mark { sequence: self.sequence, checkpoint, between_transactions: true, urgent };
+        self.dispatch(batches, mark, Vec::new()).await;
+    }
+
+    async fn dispatch(&mut self, batches: Vec<Arc<Batch>>, mark: Mark, edits: Vec<Edit>) {
+        let receipt = self.receipt.take().map(Arc::new);
         let parcel = Parcel { batches, mark, edits, state_bytes: 0, receipt };
         self.gauges.note_sent(&parcel);
         if !self.queue.send(parcel).await {

@@ -91,7 +91,7 @@ impl Destination {
 
     async fn reconnect(&mut self) -> Result<()> {
         self.reader = None;
-        let start = SinkStart { state: self.state.clone(), epoch: self.epoch, letterbox: None };
+        let start = SinkStart { state: self.state.clone(), epoch: self.epoch, letterbox: None, partitions: None };
         self.reader = self.plugin.code.read_back(start).await.map_err(Fault::into_error)?;
         Ok(())
     }

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tailrace_sdk::{Cell, ColumnId, Failure, Result, Value};
 
+use crate::shares::{PARTITION, Share};
 use crate::{Action, Database, Definition, Filter, Kind, Name, Refusal, Spec, SpecColumn, Table, Work};
 
 const WATERMARK: &str = "watermark";
@@ -52,29 +53,60 @@ pub struct Books {
     owner: String,
     watermark: Vec<u8>,
     pub records: BTreeMap<Name, Record>,
+    /// A worker's, which shares the records with the others.
+    share: Option<Share>,
 }
 
 impl Books {
     pub fn open<D: Database>(owner: String, database: &mut D) -> Result<Self> {
-        database.claim(&owner)?;
-        let mut books = Self { table: find_table(database)?, owner, watermark: Vec::new(), records: BTreeMap::new() };
+        let share = Share::of_this_worker();
+        match &share {
+            Some(share) => share.claim(&owner, database).and_then(|()| database.lock(&owner))?,
+            None => database.claim(&owner)?,
+        }
+        let table = find_table(database)?;
+        let mut books = Self { table, owner, watermark: Vec::new(), records: BTreeMap::new(), share };
+        books.load(database)?;
+        database.commit()?;
+        books.end_turn(database).map(|()| books)
+    }
+
+    fn load(&mut self, database: &mut impl Database) -> Result<()> {
         let mut intent = None;
-        database.select(&books.table, Filter::All)?;
-        while let Some(rows) = Some(database.selected(&books.table)?).filter(|rows| !rows.is_empty()) {
+        self.records.clear();
+        database.select(&self.table, Filter::All)?;
+        while let Some(rows) = Some(database.selected(&self.table)?).filter(|rows| !rows.is_empty()) {
             for row in rows {
                 let [Value::Text(owner), Value::Text(entry), Value::Bytes(value)] = &row[..] else { continue };
-                match entry.as_str() {
-                    _ if *owner != books.owner => {}
-                    WATERMARK => books.watermark = value.clone(),
-                    INTENT => intent = Some(books.parse::<Intent>(value)?),
-                    name => drop(books.records.insert(books.parse(name.as_bytes())?, books.parse(value)?)),
+                match (entry.as_str(), entry.strip_prefix(PARTITION)) {
+                    _ if *owner != self.owner => {}
+                    (_, Some(partition)) => self.share.iter_mut().for_each(|share| share.found(partition, value)),
+                    (WATERMARK, _) => self.watermark = value.clone(),
+                    (INTENT, _) => intent = Some(self.parse::<Intent>(value)?),
+                    (name, _) => drop(self.records.insert(self.parse(name.as_bytes())?, self.parse(value)?)),
                 }
             }
         }
-        if let Some(intent) = intent {
-            books.settle(intent, database)?;
+        intent.map_or(Ok(()), |intent| self.settle(intent, database))
+    }
+
+    /// Workers change tables one at a time, each from the records that the last has left. They hold no row meanwhile,
+    /// for which the one whose turn it is might wait.
+    pub fn begin_turn(&mut self, watermark: &[u8], database: &mut impl Database) -> Result<()> {
+        if self.share.is_some() {
+            self.commit(watermark, database)?;
+            database.lock(&self.owner)?;
+            self.load(database)?;
         }
-        database.commit().map(|()| books)
+        Ok(())
+    }
+
+    pub fn end_turn(&mut self, database: &mut impl Database) -> Result<()> {
+        if self.share.is_some() {
+            database.commit()?;
+            database.unlock(&self.owner)?;
+        }
+        Ok(())
     }
 
     fn settle(&mut self, Intent { table, before, entries }: Intent, database: &mut impl Database) -> Result<()> {
@@ -88,12 +120,16 @@ impl Books {
     }
 
     /// Empty if there is none.
-    pub fn watermark(&self) -> &[u8] {
-        &self.watermark
+    pub fn watermark(&self) -> Vec<u8> {
+        self.share.as_ref().map_or_else(|| self.watermark.clone(), Share::watermark)
     }
 
     pub fn commit(&mut self, watermark: &[u8], database: &mut impl Database) -> Result<()> {
-        self.put(WATERMARK, Some(watermark), database)?;
+        let entries = match &mut self.share {
+            Some(share) => share.advance(watermark)?,
+            None => vec![(WATERMARK.into(), watermark.into())],
+        };
+        entries.iter().try_for_each(|(entry, value)| self.put(entry, Some(value), database))?;
         database.commit()
     }
 

@@ -140,6 +140,9 @@ pub trait Database: Sized + 'static {
     fn is_captured(&self, name: &Name) -> bool;
     /// Becomes the only writer for `owner`, once any earlier one's work has been committed or undone.
     fn claim(&mut self, owner: &str) -> Result<()>;
+    /// Waits a while for a lock that workers take in turn. No transaction is open, and it outlasts those that follow.
+    fn lock(&mut self, name: &str) -> Result<()>;
+    fn unlock(&mut self, name: &str) -> Result<()>;
 
     /// Whether the database keeps a name whole.
     fn takes_name(name: &str) -> bool;

@@ -12,6 +12,7 @@ mod netting;
 mod precision;
 mod reader;
 mod rows;
+mod shares;
 mod sql_type;
 mod table;
 mod writer;

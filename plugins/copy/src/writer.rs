@@ -31,7 +31,7 @@ impl<D: Database> Plugin for Writer<D> {
 impl<D: Database> Sink for Writer<D> {
     fn open(config: Config, setup: &SinkSetup) -> Result<Self> {
         let evolver = Evolver::open(connect(&config, setup)?, config.destructive_ddl, setup)?;
-        setup.resume_from(evolver.books.watermark());
+        setup.resume_from(&evolver.books.watermark());
         setup.prefer_interval(0);
         setup.whole_transactions();
         Ok(Self { evolver, shapes: HashMap::new(), tables: HashMap::new(), rows: Rows::default() })
@@ -69,12 +69,14 @@ impl<D: Database> Writer<D> {
     fn redefine(&mut self, op: Op, id: TableId, watermark: Vec<u8>) -> Result<()> {
         let Some((spec, previous)) = self.shapes.remove(&id) else { return Ok(()) };
         self.tables.remove(&id);
+        self.evolver.books.begin_turn(&watermark, &mut self.evolver.database)?;
         self.evolver.watermark = watermark;
         if op == Op::Drop {
-            return self.evolver.drop_table(&spec);
+            self.evolver.drop_table(&spec)?;
+        } else {
+            self.tables.extend(self.evolver.follow(&spec, previous.as_ref())?.map(|table| (id, table)));
+            self.shapes.insert(id, (spec, None));
         }
-        self.tables.extend(self.evolver.follow(&spec, previous.as_ref())?.map(|table| (id, table)));
-        self.shapes.insert(id, (spec, None));
-        Ok(())
+        self.evolver.books.end_turn(&mut self.evolver.database)
     }
 }

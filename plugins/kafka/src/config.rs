@@ -10,12 +10,13 @@ const USUAL_PORT: u16 = 9092;
 pub struct Config {
     /// Each as `host:port`. The cluster's other brokers must be in `allow.net`.
     brokers: Brokers,
-    /// With the slots `{pipeline}`, `{schema}` and `{table}`.
-    #[serde(default = "usual_topic")]
-    pub topic: String,
-    /// The format of the messages.
+    /// With the slots `{pipeline}`, `{schema}` and `{table}`. Default: all three, or for workers the first.
+    topic: Option<String>,
+    /// The format of the messages. Default: `native`.
+    format: Option<Format>,
+    /// Fills one topic for pipelines with a `kafka://` source.
     #[serde(default)]
-    pub format: Format,
+    pub for_workers: bool,
     /// Follows each delete with a message that has its key and no value. Default: with the Debezium formats.
     tombstones: Option<bool>,
     /// The events without a row to leave out.
@@ -82,10 +83,6 @@ enum Mechanism {
     ScramSha512,
 }
 
-fn usual_topic() -> String {
-    "{pipeline}.{schema}.{table}".into()
-}
-
 /// The Java client's, which a broker's own default just exceeds.
 fn usual_max_message_bytes() -> u32 {
     1 << 20
@@ -95,6 +92,17 @@ impl Config {
     pub fn check(&self) -> Result<()> {
         if !(1_000..=1_000_000_000).contains(&self.max_message_bytes) {
             return Err(Failure::bad_config("max-message-bytes", "must be from 1000 to 1000000000"));
+        }
+        let given = [
+            ("format", self.format.is_some()),
+            ("tombstones", self.tombstones.is_some()),
+            ("skip", !self.skip.is_empty()),
+        ];
+        if let Some((key, _)) = given.into_iter().find(|&(_, is_given)| is_given && self.for_workers) {
+            return Err(Failure::bad_config(
+                key,
+                "can't be chosen with `for-workers`, whose messages are the workers' own",
+            ));
         }
         let is_unfit = |text: &String| text.is_empty() || text.contains('\0');
         if self.sasl.as_ref().is_some_and(|sasl| is_unfit(&sasl.username) || is_unfit(&sasl.password)) {
@@ -117,8 +125,16 @@ impl Config {
         places.into_iter().map(|place| parse(place).map_err(|_| fault())).collect()
     }
 
+    pub fn topic(&self) -> &str {
+        self.topic.as_deref().unwrap_or(if self.for_workers { "{pipeline}" } else { "{pipeline}.{schema}.{table}" })
+    }
+
+    pub fn format(&self) -> Format {
+        self.format.unwrap_or_default()
+    }
+
     pub fn has_tombstones(&self) -> bool {
-        self.tombstones.unwrap_or(matches!(self.format, Format::Debezium | Format::DebeziumSchema))
+        self.tombstones.unwrap_or(matches!(self.format(), Format::Debezium | Format::DebeziumSchema))
     }
 
     pub fn skipped(&self) -> Vec<Op> {

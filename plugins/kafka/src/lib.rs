@@ -3,6 +3,7 @@
 mod config;
 mod queue;
 mod topics;
+mod workers;
 
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -13,6 +14,7 @@ use tailrace_sdk::{Batch, Description, Format, Message, Op, Plugin, Result, Shap
 use crate::config::Config;
 use crate::queue::{Origin, Queue, failure};
 use crate::topics::{Table, Topics};
+use crate::workers::Workers;
 
 const ID_HEADER: &str = "tailrace.id";
 
@@ -25,6 +27,8 @@ struct Kafka {
     /// The topics that are known to exist.
     found: HashSet<String>,
     queue: Queue,
+    /// With `for-workers`, this addresses the messages.
+    workers: Option<Workers>,
 }
 
 impl Plugin for Kafka {
@@ -34,7 +38,8 @@ impl Plugin for Kafka {
 
     fn review(config: &Config, needs: &Description) -> Result<()> {
         config.check()?;
-        Topics::new(&config.topic, String::new())?;
+        Topics::new(config.topic(), String::new())?;
+        config.for_workers.then(|| workers::topic(config.topic(), "pipeline")).transpose()?;
         for broker in config.brokers()? {
             needs.needs_net(&broker.place());
         }
@@ -47,23 +52,27 @@ impl Sink for Kafka {
         setup.prefer_interval(0);
         config.check()?;
         Ok(Self {
-            topics: Topics::new(&config.topic, setup.pipeline())?,
+            topics: Topics::new(config.topic(), setup.pipeline())?,
             producer: Producer::open(&config.options()?).map_err(failure)?,
-            format: config.format,
+            format: config.format(),
             has_tombstones: config.has_tombstones(),
             skipped: config.skipped(),
             found: HashSet::new(),
             queue: Queue::new(config.max_message_bytes as usize),
+            workers: config.for_workers.then(|| Workers::open(config.topic(), setup)).transpose()?,
         })
     }
 
     fn learn(&mut self, table: Shape) -> Result<()> {
-        self.topics.learn(&table)
+        if self.workers.is_some() { Ok(()) } else { self.topics.learn(&table) }
     }
 
     /// All that can ask for a retry comes before the batch is taken, since a retry brings it again.
     fn write(&mut self, batch: Batch) -> Result<()> {
         self.queue.send(&self.producer, false)?;
+        if let Some(workers) = &mut self.workers {
+            return workers.write(batch, &self.producer, &mut self.queue);
+        }
         let mut made = Vec::new();
         for message in batch.messages(self.format.name(), true) {
             let index = message.origin;
@@ -78,13 +87,14 @@ impl Sink for Kafka {
         }
         let batch = Rc::new(batch);
         for (message, index) in made {
-            self.queue.push(message, Origin { batch: batch.clone(), index });
+            self.queue.push(message, Origin::new(&batch, index));
         }
         Ok(())
     }
 
     fn flush(&mut self, _: &[u8]) -> Result<Vec<u8>> {
-        self.queue.send(&self.producer, true).map(|()| Vec::new())
+        self.queue.send(&self.producer, true)?;
+        Ok(self.workers.as_ref().map(Workers::state).unwrap_or_default())
     }
 }
 

@@ -21,8 +21,22 @@ const LONGEST_CALL: Duration = Duration::from_secs(20);
 /// The change that a message was made from.
 #[derive(Clone)]
 pub struct Origin {
-    pub batch: Rc<Batch>,
-    pub index: u32,
+    batch: Rc<Batch>,
+    index: u32,
+    /// The message goes only once all earlier ones are stored.
+    pub waits: bool,
+    /// It goes even if its change is rejected.
+    is_needed: bool,
+}
+
+impl Origin {
+    pub fn new(batch: &Rc<Batch>, index: u32) -> Self {
+        Self { batch: batch.clone(), index, waits: false, is_needed: false }
+    }
+
+    pub fn needed(self) -> Self {
+        Self { is_needed: true, ..self }
+    }
 }
 
 pub struct Queue {
@@ -92,7 +106,8 @@ impl Queue {
             *room = room.checked_sub(size(message))?;
             Some(())
         });
-        left.count()
+        let before_wait = self.origins.iter().enumerate().take_while(|(index, origin)| *index == 0 || !origin.waits);
+        left.zip(before_wait).count()
     }
 
     fn settle(&mut self, refusal: Option<Refusal>) {
@@ -104,9 +119,9 @@ impl Queue {
                 let culprit = messages[0] as usize;
                 self.reject(culprit, &reason);
                 // The rest of its change goes with it, such as a delete's tombstone.
-                let Origin { batch, index } = &self.origins[culprit];
+                let Origin { batch, index, .. } = &self.origins[culprit];
                 for (stays, other) in stays.iter_mut().zip(&self.origins) {
-                    *stays &= other.index != *index || !Rc::ptr_eq(&other.batch, batch);
+                    *stays &= other.is_needed || other.index != *index || !Rc::ptr_eq(&other.batch, batch);
                 }
             }
             Some(Refusal { messages, .. }) => {
@@ -121,10 +136,11 @@ impl Queue {
     }
 
     fn reject(&self, culprit: usize, reason: &str) {
-        let (message, Origin { batch, index }) = (&self.messages[culprit], &self.origins[culprit]);
+        let (message, Origin { batch, index, .. }) = (&self.messages[culprit], &self.origins[culprit]);
         let keyless = if message.key.is_none() { " and no key, which a compacted topic demands" } else { "" };
         let (topic, size) = (&message.topic, size(message));
         let advice = match batch.ops()[*index as usize] {
+            _ if message.headers.iter().any(|(name, _)| name == crate::workers::STAMP) => "",
             Op::Truncate => r#"; to leave such events out, set `config.skip = ["truncate"]`"#,
             Op::Schema => r#"; to leave such events out, set `config.skip = ["schema"]`"#,
             Op::Drop => r#"; to leave such events out, set `config.skip = ["drop"]`"#,

@@ -53,8 +53,7 @@ impl Connection {
 
     /// Takes a lock that the server frees only once the session's transaction is over, and starts to write.
     pub fn claim(&self, owner: &str) -> Result<()> {
-        let [lock] = self.row(&format!("SELECT CONCAT('tailrace ', LEFT(SHA2({}, 256), 48))", sql::string(owner)))?;
-        let lock = sql::string(&lock);
+        let lock = lock_name(owner);
         let take = || self.row(&format!("SELECT GET_LOCK({lock}, {CLAIM_SECONDS})")).map(|[taken]| taken == "1");
         if !take()? {
             self.end_holder(&lock)?;
@@ -67,6 +66,17 @@ impl Connection {
             self.run("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")?;
         }
         self.run("SET autocommit = 0")
+    }
+
+    pub fn lock(&self, name: &str) -> Result<()> {
+        match self.row(&format!("SELECT GET_LOCK({}, 20)", lock_name(name)))? {
+            [taken] if taken == "1" => Ok(()),
+            _ => Err(Failure::BufferLost(format!("another worker is still changing a table on {}", self.place))),
+        }
+    }
+
+    pub fn unlock(&self, name: &str) -> Result<()> {
+        self.run(&format!("DO RELEASE_LOCK({})", lock_name(name)))
     }
 
     /// The server may never learn that a session's client is gone. One that alters a table is left to finish, since a
@@ -133,6 +143,11 @@ impl Connection {
         let outcome = task()?;
         self.run(&format!("SET {}", mode(true))).map(|()| outcome)
     }
+}
+
+/// An expression, since a lock's name can have only 64 characters.
+fn lock_name(name: &str) -> String {
+    format!("CONCAT('tailrace ', LEFT(SHA2({}, 256), 48))", sql::string(name))
 }
 
 fn mode(is_strict: bool) -> String {

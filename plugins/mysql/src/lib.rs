@@ -62,6 +62,14 @@ impl Database for Mysql {
         self.connection.claim(&format!("{} {owner}", self.bookkeeping()))
     }
 
+    fn lock(&mut self, name: &str) -> Result<()> {
+        self.connection.lock(&format!("turn {} {name}", self.bookkeeping()))
+    }
+
+    fn unlock(&mut self, name: &str) -> Result<()> {
+        self.connection.unlock(&format!("turn {} {name}", self.bookkeeping()))
+    }
+
     fn takes_name(name: &str) -> bool {
         sql::is_name(name)
     }

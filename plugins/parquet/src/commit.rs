@@ -64,7 +64,11 @@ pub struct Committer {
 impl Committer {
     /// Gives the watermark of the last commit too.
     pub fn recover(store: Box<dyn Store>, pipeline: &str, sink: &str) -> Result<(Self, Option<Vec<u8>>)> {
-        let home = format!("_tailrace/{}/{}", names::step(pipeline), names::step(sink));
+        let mut home = format!("_tailrace/{}/{}", names::step(pipeline), names::step(sink));
+        // A worker must not take the others' staged files for leftovers. No two have the same first partition.
+        if let Ok(partitions) = std::env::var("TAILRACE_PARTITIONS") {
+            home = format!("{home}/worker-{}", partitions.split(',').next().unwrap_or_default());
+        }
         let mut this = Self {
             store,
             manifest: format!("{home}/manifest.json"),

@@ -16,7 +16,7 @@ mod types;
 mod values;
 mod wire;
 
-use postgres_protocol::escape::escape_identifier;
+use postgres_protocol::escape::{escape_identifier, escape_literal};
 use tailrace_copy::{
     Config, Database, Definition, Existing, Filter, Name, Reader, Source, Spec, Table, Verdict, Work, Writer,
 };
@@ -46,6 +46,10 @@ fn qualified(name: &Name) -> String {
 /// For a statement that finds rows.
 fn alone(table: &Table) -> String {
     format!("{}{}", if table.has_heirs { "ONLY " } else { "" }, qualified(&table.name))
+}
+
+fn turn_key(name: &str) -> String {
+    format!("hashtextextended('tailrace turn ' || {}, 0)", escape_literal(name))
 }
 
 /// `schema` is for a name that has none.
@@ -82,6 +86,16 @@ impl Database for Postgres {
 
     fn claim(&mut self, owner: &str) -> Result<()> {
         self.session.claim(owner)
+    }
+
+    fn lock(&mut self, name: &str) -> Result<()> {
+        self.session
+            .value(&format!("SET LOCAL lock_timeout = '20s'; SELECT pg_advisory_lock({})", turn_key(name)))
+            .map(drop)
+    }
+
+    fn unlock(&mut self, name: &str) -> Result<()> {
+        self.session.value(&format!("SELECT pg_advisory_unlock({})", turn_key(name))).map(drop)
     }
 
     fn takes_name(name: &str) -> bool {

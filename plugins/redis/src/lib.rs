@@ -42,7 +42,11 @@ impl Plugin for Redis {
 impl Sink for Redis {
     fn open(config: Config, setup: &SinkSetup) -> Result<Self> {
         let pipeline = setup.pipeline();
-        let key = format!("tailrace:{}:{}", NameTemplate::escape(&pipeline), NameTemplate::escape(&setup.name()));
+        let mut key = format!("tailrace:{}:{}", NameTemplate::escape(&pipeline), NameTemplate::escape(&setup.name()));
+        // Each worker has a watermark of its own, under the first of its partitions.
+        if let Ok(partitions) = std::env::var("TAILRACE_PARTITIONS") {
+            key = format!("{key}:{}", partitions.split(',').next().unwrap_or_default());
+        }
         let writer = Writer::connect(config.server()?, key)?;
         setup.resume_from(&writer.watermark);
         setup.prefer_interval(0);

@@ -70,7 +70,7 @@ impl<'a> SinkDriver<'a> {
             None => self.open().await?,
         };
         let batches = feed.range(std::mem::replace(&mut session.given, end)..end);
-        for batch in admit(&mut session.intake, batches, session.watermark.place) {
+        for batch in admit(&mut session.intake, batches, &session.watermark) {
             let past = batch.events.iter().rev().find_map(|event| Watermark::after(&batch, event)).unwrap_or_default();
             self.furthest = self.furthest.clone().max(past.clone());
             session.write(self.trial, &batch).await?;
@@ -92,7 +92,8 @@ impl<'a> SinkDriver<'a> {
     async fn open(&mut self) -> Result<Session, Mishap> {
         let (trial, record) = (self.trial, &mut self.record);
         let epoch = record.watermark.epoch;
-        let start = || SinkStart { state: record.state.clone(), epoch, letterbox: Some(trial.world.clone()), partitions: None };
+        let start =
+            || SinkStart { state: record.state.clone(), epoch, letterbox: Some(trial.world.clone()), partitions: None };
         let (instance, opening) = trial.call(async || trial.code.open_sink(start()).await).await?;
         let held = opening.watermark.clone().filter(|held| held.epoch == epoch).unwrap_or_default();
         let fault = if opening.watermark.is_some() && opening.watermark < record.flushed {

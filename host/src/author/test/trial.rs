@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::folder::{Folder, Tree};
 use super::script::Script;
 use super::world::World;
-use crate::change::{Batch, Lsn, Place};
+use crate::change::{Batch, Lsn};
 use crate::checkpoint::{Checkpoint, Mark, Watermark};
 use crate::config::{PluginConfig, TestConfig};
 use crate::error::{Error, Result};
@@ -108,9 +108,8 @@ impl Trial {
 }
 
 /// What a sink with this watermark is given of these batches: the changes that it lacks, and tables announced first.
-pub fn admit(intake: &mut Intake, batches: Vec<Arc<Batch>>, passed: Place) -> Vec<Arc<Batch>> {
+pub fn admit(intake: &mut Intake, batches: Vec<Arc<Batch>>, passed: &Watermark) -> Vec<Arc<Batch>> {
     let checkpoint = Checkpoint::between(Lsn::default().into(), 0);
     let mark = Mark { sequence: 0, checkpoint, between_transactions: true, urgent: false };
-    let watermark = Watermark { place: passed, ..Watermark::default() };
-    intake.admit(batches, &mark, &watermark).into_iter().map(|(batch, _)| batch).collect()
+    intake.admit(batches, &mark, passed).into_iter().map(|(batch, _)| batch).collect()
 }

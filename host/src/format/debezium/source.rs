@@ -43,7 +43,7 @@ impl Source {
         out.extend_from_slice(snapshot.as_bytes());
         out.extend_from_slice(self.database.as_bytes());
         match &transaction.position {
-            Position::Postgres { .. } => {
+            Position::Postgres { .. } | Position::Kafka { .. } => {
                 write_number(out, r#""[\""#, transaction.order);
                 write_number(out, r#"\",\""#, event.id.count / 2);
                 out.extend_from_slice(br#"\"]""#);

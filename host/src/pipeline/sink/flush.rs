@@ -24,7 +24,11 @@ type Spot = (u64, u64, bool);
 
 fn spot(batch: &Batch, index: usize) -> Spot {
     let event = &batch.events[index];
-    (batch.transaction(event).order, event.id.count, event.id.serial == 0)
+    match &batch.transaction(event).relay {
+        // A worker's watermarks are its marks', so each parcel counts as a transaction.
+        Some(relay) => (0, relay.stamp.sequence, true),
+        None => (batch.transaction(event).order, event.id.count, event.id.serial == 0),
+    }
 }
 
 pub struct FlushPolicy {

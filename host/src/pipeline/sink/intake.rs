@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::change::{Batch, Errand, Event, EventId, Op, Place, Shape, Stage, TableId};
-use crate::checkpoint::Mark;
+use crate::change::{Batch, Errand, Event, EventId, Op, Shape, Stage, TableId};
+use crate::checkpoint::{Mark, Watermark};
 use crate::config::{PluginConfig, Selection};
 use crate::pipeline::letters;
 
@@ -31,7 +31,7 @@ impl Intake {
     }
 
     /// `passed` is the sink's watermark.
-    pub fn admit(&mut self, batches: Vec<Arc<Batch>>, mark: &Mark, passed: Place) -> Pending {
+    pub fn admit(&mut self, batches: Vec<Arc<Batch>>, mark: &Mark, passed: &Watermark) -> Pending {
         let mut admitted = Vec::new();
         for batch in batches {
             match self.choose(batch, passed) {
@@ -44,7 +44,7 @@ impl Intake {
         admitted.into_iter().map(|batch| (batch.clone(), 0..batch.events.len())).collect()
     }
 
-    fn choose(&mut self, mut batch: Arc<Batch>, passed: Place) -> Option<Arc<Batch>> {
+    fn choose(&mut self, mut batch: Arc<Batch>, passed: &Watermark) -> Option<Arc<Batch>> {
         if let Errand::Returning(stage) = &batch.errand {
             let letter = Some(&batch).filter(|_| *stage == self.stage)?;
             let arrived = letters::arrive(letter, self.announced.get(&letter.shapes[0].id));
@@ -52,10 +52,11 @@ impl Intake {
             batch = arrived?;
         }
         let first = batch.events.first().filter(|_| batch.audience.includes(self.stage.name()))?;
-        let is_new = |event: &Event| batch.place(event).is_none_or(|place| place > passed);
+        let is_new = |event: &Event| !passed.covers(&batch, event);
         let is_listed: Vec<bool> = batch.shapes.iter().map(|shape| batch.is_schema() || self.lists(shape)).collect();
-        // Events are in order, so only a batch that begins with a repeat has any.
-        if is_new(first) && !is_listed.contains(&false) {
+        // But for a worker's, events are in order, so only a batch that begins with a repeat has any.
+        let are_new = if passed.partitions.is_empty() { is_new(first) } else { batch.events.iter().all(is_new) };
+        if are_new && !is_listed.contains(&false) {
             return Some(batch);
         }
         let rest = batch.filtered(|event| is_listed[event.shape as usize] && is_new(event));

@@ -26,7 +26,7 @@ use super::commit::Note;
 use super::ledger::Acknowledgement;
 use super::live::StageLive;
 use crate::change::Place;
-use crate::checkpoint::{Mark, SinkRecord, Watermark};
+use crate::checkpoint::{Mark, Share, SinkRecord, Watermark};
 use crate::config::SnapshotConfig;
 use crate::error::{Error, Result};
 use crate::plugin::{Fault, Letterbox, Plugin};
@@ -81,7 +81,7 @@ impl Ending {
 impl SinkStage {
     pub async fn open(
         plugin: &Arc<Plugin>,
-        (mut record, epoch): (SinkRecord, u64),
+        (mut record, epoch, share): (SinkRecord, u64, Option<Arc<Share>>),
         letterbox: Option<Arc<dyn Letterbox>>,
         live: Arc<StageLive>,
         committer: (usize, mpsc::UnboundedSender<Note>),
@@ -90,7 +90,7 @@ impl SinkStage {
             (record.watermark, record.flushed) = (Watermark { epoch, ..Watermark::default() }, None);
         }
         record.tables = plugin.config.tables.iter().map(|glob| glob.value.clone()).collect();
-        let (outflow, opening) = Outflow::open(plugin, &mut record, letterbox.clone(), &live).await?;
+        let (outflow, opening) = Outflow::open(plugin, (&mut record, share), letterbox.clone(), &live).await?;
         live.oldest_unflushed.store(0, Ordering::Relaxed);
         live.delivered.store(record.watermark.place.transaction, Ordering::Relaxed);
         let search = live.search().clone().filter(|search| search.epoch == epoch);
@@ -228,7 +228,9 @@ impl SinkStage {
     fn next_watermark(&self) -> Watermark {
         let held = &self.record.watermark;
         let given = self.given.as_ref().map(|mark| &mark.checkpoint).filter(|given| given.place >= held.place);
-        given.map_or_else(|| held.clone(), |given| Watermark::at(held.epoch, given))
+        let mut next = given.map_or_else(|| held.clone(), |given| Watermark::at(held.epoch, given));
+        next.join(held);
+        next
     }
 
     /// Nothing is unflushed.

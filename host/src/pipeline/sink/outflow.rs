@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::change::{Batch, Op, Shape, TableId};
-use crate::checkpoint::{SinkRecord, Watermark};
+use crate::checkpoint::{Share, SinkRecord, Watermark};
 use crate::error::{Error, Result};
 use crate::pipeline::live::StageLive;
 use crate::pipeline::retry::Retry;
@@ -15,40 +15,60 @@ pub struct Outflow {
     instance: Box<dyn Sink>,
     retry: Retry,
     learnt: FxHashMap<TableId, Arc<Shape>>,
+    /// A worker's.
+    pub share: Option<Arc<Share>>,
 }
 
 impl Outflow {
     /// Brings the record up to what the sink says of its destination.
     pub async fn open(
         plugin: &Plugin,
-        record: &mut SinkRecord,
+        (record, share): (&mut SinkRecord, Option<Arc<Share>>),
         letterbox: Option<Arc<dyn Letterbox>>,
         live: &Arc<StageLive>,
     ) -> Result<(Self, SinkOpening)> {
         let (retry, epoch) = (Retry::new(&plugin.config, live.clone(), 0), record.watermark.epoch);
-        let start = SinkStart { state: record.state.clone(), epoch, letterbox };
+        let partitions = share.as_ref().map(|share| share.partitions.clone());
+        let start = SinkStart { state: record.state.clone(), epoch, letterbox, partitions };
         let (instance, opening) = plugin.code.open_sink(start).await.map_err(|fault| retry.give_up(fault))?;
-        if opening.watermark.is_some() && opening.watermark < record.flushed {
+        if share.is_some() {
+            // Other workers write there too, so it can only add to what this one knows.
+            opening.watermark.iter().for_each(|held| record.watermark.join(held));
+        } else if opening.watermark.is_some() && opening.watermark < record.flushed {
             return Err(Error::failure(format!(
                 "{}: its destination has lost changes that it acknowledged, as after a restore. To go on, run \
                  `tailrace offsets set \"$(tailrace offsets show)\"`, and to fill it again, `tailrace snapshot start \
                  '*.*' --sink {} --replace`",
                 plugin.config, plugin.config.name
             )));
-        }
-        if let Some(held) = opening.watermark.clone().filter(|held| held.epoch == epoch && *held > record.watermark) {
+        } else if let Some(held) =
+            opening.watermark.clone().filter(|held| held.epoch == epoch && *held > record.watermark)
+        {
             record.watermark = held;
         }
         record.state = opening.state.clone().or(record.state.take());
         live.opened();
-        Ok((Self { instance, retry, learnt: FxHashMap::default() }, opening))
+        Ok((Self { instance, retry, learnt: FxHashMap::default(), share }, opening))
+    }
+
+    /// Comes before each call that can reach the destination, and so also after each back-off.
+    fn check_lease(&self) -> Result<()> {
+        match self.share.as_ref().is_none_or(|share| share.is_held()) {
+            true => Ok(()),
+            false => {
+                Err(Error::transient("its partitions may be another worker's by now, so it writes no more of them"))
+            }
+        }
     }
 
     pub async fn write(&mut self, batch: &Arc<Batch>, before: &Watermark) -> Result<(), Fault> {
         for shape in batch.reshape.iter().map(|reshape| &reshape.previous).chain(&batch.shapes) {
             self.learn(shape).await.map_err(Fault::into_error)?;
         }
-        while self.retry.settle(self.instance.write(batch, before).await).await?.is_none() {}
+        self.check_lease()?;
+        while self.retry.settle(self.instance.write(batch, before).await).await?.is_none() {
+            self.check_lease()?;
+        }
         for dropped in batch.events.iter().filter(|event| event.op == Op::Drop) {
             self.learnt.remove(&batch.shape(dropped).id);
         }
@@ -67,6 +87,7 @@ impl Outflow {
 
     pub async fn flush(&mut self, watermark: &Watermark) -> Result<Vec<u8>, Fault> {
         loop {
+            self.check_lease()?;
             if let Some(state) = self.retry.settle(self.instance.flush(watermark).await).await? {
                 return Ok(state);
             }

@@ -66,7 +66,7 @@ impl Progress {
 impl SinkStage {
     /// Breaks off where the session is ending and the rest would take long.
     pub(super) async fn take(&mut self, parcel: Parcel, ending: &mut Ending) -> Result<ControlFlow<()>, Fault> {
-        let pending = self.intake.admit(parcel.batches, &parcel.mark, self.record.watermark.place);
+        let pending = self.intake.admit(parcel.batches, &parcel.mark, &self.record.watermark);
         for letter in std::mem::take(&mut self.intake.misfits) {
             letters::send_back(&letter, self.letterbox.as_ref(), &self.plugin.config).await?;
         }
@@ -164,8 +164,7 @@ impl SinkStage {
 
     async fn narrow(&mut self, trap: &Trap, part: Arc<Batch>, progress: &mut Progress) -> Result<(), Fault> {
         // The trap may have come after the destination's own commit.
-        let passed = self.record.watermark.place;
-        let start = part.events.partition_point(|event| part.place(event).is_some_and(|place| place <= passed));
+        let start = part.events.iter().take_while(|event| self.record.watermark.covers(&part, event)).count();
         let (end, letterbox) = (part.events.len(), self.letterbox.as_ref());
         if let Some(letterbox) = letterbox.filter(|_| (start, end) == (0, 1)) {
             letterbox.keep(&part, [(0, trap.reason())].into()).await.map_err(|error| error.within(&trap.plugin))?;
@@ -182,7 +181,8 @@ impl SinkStage {
     async fn reopen(&mut self) -> Result<(), Fault> {
         super::stored(&mut self.storing).await;
         let state = self.record.state.clone();
-        (self.outflow, _) = Outflow::open(&self.plugin, &mut self.record, self.letterbox.clone(), &self.live).await?;
+        let (letterbox, share) = (self.letterbox.clone(), self.outflow.share.clone());
+        (self.outflow, _) = Outflow::open(&self.plugin, (&mut self.record, share), letterbox, &self.live).await?;
         self.policy.flushed();
         self.unflushed = Default::default();
         self.search.iter_mut().for_each(|search| search.renew());

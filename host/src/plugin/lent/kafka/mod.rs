@@ -20,6 +20,7 @@ use self::fault::{Fault, Outlook};
 use self::options::Options;
 use self::watch::Watch;
 use self::worker::{Order, Reply};
+use crate::librdkafka::is_topic_name;
 use crate::plugin::budget::Charge;
 use crate::plugin::instance::State;
 
@@ -40,7 +41,6 @@ mod bindings {
 const TOPIC_COST: usize = 8 << 10;
 const MESSAGE_COST: usize = 512;
 const HEADER_COST: usize = 64;
-const LONGEST_TOPIC: usize = 249;
 
 pub fn link(linker: &mut Linker<State>) -> Result<()> {
     bindings::Imports::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
@@ -117,8 +117,7 @@ impl HostProducer for State {
     }
 
     async fn partitions(&mut self, this: Resource<Producer>, topic: String) -> Answer<u32> {
-        let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-        if !(1..=LONGEST_TOPIC).contains(&topic.len()) || !topic.bytes().all(is_legal) {
+        if !is_topic_name(&topic) {
             return answer(self, Err(Fault::lasting(format!("`{topic:.300}` can't be the name of a topic"))));
         }
         let producer = self.table.get_mut(&this)?;

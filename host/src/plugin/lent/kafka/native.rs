@@ -16,7 +16,6 @@ use rdkafka::types::{RDKafka, RDKafkaErrorCode as Code, RDKafkaMessage, RDKafkaR
 use super::bindings::tailrace::kafka::client::Message;
 use super::watch::{Report, Watch};
 
-const OPENSSL_INIT_NO_ATEXIT: u64 = 0x0008_0000;
 const BY_KEY: i32 = -1;
 
 type Resolver =
@@ -24,16 +23,12 @@ type Resolver =
 
 unsafe extern "C" {
     fn rd_kafka_conf_set_resolve_cb(conf: *mut sys::rd_kafka_conf_t, resolver: Resolver);
-    fn OPENSSL_init_crypto(options: u64, settings: *const c_void) -> c_int;
 }
 
 pub struct Native(Client<Watch>);
 
 impl Native {
     pub fn new(config: &ClientConfig, watch: Watch) -> KafkaResult<Self> {
-        // SAFETY: it may be called at any time, with no settings. Without it, the process's exit would free OpenSSL's
-        // state under the threads of a producer that is still closing.
-        unsafe { OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, ptr::null()) };
         let native = config.create_native_config()?;
         // SAFETY: the config is alive and ours. `Client::new` makes the `Watch` the callbacks' opaque, and drops it
         // only after the client, whose threads have ended by then.

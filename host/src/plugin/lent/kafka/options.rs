@@ -1,23 +1,18 @@
 //! The few settings that a plugin may choose. None of the library's other ones, which can name files, libraries and
 //! commands, is within its reach.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use rdkafka::ClientConfig;
-use rdkafka::config::RDKafkaLogLevel;
 use wasmtime::component::Resource;
 use wasmtime::{Result, ensure};
 
 use super::bindings::tailrace::kafka::client::HostOptions;
+use crate::librdkafka::{self, LONGEST_LOGIN, MECHANISMS, Tls};
 use crate::plugin::budget::Charge;
 use crate::plugin::instance::State;
 use crate::plugin::net::place;
 use crate::plugin::trust::Trust;
 
-const LONGEST_LOGIN: usize = 16 << 10;
-
-const FIXED: [(&str, &str); 15] = [
-    ("client.id", "tailrace"),
+const FIXED: [(&str, &str); 10] = [
     ("acks", "all"),
     ("enable.idempotence", "true"),
     ("partitioner", "murmur2_random"),
@@ -32,10 +27,6 @@ const FIXED: [(&str, &str); 15] = [
     ("queue.buffering.max.kbytes", "2147483647"),
     // An answer holds no messages, only metadata.
     ("receive.message.max.bytes", "33554432"),
-    ("reconnect.backoff.max.ms", "1000"),
-    ("socket.keepalive.enable", "true"),
-    ("socket.nagle.disable", "true"),
-    ("enable.metrics.push", "false"),
 ];
 
 pub struct Options {
@@ -51,39 +42,19 @@ pub struct Options {
 impl Options {
     pub fn config(&self, trust: &Trust) -> crate::error::Result<ClientConfig> {
         let brokers: Vec<String> = self.brokers.iter().map(|(host, port)| place(host, *port)).collect();
-        let (login, transport) =
-            (if self.sasl.is_some() { "sasl_" } else { "" }, if self.tls { "ssl" } else { "plaintext" });
-        let mut config = ClientConfig::new();
+        // This names a file that can't be read, which the library does not.
+        let roots = self.tls.then(|| trust.config().and_then(|_| trust.roots())).transpose()?;
+        let tls = roots.map(|roots| Tls { roots, identity: trust.files.identity.as_ref() });
+        let mut config = librdkafka::config(&brokers.join(","), tls, self.sasl.as_ref());
         for (name, value) in FIXED {
             config.set(name, value);
         }
         config
-            .set_log_level(RDKafkaLogLevel::Info)
-            .set("bootstrap.servers", brokers.join(","))
-            .set("security.protocol", format!("{login}{transport}"))
             .set("compression.codec", &self.compression)
             .set("message.max.bytes", self.max_message_bytes.to_string())
             .set("batch.size", self.max_message_bytes.to_string());
-        if let Some([mechanism, username, password]) = &self.sasl {
-            config.set("sasl.mechanisms", mechanism).set("sasl.username", username).set("sasl.password", password);
-        }
-        if self.tls {
-            // This names a file that can't be read, which the library does not.
-            trust.config()?;
-            // OpenSSL's own idea of the system's roots depends on where it was built.
-            config.set("ssl.ca.pem", trust.roots()?.iter().map(|root| pem(root)).collect::<String>());
-            if let Some((certificate, key)) = &trust.files.identity {
-                config.set("ssl.certificate.location", certificate.to_string_lossy());
-                config.set("ssl.key.location", key.to_string_lossy());
-            }
-        }
         Ok(config)
     }
-}
-
-fn pem(certificate: &[u8]) -> String {
-    let lines: Vec<String> = certificate.chunks(48).map(|line| STANDARD.encode(line)).collect();
-    format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
 }
 
 impl HostOptions for State {
@@ -116,13 +87,11 @@ impl HostOptions for State {
         user: String,
         password: String,
     ) -> Result<()> {
-        let is_known = ["plain", "scram-sha-256", "scram-sha-512"].contains(&mechanism.as_str());
-        ensure!(is_known, "there is no SASL mechanism `{mechanism:.40}`");
-        // The library builds its login on the stack.
+        ensure!(MECHANISMS.contains(&mechanism.as_str()), "there is no SASL mechanism `{mechanism:.40}`");
         ensure!(user.len() + password.len() <= LONGEST_LOGIN, "a SASL login has over {LONGEST_LOGIN} bytes");
         let options = self.table.get_mut(&this)?;
         self.handles.raise(&mut options.held, user.len() + password.len())?;
-        options.sasl = Some([mechanism.to_uppercase(), user, password]);
+        options.sasl = Some([mechanism, user, password]);
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use rdkafka::ClientContext;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::fault::Fault;
+use crate::librdkafka::is_refused_login;
 use crate::plugin::bindings::host::Level;
 use crate::plugin::net::{is_granted, place};
 use crate::plugin::output::Voice;
@@ -62,8 +63,7 @@ impl Watch {
     pub fn failed(&self, code: Code, reason: &str) {
         let mut news = self.news();
         match code {
-            // The library gives this code also where the connection breaks during the login.
-            Code::Authentication if !reason.contains("Local: ") => {
+            _ if is_refused_login(code, reason) => {
                 news.end.get_or_insert(Fault::lasting(format!("the login was refused: {reason}")));
             }
             // It follows the error that has the cause.

@@ -1,0 +1,81 @@
+//! Commits to the group what the sinks have acknowledged, and so keeps the lease that lets them write.
+//!
+//! The group takes a commit only from a member of its present generation, and drops a member only after a session's
+//! timeout of silence. So for that long after a commit was sent, no other worker can have these partitions. A worker
+//! that wakes from a longer pause finds its lease over before it writes.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+
+use super::member::{Member, Tenure};
+use crate::change::{Bookmark, Position};
+use crate::checkpoint::Share;
+use crate::error::{ErrorKind, Result};
+use crate::source::Committed;
+
+const RETRY: Duration = Duration::from_millis(200);
+
+pub struct Keeper {
+    pub tenure: Arc<Tenure>,
+    pub share: Arc<Share>,
+    pub session_timeout: Duration,
+    /// Where the session began.
+    pub starts: Arc<[Bookmark]>,
+    /// `None` until it reads.
+    pub acknowledged: Option<watch::Receiver<Committed>>,
+    /// The last mark that the group has.
+    pub committed: watch::Sender<u64>,
+}
+
+impl Keeper {
+    pub async fn commit(&self, member: &Member) -> Result<()> {
+        let latest = self.acknowledged.as_ref().map(|acknowledged| acknowledged.borrow().clone());
+        let (sequence, bookmarks) = match latest {
+            // Before the first mark, the position is an earlier session's.
+            Some(Committed { sequence: sequence @ 1.., position: Position::Kafka { offsets, .. } }) => {
+                (sequence, offsets)
+            }
+            _ => (0, self.starts.clone()),
+        };
+        let sent = Instant::now();
+        if !bookmarks.is_empty() {
+            member.commit(&self.tenure, &bookmarks).await?;
+        }
+        // A tenth is left for the write that begins at the last moment.
+        self.share.set_lease(Some(sent + self.session_timeout * 9 / 10));
+        self.committed.send_replace(sequence);
+        Ok(())
+    }
+
+    /// Tries until the lease would be over. While the group changes it takes no commit, and soon ends the tenure.
+    pub async fn insist(&self, member: &Member) -> Result<()> {
+        let began = Instant::now();
+        loop {
+            match self.commit(member).await {
+                Err(error) if error.kind == ErrorKind::Transient && began.elapsed() < self.session_timeout => {
+                    tracing::debug!("{error}");
+                    tokio::time::sleep(RETRY).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    pub async fn run(&self, member: &Member, mut acknowledged: watch::Receiver<Committed>) -> Result<Infallible> {
+        loop {
+            if let Ok(Err(_)) = tokio::time::timeout(self.session_timeout / 10, acknowledged.changed()).await {
+                // The committer has failed, and its error ends the session.
+                return std::future::pending().await;
+            }
+            self.insist(member).await?;
+        }
+    }
+
+    /// Whether the sinks have acknowledged more than the group has.
+    pub fn is_behind(&self) -> bool {
+        self.acknowledged.as_ref().is_some_and(|acknowledged| acknowledged.borrow().sequence > *self.committed.borrow())
+    }
+}
