@@ -79,7 +79,7 @@ impl Candidate {
         let undeclared = dirs.iter().filter(|dir| !about.needs.dirs.contains(dir));
         component.granted.dirs = about.needs.dirs.iter().chain(undeclared).cloned().collect();
         component.keeps_state = about.keeps_state;
-        Ok(Specimen { component, voice })
+        Ok(Specimen { component, voice, servers: about.needs.http })
     }
 }
 
@@ -87,6 +87,8 @@ impl Candidate {
 pub struct Specimen {
     component: Component,
     voice: Voice,
+    /// Those that it has declared for HTTP.
+    servers: Vec<String>,
 }
 
 impl Specimen {
@@ -96,6 +98,10 @@ impl Specimen {
 
     pub fn config(&self) -> Arc<PluginConfig> {
         self.component.config.clone()
+    }
+
+    pub fn has_declared(&self, place: &str) -> bool {
+        self.servers.iter().any(|server| super::http::covers(server, place))
     }
 
     /// The text less the secrets of the config.

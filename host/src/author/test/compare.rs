@@ -18,8 +18,8 @@ const SUBJECTS: [&str; 5] = ["rejected", "request", "print", "log", "file"];
 const BOOKKEEPING: [&str; 4] = ["id", "tx", "time", "position"];
 /// Below this, values are compared as text.
 const DEEPEST: usize = 64;
-/// How far from its place a line is looked for.
-const REACH: usize = 20;
+/// Lines are looked for away from their place, as far as about so many comparisons in all allow.
+const EFFORT: usize = 100_000;
 const MOST_DIFF_LINES: usize = 200;
 
 pub struct Comparison<'a> {
@@ -51,8 +51,9 @@ impl<'a> Comparison<'a> {
     pub fn lines(&self) -> Vec<Cow<'a, str>> {
         let given = |name: &str| self.expected.iter().any(|line| line.contains(name) && field(line, name).is_some());
         let (compared, mut next): (Vec<_>, usize) = (BOOKKEEPING.into_iter().filter(|name| given(name)).collect(), 0);
+        let reach = (EFFORT / self.actual.len().max(1)).max(2);
         let line = |&actual: &&'a str| {
-            let nearby = (next..next + REACH).chain((next.saturating_sub(REACH)..next).rev());
+            let nearby = (next..next + reach).chain((next.saturating_sub(reach)..next).rev());
             let mut nearby = nearby.filter_map(|index| Some((index, self.expected.get(index)?)));
             let found = nearby.find(|(_, expected)| line_difference(expected, actual).is_none());
             next = found.map_or(next, |(index, _)| index) + 1;

@@ -15,6 +15,7 @@ use crate::error::Result;
 /// The sizes of the batches that are timed, until one takes long enough to tell.
 const ROUNDS: [usize; 5] = [1, 8, 64, 512, 4096];
 const LONG_ENOUGH: Duration = Duration::from_millis(40);
+const FEW_EVENTS: usize = 100;
 
 enum Driver<'a> {
     Transform(Box<TransformDriver<'a>>),
@@ -55,8 +56,16 @@ pub async fn explain(bench: &Bench, feed: &Feed, trial: &Trial, mishap: &Mishap)
     let was_refused = |act: &Act| matches!(act, Act::Requested(exchange) if !exchange.status.is_success());
     let is_the_servers = trial.world.journal().acts.iter().any(was_refused);
     if matches!(mishap, Mishap::Trap(_)) || matches!(mishap, Mishap::Stop(_)) && !is_the_servers {
+        // Each step flushes a sink, so a long file is first gone through in strides.
+        let (count, stride) = (feed.count(), feed.count().isqrt());
+        let start = match count > FEW_EVENTS {
+            true => first_at_fault(&bench.side_trial()?, feed, 0, stride).await.map(|(start, ..)| start),
+            false => Some(0),
+        };
         let again = bench.side_trial()?;
-        if let Some((index, acts, mishap)) = first_at_fault(&again, feed).await {
+        if let Some(start) = start
+            && let Some((index, acts, mishap)) = first_at_fault(&again, feed, start, 1).await
+        {
             let batch = &feed.range(index..index + 1)[0];
             // A pipeline's ways to get past a change are of no use here.
             let story = narrator.last_words(&again, acts, &mishap).replace(&batch.way_past(&batch.events[0]), "");
@@ -66,18 +75,22 @@ pub async fn explain(bench: &Bench, feed: &Feed, trial: &Trial, mishap: &Mishap)
     Ok(narrator.last_words(trial, 0, mishap))
 }
 
-/// The event's index, the number of acts before it, and what came of it.
-async fn first_at_fault(trial: &Trial, feed: &Feed) -> Option<(usize, usize, Mishap)> {
+/// Goes on from `start` by so many events at a time. Gives the first index of the step that fails, the number of acts
+/// before it, and what came of it.
+async fn first_at_fault(trial: &Trial, feed: &Feed, start: usize, stride: usize) -> Option<(usize, usize, Mishap)> {
     let mut driver = Driver::open(trial, feed).await.ok()?;
+    if start > 0 {
+        driver.deliver(feed, start).await.ok()?;
+    }
     // A sink that can't flush an announcement alone would fail there, and not for the same cause.
     let is_announcement = |batch: &Batch| batch.is_schema() && batch.reshape.is_none();
-    for index in 0..feed.count() {
-        let acts = trial.world.journal().acts.len();
+    for index in (start..feed.count()).step_by(stride) {
+        let (acts, end) = (trial.world.journal().acts.len(), feed.count().min(index + stride));
         let outcome = match &mut driver {
-            Driver::Sink(sink) if is_announcement(&feed.range(index..index + 1)[0]) => {
-                sink.deliver(feed, index + 1, Then::Nothing).await
+            Driver::Sink(sink) if feed.range(index..end).iter().all(|batch| is_announcement(batch)) => {
+                sink.deliver(feed, end, Then::Nothing).await
             }
-            _ => driver.deliver(feed, index + 1).await,
+            _ => driver.deliver(feed, end).await,
         };
         match outcome {
             Ok(()) => {}

@@ -70,6 +70,9 @@ pub async fn exercise(bench: &Bench, feed: &Feed, approved: &Trial, report: &mut
             Err(Breach::Error(error)) => return Err(error),
         }
     }
+    if report.has_failed {
+        report.note("To leave out a part that does not apply to this sink, list it as `skip` in test.toml".into());
+    }
     report.note(match trace.rows.len() {
         0 => "no row could be followed into its output, so a lost one would not show".into(),
         followed => format!("followed {followed} of {} into its output", counted(feed.rows().count(), "row")),

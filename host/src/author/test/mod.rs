@@ -70,6 +70,10 @@ pub async fn run(candidate: &Candidate, case: &Case, update: bool) -> Result<Rep
         }
     }
     report.notes = narrator.asides(&trial);
+    for place in trial.world.journal().servers.iter().filter(|place| !bench.specimen.has_declared(place)) {
+        let place = bench.specimen.hide(place);
+        report.note(format!("It reaches {place} without declaring it, so `check` won't ask for that `allow.http`"));
+    }
     let output = narrator.output(&trial)?;
     match &case.expected {
         Some(path) => judge(&output, path, update, &mut report)?,

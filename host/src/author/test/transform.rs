@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::feed::Feed;
 use super::trial::{Mishap, Trial, admit};
 use super::world::Act;
-use crate::change::{Batch, Op, Place, Reshape, Shape};
+use crate::change::{Batch, Op, Reshape, Shape};
+use crate::checkpoint::Watermark;
 use crate::pipeline::{Intake, Mapping, schema_events};
 use crate::plugin::{KeyValues, Output, Transform, TransformStart};
 
@@ -30,7 +31,7 @@ impl<'a> TransformDriver<'a> {
     pub async fn deliver(&mut self, feed: &Feed, end: usize) -> Result<(), Mishap> {
         for batch in feed.range(std::mem::replace(&mut self.given, end)..end) {
             let made = if batch.is_schema() { self.reshape(&batch).await? } else { vec![self.apply(batch).await?] };
-            for batch in admit(&mut self.intake, made, Place::default()) {
+            for batch in admit(&mut self.intake, made, &Watermark::default()) {
                 self.trial.world.journal().record(Act::Emitted(batch));
             }
         }

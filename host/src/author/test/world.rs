@@ -1,6 +1,6 @@
 //! What stands in for everything outside a plugin, and keeps a journal of what the plugin does to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -44,6 +44,8 @@ pub struct Journal {
     pub script: Script,
     /// Why the first request that got no answer got none.
     pub unanswered: Option<String>,
+    /// The servers that it has asked, as `host:port`.
+    pub servers: BTreeSet<String>,
     /// How many requests have succeeded.
     pub accepted: usize,
     /// The next request that has one of these words fails.
@@ -97,6 +99,7 @@ impl World {
             rejected: BTreeMap::new(),
             script,
             unanswered: None,
+            servers: BTreeSet::new(),
             accepted: 0,
             outage: None,
             skipped: Duration::ZERO,
@@ -142,6 +145,8 @@ impl Surroundings for World {
             return None;
         }
         let exchange = Exchange { method: head.method, url, headers: head.headers, body, status: response.status() };
+        let port = head.uri.port_u16().unwrap_or(if head.uri.scheme_str() == Some("http") { 80 } else { 443 });
+        journal.servers.insert(format!("{}:{port}", head.uri.host().unwrap_or_default()));
         journal.accepted += usize::from(exchange.status.is_success());
         journal.record(Act::Requested(exchange.into()));
         Some(response)

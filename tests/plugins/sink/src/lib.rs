@@ -1,8 +1,9 @@
-//! Stands for one of two destinations, as its config says.
+//! Stands for one of three destinations, as its config says.
 
 mod calls;
 #[path = "../../cues.rs"]
 mod cues;
+mod flawed;
 mod lines;
 
 use schemars::JsonSchema;
@@ -10,6 +11,7 @@ use serde::Deserialize;
 use tailrace_sdk::{Batch, Description, Plugin, Result, Shape, Sink, SinkSetup, export_sink};
 
 use crate::calls::Calls;
+use crate::flawed::{Flaw, Flawed};
 use crate::lines::Lines;
 
 #[derive(Deserialize, JsonSchema)]
@@ -19,6 +21,7 @@ struct Config {
     folder: Option<String>,
     #[serde(default)]
     whole_transactions: bool,
+    flaw: Option<Flaw>,
 }
 
 trait Destination {
@@ -27,6 +30,8 @@ trait Destination {
     fn write(&mut self, batch: Batch) -> Result<()>;
 
     fn flush(&mut self, watermark: &[u8]) -> Result<Vec<u8>>;
+
+    fn close(&mut self) {}
 }
 
 struct Probe(Box<dyn Destination>);
@@ -48,9 +53,10 @@ impl Sink for Probe {
         if config.whole_transactions {
             setup.whole_transactions();
         }
-        Ok(Self(match config.folder {
-            Some(folder) => Box::new(Lines::open(folder, setup)?),
-            None => Box::new(Calls::open(setup)),
+        Ok(Self(match (config.flaw, config.folder) {
+            (Some(flaw), _) => Box::new(Flawed::open(flaw, setup)?),
+            (None, Some(folder)) => Box::new(Lines::open(folder, setup)?),
+            (None, None) => Box::new(Calls::open(setup)),
         }))
     }
 
@@ -65,6 +71,10 @@ impl Sink for Probe {
 
     fn flush(&mut self, watermark: &[u8]) -> Result<Vec<u8>> {
         self.0.flush(watermark)
+    }
+
+    fn close(mut self) {
+        self.0.close();
     }
 }
 
