@@ -7,10 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::WebPkiClientVerifier;
-use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use crate::support::certificates::Authority;
 
@@ -29,7 +26,7 @@ pub struct Greeter {
 impl Greeter {
     /// Its certificate is for `name`. With `clients`, it admits only those who have one from that authority.
     pub fn start(authority: &Authority, name: &str, clients: Option<&Authority>) -> Self {
-        let (listener, tls) = (TcpListener::bind("127.0.0.1:0").unwrap(), tls_config(authority, name, clients));
+        let (listener, tls) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(authority.server(name, clients)));
         let greeter = Self { place: listener.local_addr().unwrap().to_string(), shared: Arc::default() };
         let shared = greeter.shared.clone();
         thread::spawn(move || {
@@ -53,21 +50,6 @@ impl Drop for Greeter {
         // Wakes the listener, which then sees the flag.
         TcpStream::connect(&self.place).ok();
     }
-}
-
-fn tls_config(authority: &Authority, name: &str, clients: Option<&Authority>) -> Arc<ServerConfig> {
-    #[expect(deprecated, reason = "it is the provider that the host is built with")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let parse = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
-    let verifier = clients.map_or_else(WebPkiClientVerifier::no_client_auth, |clients| {
-        let mut roots = RootCertStore::empty();
-        roots.add(parse(&clients.pem())).unwrap();
-        WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap()
-    });
-    let (certificate, key) = authority.issue(name);
-    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap();
-    let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
-    Arc::new(builder.with_client_cert_verifier(verifier).with_single_cert(vec![parse(&certificate)], key).unwrap())
 }
 
 fn serve(mut client: TcpStream, tls: Arc<ServerConfig>) -> io::Result<()> {

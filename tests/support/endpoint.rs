@@ -114,6 +114,10 @@ impl Endpoint {
         Self::listen(Some(Box::new(handler)), None)
     }
 
+    pub fn serve_securely(tls: ServerConfig, handler: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+        Self::listen(Some(Box::new(handler)), Some(Arc::new(tls)))
+    }
+
     fn listen(handler: Option<Handler>, tls: Option<Arc<ServerConfig>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let state = State { next: VecDeque::new(), usual: Reply::Status(200), requests: Vec::new(), closed: false };

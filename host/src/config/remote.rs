@@ -148,6 +148,13 @@ mod tests {
     }
 
     #[test]
+    fn plain_http_is_only_for_this_machine() {
+        let hosts = ["localhost", "127.0.0.1:80", "[::1]", "example.com", "localhost.example.com", "192.0.2.1"];
+        let are_taken = hosts.map(|host| Remote::parse(&format!("http://{host}/geo.wasm")).is_ok());
+        assert_eq!(are_taken, [true, true, true, false, false, false]);
+    }
+
+    #[test]
     fn a_reference_that_would_lead_elsewhere_in_the_registry_is_refused() {
         for text in ["oci://a.io", "oci://a.io/Geo", "oci://a.io/geo:1/x", "oci://a.io/geo@sha256:1", "oci://a.io/g?x"]
         {

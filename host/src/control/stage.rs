@@ -110,8 +110,7 @@ impl Source {
 
 impl Stage {
     pub(super) fn new(config: &PluginConfig, live: Option<&StageLive>) -> (Self, Load) {
-        let named =
-            Self { name: config.name.clone(), plugin: without_secrets(&config.plugin.value), ..Self::default() };
+        let named = Self { name: config.name.clone(), plugin: config.plugin.value.clone(), ..Self::default() };
         let Some(live) = live else { return (named, Load::default()) };
         let (trouble, now) = (live.trouble(), Instant::now());
         let load = Load {
@@ -145,14 +144,6 @@ impl Stage {
     }
 }
 
-/// A plugin's URL may hold a password, or a signature in its query.
-fn without_secrets(plugin: &str) -> String {
-    let Some(mut url) = url::Url::parse(plugin).ok().filter(url::Url::has_host) else { return plugin.into() };
-    url.set_username("").and(url.set_password(None)).ok();
-    url.set_query(None);
-    url.into()
-}
-
 impl LastError {
     pub(super) fn new(live: &Live) -> Option<Self> {
         let stages = live.stages();
@@ -160,14 +151,5 @@ impl LastError {
         let last = of_plugins.chain(live.last_failure()).max_by_key(|mishap| mishap.at)?;
         let remedy = remedy(&last, &stages.config);
         Some(Self { seconds_ago: seconds(last.at.elapsed()), message: last.message, remedy })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_plugins_url_is_shown_without_its_login_or_query() {
-        let shown = ["https://me:pw@example.com/a.wasm?sig=x", "./a?b.wasm", "mask"].map(super::without_secrets);
-        assert_eq!(shown, ["https://example.com/a.wasm", "./a?b.wasm", "mask"]);
     }
 }

@@ -1,0 +1,4 @@
+//! Looking into a running pipeline's plugins.
+
+mod log_levels;
+mod watching;
