@@ -27,6 +27,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(&root).args(["build", "--profile", "plugin", "--target", TARGET, "--target-dir"]).arg(&folder);
+    cargo.env("CARGO_BUILD_BUILD_DIR", &folder);
     let plugins = [TRANSFORMS, SINKS].concat();
     cargo.args(plugins.iter().map(|name| format!("--package=tailrace-{name}")));
     // These are meant for the host's target, or for clippy.

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::sync::Once;
 
-/// The path of the `transform` or the `sink`.
+/// The path of the `transform`, the `sink`, or the `frozen` one, which is both.
 pub fn probe(role: &str) -> String {
     static BUILD: Once = Once::new();
     let folder = concat!(env!("CARGO_TARGET_TMPDIR"), "/../plugins");
@@ -18,7 +18,8 @@ pub fn probe(role: &str) -> String {
             "--target-dir",
             folder,
         ]);
-        assert!(cargo.args(["--package=probe-transform", "--package=probe-sink"]).status().unwrap().success());
+        cargo.args(["--package=probe-transform", "--package=probe-sink", "--package=probe-frozen"]);
+        assert!(cargo.status().unwrap().success());
     });
     format!("{folder}/wasm32-wasip2/plugin/probe_{role}.wasm")
 }

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::plugin::Inspection;
 
 /// Each bundled plugin's name, kind and purpose.
-const BUNDLED: &[[&str; 3]] = include!(concat!(env!("OUT_DIR"), "/listed.rs"));
+pub const BUNDLED: &[[&str; 3]] = include!(concat!(env!("OUT_DIR"), "/listed.rs"));
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -3,6 +3,7 @@
 mod http;
 mod plugin;
 mod remote;
+mod schema;
 mod section;
 mod selection;
 mod settings;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 pub use plugin::{Allow, FlushConfig, OnError, PluginConfig, Role, TlsFiles};
 pub use remote::{Artifact, Remote, is_local, sha256};
 use rustc_hash::FxBuildHasher;
+pub use schema::{Bundled, schema};
 pub use section::{Located, Location};
 pub use selection::Selection;
 pub use settings::{Resolved, Settings};

@@ -1,0 +1,103 @@
+//! `cargo install` from a git URL.
+//!
+//! It compiles only the host's own crate, and takes the rest from the build that made these tests. Even that is too slow
+//! to do twice, so what it installs is also the later release that `frozen` needs: the working tree, with more in its
+//! plugin interface.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use super::assert_does_the_main_job;
+use crate::support::{checkout, isolated, succeed};
+
+/// A function, a method and an interface are added to a copy of the text, which only the host is bound to.
+const GROW: &str = r#"
+cp -r wit grown
+sed -i -E 's/@1\.[0-9]+\.[0-9]+/@1.99.0/' grown/*.wit grown/deps/*.wit
+sed -i 's|path: "../wit"|path: "../grown"|' $(grep -rl 'path: "../wit"' host/src)
+
+sed -i '/^interface host {/a uptime: func() -> u64;' grown/host.wit
+sed -i '/^impl Host for State {/a fn uptime(&mut self) -> Result<u64> { Ok(0) }' host/src/plugin/report.rs
+
+sed -i '/resource description {/a set-homepage: func(url: string);' grown/host.wit
+sed -i '/^impl HostDescription for State {/a \
+    fn set_homepage(&mut self, _: Resource<Description>, _: String) -> Result<()> { Ok(()) }' host/src/plugin/report.rs
+
+echo 'interface tides { height: func() -> u32; }' >>grown/host.wit
+sed -i '/^world imports {/a import tides;' grown/sink.wit
+echo 'impl super::bindings::tailrace::plugin::tides::Host for State { fn height(&mut self) -> Result<u32> { Ok(0) } }' \
+    >>host/src/plugin/report.rs
+"#;
+
+/// The installed binary.
+pub fn later_release() -> &'static Path {
+    static INSTALLED: LazyLock<PathBuf> = LazyLock::new(install);
+    &INSTALLED
+}
+
+#[test]
+fn cargo_installs_a_working_binary_from_a_git_url() {
+    assert_does_the_main_job(later_release());
+}
+
+fn install() -> PathBuf {
+    // Cargo names what it builds after the URL, so the same one each time leaves nothing to pile up.
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("install");
+    fs::remove_dir_all(&folder).ok();
+    let commit = publish(&folder.join("tailrace"));
+
+    // Asked for a package that is not there, cargo only makes its checkout. Once that seems old, the bundled plugins
+    // are fresh, provided that it has all of their files.
+    let refusal = cargo_install(&folder).arg("absent").output().unwrap().stderr;
+    let home = std::env::var_os("CARGO_HOME").map_or_else(|| std::env::home_dir().unwrap().join(".cargo"), Into::into);
+    let mut checkouts = fs::read_dir(home.join("git/checkouts")).into_iter().flatten().flatten();
+    let own = checkouts.find(|each| each.path().join(&commit[..7]).exists());
+    let own = own.unwrap_or_else(|| panic!("cargo made no checkout: {}", String::from_utf8_lossy(&refusal)));
+    succeed(isolated("find").arg(own.path()).args(["-exec", "touch", "-h", "-t", "200001010000", "{}", "+"]));
+
+    // With the feature that the tests' own dependencies turn on, tokio is the same build as theirs.
+    let installed = cargo_install(&folder).args(["--features", "tokio/test-util", "tailrace-cdc"]).output().unwrap();
+    for part in ["git/checkouts", "git/db"] {
+        fs::remove_dir_all(home.join(part).join(own.file_name())).unwrap();
+    }
+    eprintln!("{}", String::from_utf8_lossy(&installed.stderr));
+    assert!(installed.status.success());
+    folder.join("bin/tailrace")
+}
+
+/// Commits all that git does not ignore to a new repository, and returns the commit's id.
+fn publish(repository: &Path) -> String {
+    fs::create_dir_all(repository).unwrap();
+    let script = format!(
+        "git init -q; git --work-tree=\"$1\" add -A; git checkout-index -a\n{GROW}\n\
+         git add -A; git -c user.name=Test -c user.email=test@example.com commit -qm Release; git rev-parse HEAD"
+    );
+    let mut shell = isolated("bash");
+    shell.args(["-ec", &script, "bash"]).arg(checkout("")).current_dir(repository);
+    // Under a hook, these would lead to the developer's own repository.
+    shell.env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE").env_remove("GIT_WORK_TREE");
+    let published = shell.env("GIT_CONFIG_GLOBAL", "/dev/null").output().unwrap();
+    assert!(published.status.success(), "{}", String::from_utf8_lossy(&published.stderr));
+    String::from_utf8(published.stdout).unwrap()
+}
+
+fn cargo_install(folder: &Path) -> Command {
+    let url = url::Url::from_file_path(folder.join("tailrace")).unwrap();
+    let mut cargo = isolated(env!("CARGO"));
+    cargo.args(["install", "--locked", "--debug", "--git", url.as_str(), "--root"]).arg(folder);
+    // The finished binary goes elsewhere, since other tests are running the one in the shared folder.
+    cargo
+        .arg("--target-dir")
+        .arg(folder.join("target"))
+        .env("CARGO_BUILD_BUILD_DIR", folder.ancestors().nth(2).unwrap());
+    // Build scripts watch these, and must find them as they were for the tests' build.
+    let is_cargos =
+        |name: &String| ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"].iter().any(|own| name.starts_with(own));
+    for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_cargos) {
+        cargo.env_remove(name);
+    }
+    cargo.envs(option_env!("CFLAGS").map(|flags| ("CFLAGS", flags)));
+    cargo
+}
