@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 /// Lines past this are dropped whole, since a cut could break a secret in two.
 const LONGEST_MESSAGE: usize = 4096;
-/// The functions between a panic and its trap.
-const MACHINERY: [&str; 4] = ["core::panicking::", "std::panicking::", "std::rt::panic", "rust_begin_unwind"];
+/// The functions that begin a panic. Those inside them are the same each time, and are left out of the stack.
+const ENTRIES: [&str; 2] = ["core::panicking::", "std::panicking::begin_panic"];
 
 /// What an instance has printed since it began to panic.
 #[derive(Clone, Default)]
@@ -29,9 +29,22 @@ impl LastWords {
     /// The message on one line with its place, and the stack from the function that panicked.
     pub fn report(&self, backtrace: &str) -> Option<String> {
         let words = self.0.lock().ok()?.take()?.replacen('\n', " ", 1);
-        let mut frames: Vec<&str> = backtrace.lines().filter_map(|line| Some(line.split_once('!')?.1)).collect();
-        let last = frames.iter().rposition(|frame| MACHINERY.iter().any(|name| frame.contains(name)));
-        frames.drain(..last.map_or(0, |last| last + 1));
-        Some(frames.iter().fold(words, |report, frame| format!("{report}\n    in {frame}")))
+        let frames: Vec<String> = backtrace.lines().filter_map(|line| Some(plain(line.split_once('!')?.1))).collect();
+        let is_entry = |frame: &&String| ENTRIES.iter().any(|name| frame.starts_with(name));
+        let start = frames.iter().position(|frame| is_entry(&frame)).unwrap_or(0);
+        let own = frames[start..].iter().skip_while(is_entry);
+        Some(own.fold(words, |report, frame| format!("{report}\n    in {frame}")))
     }
+}
+
+/// A function's name less the compiler's hashes, as in `core[6d9e98711c484d2e]::fmt` and `mine::row::h3eb7b9809ab6ea20`.
+fn plain(name: &str) -> String {
+    let is_hash = |text: &str| (12..=16).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let name = name.rsplit_once("::h").filter(|(_, hash)| is_hash(hash)).map_or(name, |(name, _)| name);
+    let mut parts = name.split('[');
+    let first = parts.next().unwrap_or_default().into();
+    parts.fold(first, |name, part| match part.split_once(']') {
+        Some((hash, rest)) if is_hash(hash) => name + rest,
+        _ => name + "[" + part,
+    })
 }

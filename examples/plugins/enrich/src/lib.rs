@@ -52,14 +52,11 @@ impl RowTransform for Enrich {
     }
 
     fn row(&mut self, mut change: Change) -> Result<Vec<Change>> {
-        let is_chosen = change.columns().iter().any(|column| column.name == self.column);
-        let Some(row) = change.after.as_mut().filter(|_| is_chosen) else { return Ok(vec![change]) };
-        if row.value(&self.column).is_none() {
-            // The log left the id out because it did not change, so the consumer must keep the customer that it has.
-            row.set("customer_name", Value::Absent)?;
-            row.set("customer_tier", Value::Absent)?;
-        } else if let Some(id) = row.get::<String>(&self.column)? {
-            let customer = self.customer(id)?;
+        // Where the log omits the id, the new columns are omitted too, and a consumer keeps the customer that it has.
+        if let Some(row) = &mut change.after
+            && row.value(&self.column).is_some()
+        {
+            let customer = row.get(&self.column)?.map(|id| self.customer(id)).transpose()?.unwrap_or_default();
             row.set("customer_name", customer.name)?;
             row.set("customer_tier", customer.tier)?;
         }

@@ -21,16 +21,22 @@ impl Mapping {
         Self { table: Rc::new(table), sources }
     }
 
-    /// An added column starts as the host would fill it.
     pub fn show(&self, row: Row, stamp: Stamp) -> Change {
-        let arrange = |image: Option<Vec<Value>>, added: Value| {
-            let mut values = image?;
+        let arrange = |image: Option<Vec<Value>>, is_partial: bool| {
+            let (mut values, added) = (image?, if is_partial { Value::Absent } else { Value::Null });
             let take = |at: &Option<usize>| at.map_or(added.clone(), |at| replace(&mut values[at], Value::Absent));
             Some(self.sources.iter().map(take).collect())
         };
+        // An added column may follow from an omitted value, and a null would then overwrite what the sinks have.
+        let omits = row.op == Op::Update && row.after.iter().flatten().any(|value| matches!(value, Value::Absent));
         // Without a key, `before` is the whole row.
-        let unknown = if self.table.key.is_empty() { Value::Null } else { Value::Absent };
-        Change::new(row.op, &self.table, [arrange(row.before, unknown), arrange(row.after, Value::Null)], stamp)
+        let images = [arrange(row.before, !self.table.key.is_empty()), arrange(row.after, omits)];
+        let mut change = Change::new(row.op, &self.table, images, stamp);
+        if let Some(after) = change.after.as_mut().filter(|_| omits) {
+            // Left to itself, the host would give them null.
+            after.edited.extend((0..self.sources.len()).filter(|&index| self.sources[index].is_none()));
+        }
+        change
     }
 
     /// Gives a change the images that its `op` takes.
