@@ -1,8 +1,9 @@
 //! A plugin's project outside the checkout, driven as its author would.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
 use crate::support::{Outcome, Scratch, isolated, succeed};
 
@@ -29,7 +30,7 @@ impl Project {
     pub fn example(name: &str) -> Self {
         let project = Self { outer: Scratch::default(), name: name.into() };
         let original = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/plugins").join(name);
-        let built = ["sdk", ".tailrace", "target", "node_modules", "plugin.wasm"];
+        let built = ["sdk", ".tailrace", "target", "node_modules", "plugin.wasm", "Cargo.lock"];
         fs::create_dir(project.path("")).unwrap();
         for entry in fs::read_dir(original).unwrap().map(Result::unwrap) {
             if !built.iter().any(|name| entry.file_name() == *name) {
@@ -62,6 +63,7 @@ impl Project {
     /// With these environment variables.
     #[track_caller]
     pub fn command_with(&self, arguments: &[&str], variables: &[(&str, &str)]) -> Outcome {
+        let _turn = await_cargo(&self.path(""), arguments);
         finish(tailrace(&self.path("")).args(arguments).envs(variables.iter().copied()))
     }
 
@@ -77,6 +79,16 @@ pub fn tailrace(folder: &Path) -> Command {
     command.current_dir(folder).env("XDG_CACHE_HOME", concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"));
     command.env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/authors"));
     command
+}
+
+/// Takes a turn if this command will run cargo. In the shared folder, that takes projects of one name for the same one,
+/// and goes by the times of their files.
+pub fn await_cargo(project: &Path, arguments: &[&str]) -> Option<File> {
+    let source = File::open(project.join("src/lib.rs")).ok().filter(|_| arguments == ["plugin", "build"])?;
+    let turn = File::create(concat!(env!("CARGO_TARGET_TMPDIR"), "/authors.lock")).unwrap();
+    turn.lock().unwrap();
+    source.set_modified(SystemTime::now()).unwrap();
+    Some(turn)
 }
 
 /// Waits without a limit, since a first build fetches and compiles its tools.

@@ -1,3 +1,9 @@
 //! From nothing to a tested plugin, with only the binary.
 
+mod commands;
+mod harness;
+mod js;
 mod kit;
+mod rust;
+mod python;
+mod tutorial;
