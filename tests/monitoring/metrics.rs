@@ -58,8 +58,11 @@ fn counts_go_on_across_a_reload_and_a_removed_plugin_leaves_none() {
     run.wait_until("the letter is delivered", |_| site.metric("dead_letters") == Some(0.0));
     assert_eq!(site.rows(&db)[1..], [3.0, 0.0, 0.0]);
     assert_eq!(site.of_stage("transform gate", "plugin_dead_letters_total"), Some(1.0));
-    let [file, new, old] = ["sink file", "sink new", "sink old"].map(|sink| site.of_stage(sink, "plugin_rows_total"));
-    assert_eq!((new.map(|rows| rows + 2.0), old), (file, None));
+    let given = |sink| site.of_stage(sink, "plugin_rows_total");
+    run.wait_until("the sink that stays is two rows ahead", |_| {
+        given("sink new").map(|n| n + 2.0) == given("sink file")
+    });
+    assert_eq!(given("sink old"), None);
     run.stop();
 }
 

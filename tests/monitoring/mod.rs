@@ -6,3 +6,4 @@ mod metrics;
 mod page;
 mod retention;
 mod trouble;
+mod workers;

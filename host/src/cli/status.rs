@@ -18,7 +18,9 @@ pub async fn execute(config: &Config, json: bool) -> Result<()> {
     line("phase", status.phase + &status.process.map(|id| format!(" (process {id})")).unwrap_or_default());
     line("position", status.position.map_or("none yet".into(), |position| position.to_string()));
     if let Some(lag) = status.lag {
-        line("lag", format!("{} s, {}", lag.seconds, ByteSize(lag.bytes)));
+        let bytes = lag.bytes.map(|bytes| ByteSize(bytes).to_string());
+        let amount = lag.messages.map(|count| format!("{count} messages")).or(bytes).unwrap_or_default();
+        line("lag", format!("{} s, {amount}", lag.seconds));
     }
     if let Some(retention) = status.retention {
         line("retained", format!("{} of log on the server", ByteSize(retention.bytes)));

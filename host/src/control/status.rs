@@ -44,7 +44,9 @@ pub struct Snapshot {
 #[derive(Serialize, Deserialize)]
 pub struct Lag {
     /// From the committed position to the end of the server's log.
-    pub bytes: u64,
+    pub bytes: Option<u64>,
+    /// A worker's measure of the same, in its partitions.
+    pub messages: Option<u64>,
     /// The age of the oldest change that a sink has not flushed, wherever it waits.
     pub seconds: f64,
 }
@@ -66,9 +68,10 @@ impl Status {
             _ => "streaming",
         };
         let (age, mut source) = (live.and_then(Live::lag), Source::new(config, live));
-        let lag = live.zip(age).zip(saved.checkpoint.as_ref()).map(|((live, age), checkpoint)| Lag {
-            bytes: live.source.bytes_after(checkpoint.place.transaction),
-            seconds: seconds(age),
+        let lag = live.zip(age).zip(saved.checkpoint.as_ref()).map(|((live, age), checkpoint)| {
+            let messages = live.source.messages_after(&checkpoint.position);
+            let bytes = messages.is_none().then(|| live.source.bytes_after(checkpoint.place.transaction));
+            Lag { bytes, messages, seconds: seconds(age) }
         });
         let mut running = transforms.iter().chain(sinks).map(|live| &**live);
         let (mut stages, loads): (Vec<_>, Vec<_>) =

@@ -1,11 +1,13 @@
 //! What a source shows of itself while it runs.
 
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::unread::Unread;
 use super::{Retention, Tally};
+use crate::change::Position;
 use crate::checkpoint::Parcel;
 
 #[derive(Default)]
@@ -14,6 +16,8 @@ pub struct Gauges {
     /// Where each stretch of the server's log begins and ends, in the units of
     /// [`Place::transaction`](crate::change::Place).
     log: Mutex<Vec<(u64, u64)>>,
+    /// A worker's, each from where its session began to its end.
+    partitions: Mutex<Vec<(i32, Range<i64>)>>,
     snapshot: Mutex<Option<Reading>>,
     tally: Mutex<Tally>,
     unread: Mutex<Unread>,
@@ -41,9 +45,28 @@ impl Gauges {
         }
     }
 
+    /// For a worker, a point is the sum of its partitions' offsets.
+    pub(super) fn set_partitions(&self, latest: Vec<(i32, Range<i64>)>) {
+        if let (Ok(mut partitions), Ok(mut unread)) = (self.partitions.lock(), self.unread.lock()) {
+            unread.sighted(latest.iter().map(|(_, offsets)| offsets.end as u64).sum(), micros_now());
+            *partitions = latest;
+        }
+    }
+
+    /// `None` unless the position is a worker's. It may still be of partitions that the worker has given up.
+    pub fn messages_after(&self, position: &Position) -> Option<u64> {
+        let Position::Kafka { offsets: bookmarks, .. } = position else { return None };
+        let after = |(partition, offsets): &(i32, Range<i64>)| {
+            let own = bookmarks.iter().filter(|bookmark| bookmark.partition == *partition);
+            (offsets.end - own.map(|bookmark| bookmark.offset).fold(offsets.start, i64::max)).max(0) as u64
+        };
+        Some(self.partitions.lock().ok()?.iter().map(after).sum())
+    }
+
     /// A session begins at this point.
     pub(super) fn resume(&self, point: u64) {
-        if let Ok(mut unread) = self.unread.lock() {
+        if let (Ok(mut tally), Ok(mut unread)) = (self.tally.lock(), self.unread.lock()) {
+            tally.resume();
             *unread = Unread::default();
             unread.passed(point, None);
         }
@@ -53,7 +76,11 @@ impl Gauges {
         if let (Ok(mut tally), Ok(mut unread)) = (self.tally.lock(), self.unread.lock()) {
             batches.iter().for_each(|batch| tally.count(batch));
             let last_commit = batches.iter().rev().find_map(|batch| batch.commit_times().next_back());
-            unread.passed(mark.checkpoint.place.transaction, last_commit);
+            let point = match &mark.checkpoint.position {
+                Position::Kafka { offsets, .. } => offsets.iter().map(|bookmark| bookmark.offset as u64).sum(),
+                _ => mark.checkpoint.place.transaction,
+            };
+            unread.passed(point, last_commit);
         }
     }
 

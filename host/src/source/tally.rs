@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::change::{Batch, Errand, Event, Op, Place};
+use crate::change::{Batch, Errand, Event, Op, Place, Stamp};
 
 /// The rest are counted together, since an application that makes tables without end would fill the memory.
 const MOST_TABLES: usize = 10_000;
@@ -18,24 +18,24 @@ type Counts = [u64; 4];
 pub struct Tally {
     pub tables: FxHashMap<Arc<str>, Counts>,
     pub total: u64,
-    /// The epoch and the place of the furthest change so far. A session may read again what the last one had read.
+    /// The epoch and the place of the furthest change so far.
     reached: (u64, Place),
+    /// The same when this session began. One change can have two rows, so they are not compared with each other.
+    known: (u64, Place),
+    /// A worker's furthest message in each partition.
+    relayed: FxHashMap<Arc<str>, Stamp>,
 }
 
 impl Tally {
     pub const OPS: [Op; 4] = [Op::Read, Op::Insert, Op::Update, Op::Delete];
 
-    /// A row costs one addition; names are looked up once for each batch.
+    /// A row costs a comparison and an addition; names are looked up once for each batch.
     pub(super) fn count(&mut self, batch: &Batch) {
         if matches!(batch.errand, Errand::Returning(_)) {
             return;
         }
-        let place = |event: &Event| batch.place(event).map(|place| (batch.epoch, place));
-        let known = batch.events.partition_point(|event| place(event).is_some_and(|place| place <= self.reached));
-        self.reached = self.reached.max(batch.events.last().and_then(place).unwrap_or_default());
-
         let (mut by_shape, mut name) = (vec![Counts::default(); batch.shapes.len()], String::new());
-        for event in &batch.events[known..] {
+        for event in batch.events.iter().filter(|event| event.op.has_row() && self.is_new(batch, event)) {
             if let Some(op) = Self::OPS.iter().position(|&op| op == event.op) {
                 by_shape[event.shape as usize][op] += 1;
             }
@@ -47,6 +47,21 @@ impl Tally {
             write!(name, "{shape}").ok();
             self.add(&name, counts);
         }
+    }
+
+    /// A session may read again what the last one had read.
+    pub(super) fn resume(&mut self) {
+        self.known = self.reached;
+    }
+
+    fn is_new(&mut self, batch: &Batch, event: &Event) -> bool {
+        if let Some(relay) = &batch.transaction(event).relay {
+            let furthest = self.relayed.entry(relay.partition.clone()).or_default();
+            return std::mem::replace(furthest, relay.stamp.max(*furthest)) < relay.stamp;
+        }
+        let Some(own) = batch.place(event).map(|place| (batch.epoch, place)) else { return true };
+        self.reached = self.reached.max(own);
+        own > self.known
     }
 
     fn add(&mut self, table: &str, counts: Counts) {

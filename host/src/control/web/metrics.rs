@@ -49,7 +49,9 @@ fn progress(out: &mut Exposition, status: &Status) {
     let (lag, log, snapshot) = (status.lag.as_ref(), status.retention.as_ref(), status.snapshot.as_ref());
     out.metric("tailrace_lag_seconds", "The age of the oldest change that is not delivered.")
         .value(lag.map(|lag| lag.seconds));
-    out.metric("tailrace_lag_bytes", "The server's log past the position.").value(lag.map(|lag| lag.bytes));
+    out.metric("tailrace_lag_bytes", "The server's log past the position.").value(lag.and_then(|lag| lag.bytes));
+    out.metric("tailrace_lag_messages", "The messages past a worker's position.")
+        .value(lag.and_then(|lag| lag.messages));
 
     out.metric("tailrace_retained_bytes", "The log that the server keeps.").value(log.map(|log| log.bytes));
     out.metric("tailrace_retention_left_bytes", "The log that may be written before the slot is invalidated.")

@@ -8,8 +8,11 @@
  *   retrying: { attempts: number, seconds: number } | null }} Stage
  * @typedef {{ mode: string, tables: string[], rows: number, estimated_rows: number,
  *   seconds_left: number | null }} Snapshot
- * @typedef {{ name: string, process: number, phase: string, position: Record<string, unknown> | null,
- *   snapshot: Snapshot | null, lag: { seconds: number, bytes: number } | null, source: Source, transforms: Stage[],
+ * @typedef {{ seconds: number, bytes: number | null, messages: number | null }} Lag
+ * @typedef {{ lsn: string } | { file: string, pos: number }
+ *   | { topic: string, offsets: { partition: number, offset: number }[] }} Position
+ * @typedef {{ name: string, process: number, phase: string, position: Position | null,
+ *   snapshot: Snapshot | null, lag: Lag | null, source: Source, transforms: Stage[],
  *   sinks: Stage[], dead_letters: { count: number }, warnings: string[],
  *   retention: { bytes: number, bytes_left: number | null, seconds_left: number | null } | null,
  *   last_error: { message: string, remedy: string, seconds_ago: number } | null }} Status
@@ -110,7 +113,10 @@ function step(role, name, part, index, ...rest) {
   const [flow, flag] = [rate(index), part.error ? "retrying" : part.bottleneck ? "bottleneck" : ""];
   const node = make("div", `node ${part.error ? "bad" : part.bottleneck ? "slow" : ""}`);
   node.append(make("div", "role", role), make("h3", "", name));
-  node.append(make("p", "rate", make("b", "", flow === null ? "–" : count(flow)), " rows/s"), ...rest);
+  // Rows count as a call begins, so a busy stage may show none.
+  const isInCall = flow === 0 && "busy" in part && Number(part.busy) > 0.9;
+  const pace = isInCall ? ["in a long call"] : [make("b", "", flow === null ? "–" : count(flow)), " rows/s"];
+  node.append(make("p", "rate", ...pace), ...rest);
   if (flag) node.append(make("span", "flag", flag));
   return make("div", "step", ...(index ? [make("div", flow ? "pipe flowing" : "pipe")] : []), node);
 }
@@ -188,9 +194,21 @@ function showSnapshot(snapshot) {
   );
 }
 
+/** @param {Lag} lag */
+const backlog = ({ bytes, messages }) =>
+  messages === null ? `${size(bytes ?? 0)} of log` : plural(messages, "message", "messages");
+
+/** @param {Position} position */
+function place(position) {
+  if ("lsn" in position) return position.lsn;
+  if ("file" in position) return `${position.file}:${position.pos}`;
+  const each = position.offsets.map(({ partition, offset }) => `${position.topic}-${partition} at ${offset}`);
+  return each.join(", ") || "none yet";
+}
+
 /** @param {Status} status */
 function showDetails({ position, retention }) {
-  const details = [["Position", position ? Object.values(position).slice(0, 2).map(String).join(" : ") : "none yet"]];
+  const details = [["Position", position ? place(position) : "none yet"]];
   if (retention) {
     const { bytes, bytes_left: room, seconds_left: time } = retention;
     const limits = [...(room === null ? [] : [size(room)]), ...(time === null ? [] : [duration(time)])];
@@ -265,7 +283,7 @@ function show(status, now) {
   fill(byId("throughput"), flow === null ? "–" : `${count(flow)} rows/s`);
   fill(byId("rows"), `${count(status.source.rows)} read in this run`);
   fill(byId("lag"), lag ? duration(lag.seconds) : "unknown");
-  fill(byId("lag-bytes"), lag ? `${size(lag.bytes)} of log` : "until it has connected");
+  fill(byId("lag-bytes"), lag ? backlog(lag) : "until it has connected");
   showSnapshot(status.snapshot);
   showDetails(status);
 }

@@ -94,7 +94,9 @@ impl Cluster {
         for &partition in partitions {
             list.add_partition_offset(&self.topic, partition, Offset::End).ok()?;
         }
-        let list = self.client.offsets_for_times(list, ATTEMPT).ok()?;
+        if !partitions.is_empty() {
+            list = self.client.offsets_for_times(list, ATTEMPT).ok()?;
+        }
         let end = |&partition| list.find_partition(&self.topic, partition)?.offset().to_raw().filter(|&end| end >= 0);
         partitions.iter().map(end).collect()
     }

@@ -13,7 +13,6 @@ const INTERVAL: Duration = Duration::from_secs(2);
 /// `starts` is where the session began.
 pub async fn watch_ends(cluster: Arc<Cluster>, starts: &[Bookmark], gauges: &Gauges) -> Infallible {
     gauges.resume(starts.iter().map(|start| start.offset as u64).sum());
-    gauges.set_partitions(Vec::new());
     loop {
         let partitions = Vec::from_iter(starts.iter().map(|start| start.partition));
         // The session's own calls report an outage.

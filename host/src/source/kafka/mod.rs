@@ -26,7 +26,6 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rdkafka::ClientConfig;
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
 
 use self::address::Address;
 use self::client::lock;
@@ -39,7 +38,7 @@ use self::refusals::{MOVES, TABLES};
 pub use self::refusals::{NO_DATABASE, ReadersJob};
 use self::stream::{End, Pending, Stream};
 use super::{Jump, Landing, Reading, Source, Survey, TableReader, stored_record};
-use crate::change::{Position, Shape, partition_name};
+use crate::change::{Position, Shape};
 use crate::checkpoint::{Checkpoint, Edit, Requested, Saved, Share};
 use crate::config::{Config, SourceConfig, Start};
 use crate::error::{Error, Result};
@@ -125,6 +124,26 @@ impl Kafka {
 
     fn may_lack_start(&self) -> bool {
         self.config.start.value == Start::Earliest
+    }
+
+    /// `None` if the partitions turn out to be gone. Opening a sink can end another worker's writes, so the group must
+    /// confirm them first.
+    async fn take_seat(&mut self) -> Result<Option<Keeper>> {
+        let (cluster, may_lack_start) = (self.cluster().await?, self.may_lack_start());
+        let member = match self.member.take() {
+            Some(member) => member,
+            None => Member::join(&self.address, self.client_config()?)?,
+        };
+        let member = &*self.member.insert(member);
+        let tenure = member.tenure().await?;
+        let partitions = tenure.partitions.clone();
+        let starts = cluster.ask(move |cluster| cluster.starts(&partitions, may_lack_start)).await?;
+        // A wrong guess costs one more session.
+        let passed = starts.iter().map(|start| start.progress.passed.epoch).max().filter(|&epoch| epoch > 0);
+        let epoch = self.epoch.take().or(passed).or(lock(&cluster.catalog).epoch()).unwrap_or_default();
+        let keeper = Keeper::new(tenure, &self.address, epoch, starts);
+        let confirmed = keeper.tenure.revoked.run_until_cancelled(keeper.insist(member)).await.transpose()?;
+        Ok(confirmed.map(|()| keeper))
     }
 
     async fn follow(&self, member: &Member, keeper: &Keeper, cluster: Arc<Cluster>, reading: Reading) -> Result<End> {
@@ -213,32 +232,16 @@ impl Source for Kafka {
 
     async fn share(&mut self) -> Result<Option<Arc<Share>>> {
         self.keeper = None;
-        let member = match self.member.take() {
-            Some(member) => member,
-            None => Member::join(&self.address, self.client_config()?)?,
+        let keeper = loop {
+            if let Some(keeper) = self.take_seat().await? {
+                break self.keeper.insert(keeper);
+            }
         };
-        let tenure = self.member.insert(member).tenure().await?;
-        let (cluster, partitions, may_lack_start) =
-            (self.cluster().await?, tenure.partitions.clone(), self.may_lack_start());
-        let starts = cluster.ask(move |cluster| cluster.starts(&partitions, may_lack_start)).await?;
-        // A wrong guess costs one more session.
-        let passed = starts.iter().map(|start| start.progress.passed.epoch).max().filter(|&epoch| epoch > 0);
-        let epoch = self.epoch.take().or(passed).or(lock(&cluster.catalog).epoch()).unwrap_or_default();
-        let names = tenure.partitions.iter().map(|&partition| partition_name(&self.address.topic, partition));
-        let share = Arc::new(Share::new(epoch, names.collect()));
-        match share.partitions.join(", ").as_str() {
+        match keeper.share.partitions.join(", ").as_str() {
             "" => tracing::info!("the group has more workers than partitions, so this one stands by"),
             names => tracing::info!("this worker has {names}"),
         }
-        self.keeper = Some(Keeper {
-            tenure,
-            share: share.clone(),
-            session_timeout: self.address.session_timeout,
-            starts: starts.into(),
-            acknowledged: None,
-            committed: watch::Sender::new(0),
-        });
-        Ok(Some(share))
+        Ok(Some(keeper.share.clone()))
     }
 
     async fn read(&mut self, reading: Reading) -> Result<()> {
