@@ -168,7 +168,8 @@ impl Pipeline {
     }
 
     pub fn replay(&self) -> Tables {
-        Tables::replay_in(&self.schema, whole_lines(&self.read(OUTPUT)))
+        let replay = if self.source["url"].starts_with("'kafka:") { Tables::replay_by_key } else { Tables::replay_in };
+        replay(&self.schema, whole_lines(&self.read(OUTPUT)))
     }
 
     /// The invariant: the output's replay equals what the server holds.

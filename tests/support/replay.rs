@@ -32,7 +32,15 @@ impl Tables {
 
     /// As `replay`, with another default schema.
     pub fn replay_in(schema: &str, lines: &str) -> Self {
-        let mut replica = Replica { default_schema: schema.into(), ..Replica::default() };
+        Self::replay_on(Replica { default_schema: schema.into(), ..Replica::default() }, lines)
+    }
+
+    /// As `replay_in`, for a worker's output.
+    pub fn replay_by_key(schema: &str, lines: &str) -> Self {
+        Self::replay_on(Replica { default_schema: schema.into(), is_by_key: true, ..Replica::default() }, lines)
+    }
+
+    fn replay_on(mut replica: Replica, lines: &str) -> Self {
         for (number, line) in (1..).zip(lines.lines()) {
             if let Err(fault) = replica.apply(&Json::parse(line)) {
                 panic!("{fault}, at line {number}: {line:.600}");
@@ -92,18 +100,22 @@ fn abbreviate(value: &mut Json, text: &str) {
 struct Replica {
     default_schema: String,
     tables: BTreeMap<String, Table>,
-    last_id: String,
+    /// A worker's ids rise only for each key.
+    is_by_key: bool,
+    last_ids: BTreeMap<Option<(String, Json)>, String>,
 }
 
 impl Replica {
     fn apply(&mut self, event: &Json) -> Result<(), String> {
         let op = event.get("op").text();
+        let name = self.table_name(event);
+        let last_id =
+            self.last_ids.entry(self.is_by_key.then(|| (name.clone(), event.get("key").clone()))).or_default();
         match event.get("id") {
             Json::Null if op == "schema" => {}
-            Json::String(id) if *id > self.last_id => self.last_id.clone_from(id),
-            _ => return Err(format!("the id does not rise above {:?}", self.last_id)),
+            Json::String(id) if id > last_id => last_id.clone_from(id),
+            _ => return Err(format!("the id does not rise above {last_id:?}")),
         }
-        let name = self.table_name(event);
         match op {
             "schema" => {
                 if let from @ Json::Object(_) = event.get("renamed_from") {

@@ -83,7 +83,7 @@ fn what_makes_no_sense_for_a_worker_is_refused_with_what_to_do() {
         (&["dead-letters", "replay"], "on the reader"),
         (&["verify"], "no database"),
         (&["tail", &url], "a database's URL"),
-        (&["init", &url, "-c", "new.toml"], "a database's URL"),
+        (&["init", &url, "-c", "new.toml"], "must begin with postgres://"),
     ] {
         relay.worker(&db).command(command).fails(2, &[words]);
     }
@@ -102,12 +102,16 @@ fn what_makes_no_sense_for_a_worker_is_refused_with_what_to_do() {
     ] {
         relay.worker(&db).source(key, &value).try_catch_up().fails(2, &[words]).never_shows(&["hunter2"]);
     }
+    let merge =
+        "[[transform]]\nplugin = 'route'\nconfig.rules = [{ from = '*.items', to = 'all.items', merge = true }]";
+    relay.worker(&db).transforms(merge).try_catch_up().fails(2, &["keeps state", "put it in the reader"]);
     relay.worker_with(&db, &sink(&db, "")).try_catch_up().fails(2, &["names the source itself"]);
 
     let kafka = format!(
         "[[sink]]\nplugin = 'kafka'\nconfig.brokers = '{}'\nconfig.for-workers = true",
         relay.cluster.brokers()
     );
+    relay.worker_with(&db, &kafka).try_catch_up().fails(2, &["a topic can have only one reader"]);
     for (rest, words) in [("config.format = 'maxwell'", "can't be chosen"), ("config.topic = '{table}'", "one topic")] {
         relay.reader.sinks(&format!("{kafka}\n{rest}")).try_catch_up().fails(2, &[words]);
     }

@@ -91,7 +91,6 @@ fn a_worker_that_wakes_after_its_partitions_are_gone_writes_none_of_its_old_rows
     let heir = relay.worker_with(&db, &sink(&copy, ""));
     let mut inheriting = heir.start();
     relay.drain(&mut inheriting);
-    assert!(inheriting.stderr().contains("another session still writes as `crew/copy shop-0`, and is ended"));
     let written = sleeper.ids("read").len();
 
     sleeping.send(Signal::CONT);

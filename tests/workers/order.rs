@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::kit::{Relay, await_sharing, partitions_of};
+use super::kit::{Relay, TOPIC, await_sharing, partitions_of};
 use crate::copies::kit::{assert_copied, create_keyless, empty_database, sink, swap_columns};
 use crate::mysql::kit::{self as mysql, MYSQL};
 use crate::support::endpoint::{Endpoint, Reply};
@@ -55,7 +55,11 @@ fn a_truncate_waits_for_the_slowest_sink_and_no_offset_passes_what_that_has_not_
     let db = shop(0);
     let (relay, endpoints) = (Relay::new(&db, 2), [Endpoint::start(), Endpoint::start()]);
     relay.reader.catch_up();
-    let workers = endpoints.each_ref().map(|endpoint| relay.worker_with(&db, &endpoint.sink()));
+    let mut workers = endpoints.each_ref().map(|endpoint| relay.worker_with(&db, &endpoint.sink()));
+    for worker in &mut workers {
+        // No pause of a busy machine may move a partition here.
+        worker.url(&format!("kafka://{}/{TOPIC}?session-timeout=20s", relay.cluster.brokers()));
+    }
     let mut runs = workers.each_ref().map(|worker| worker.start());
     await_sharing(&mut runs, 2);
     let reader = relay.reader.start_streaming();

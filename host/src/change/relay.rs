@@ -86,6 +86,8 @@ pub struct Progress {
     pub reached: Stamp,
     /// How many partitions the reader spreads its keys over.
     pub partitions: i32,
+    /// The messages since a barrier's beginning are its events.
+    pub is_in_barrier: bool,
     /// The id of the last logged event: its epoch, transaction, count and suffix.
     pub logged: (u64, u64, u64, String),
     /// The last message that has changed a table's shape, and its transaction.

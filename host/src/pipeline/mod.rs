@@ -97,6 +97,7 @@ impl Pipeline {
             }
         }
         load_faults.extend(review::shared_files(&sinks).into_iter().chain(review::shared_names(&transforms)));
+        load_faults.extend(review::scattered_state(&config, &transforms));
         Ok(Self { load_faults, ..Self::new(config, source, (transforms, sinks), running) })
     }
 

@@ -35,6 +35,15 @@ pub fn shared_names(transforms: &[Arc<Plugin>]) -> Vec<Error> {
     transforms.iter().enumerate().filter_map(fault).collect()
 }
 
+/// A transform's state is in one state file, and does not move with a partition.
+pub fn scattered_state(config: &Config, transforms: &[Arc<Plugin>]) -> Vec<Error> {
+    let keepers = transforms.iter().filter(|plugin| plugin.profile.keeps_state && config.source.is_worker());
+    let fault = |Plugin { config, .. }: &Plugin| {
+        config.plugin.at.fault(format!("the {config} keeps state, which workers can't share; put it in the reader"))
+    };
+    keepers.map(|plugin| fault(plugin)).collect()
+}
+
 pub fn exposed_letters(transforms: &[Arc<Plugin>]) -> impl Iterator<Item = String> {
     let keepers = transforms.iter().enumerate().filter(|(_, plugin)| plugin.config.on_error == OnError::DeadLetter);
     keepers.filter_map(|(index, keeper)| {
@@ -58,7 +67,9 @@ pub fn exposed_keys(config: &Config, rehearsal: &Rehearsal) -> Option<String> {
 
 pub fn unfilled_sink(name: &str, saved: &Saved) -> Option<String> {
     (!saved.sinks.is_empty() && !saved.sinks.contains_key(name)).then(|| {
-        format!("the sink `{name}` is new, and starts here; to fill it, run `tailrace snapshot start --sink {name} TABLE…`")
+        format!(
+            "the sink `{name}` is new, and starts here; to fill it, run `tailrace snapshot start --sink {name} TABLE…`"
+        )
     })
 }
 

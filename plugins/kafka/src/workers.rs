@@ -51,6 +51,12 @@ fn hash(table: TableId, key: &[u8]) -> u64 {
 
 impl Workers {
     pub fn open(template: &str, setup: &SinkSetup) -> Result<Self> {
+        if std::env::var_os("TAILRACE_PARTITIONS").is_some() {
+            return Err(Failure::bad_config(
+                "for-workers",
+                "is not for a worker, since a topic can have only one reader",
+            ));
+        }
         let last = setup.state().and_then(|state| state.try_into().ok()).map_or(0, u64::from_be_bytes);
         // The clock keeps stamps rising after the sink is renamed, or an older state file is put back by hand.
         let session = (UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64).max(last + 1);

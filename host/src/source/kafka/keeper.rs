@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
+use super::address::Address;
 use super::member::{Member, Tenure};
-use crate::change::{Bookmark, Position};
+use crate::change::{Bookmark, Position, partition_name};
 use crate::checkpoint::Share;
 use crate::error::{ErrorKind, Result};
 use crate::source::Committed;
@@ -21,7 +22,7 @@ const RETRY: Duration = Duration::from_millis(200);
 pub struct Keeper {
     pub tenure: Arc<Tenure>,
     pub share: Arc<Share>,
-    pub session_timeout: Duration,
+    session_timeout: Duration,
     /// Where the session began.
     pub starts: Arc<[Bookmark]>,
     /// `None` until it reads.
@@ -31,6 +32,18 @@ pub struct Keeper {
 }
 
 impl Keeper {
+    pub fn new(tenure: Arc<Tenure>, address: &Address, epoch: u64, starts: Vec<Bookmark>) -> Self {
+        let names = tenure.partitions.iter().map(|&partition| partition_name(&address.topic, partition));
+        Self {
+            share: Arc::new(Share::new(epoch, names.collect())),
+            tenure,
+            session_timeout: address.session_timeout,
+            starts: starts.into(),
+            acknowledged: None,
+            committed: watch::Sender::new(0),
+        }
+    }
+
     pub async fn commit(&self, member: &Member) -> Result<()> {
         let latest = self.acknowledged.as_ref().map(|acknowledged| acknowledged.borrow().clone());
         let (sequence, bookmarks) = match latest {

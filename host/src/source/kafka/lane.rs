@@ -53,7 +53,10 @@ impl Lane {
         let parts = header.split_once(' ').and_then(|(part, count)| Some((part, count.parse::<i32>().ok()?)));
         let is_count = |&(_, count): &(&str, i32)| (self.bookmark.partition + 1..=1_000_000).contains(&count);
         match (parts.filter(is_count), self.bookmark.partition) {
-            (Some(("end", _)), 0) => self.pass(offset, Some(stamp)),
+            (Some(("end", _)), 0) => {
+                self.pass(offset, Some(stamp));
+                self.bookmark.progress.is_in_barrier = false;
+            }
             (Some(("begin", partitions)), 0) | (Some(("end", partitions)), _) => {
                 self.bookmark.progress.reached = stamp.max(self.bookmark.progress.reached);
                 self.barrier = Some(Barrier { offset, stamp, partitions, since: Instant::now() });
@@ -77,6 +80,7 @@ impl Lane {
             self.barrier = None;
             self.pass(offset, Some(stamp));
             let progress = &mut self.bookmark.progress;
+            progress.is_in_barrier = self.bookmark.partition == 0;
             // Keys have moved between partitions, so an id that is lower than the last one need not be a repeat.
             if std::mem::replace(&mut progress.partitions, partitions) != partitions {
                 progress.logged = Default::default();
@@ -102,7 +106,7 @@ impl Lane {
         if event.count > 0 {
             progress.logged = (stamp.epoch, event.order, event.count, event.suffix.into());
         }
-        if event.previous.is_some() || event.op == Op::Drop {
+        if progress.is_in_barrier && matches!(event.op, Op::Schema | Op::Drop) {
             progress.reshaped = (stamp, event.order);
         }
     }
