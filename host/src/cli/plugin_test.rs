@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, FromArgMatches};
@@ -72,7 +73,7 @@ pub async fn execute(arguments: &Arguments) -> Result<()> {
         }
         None => target.cases(case)?,
     };
-    let (candidate, mut failed) = (Candidate::load(&Compiler::new()?, &target.plugin)?, 0);
+    let (candidate, mut failed) = (compile(&target.plugin)?, 0);
     for case in &cases {
         let report = test::run(&candidate, case, *update).await?;
         report.output.iter().for_each(say);
@@ -87,6 +88,17 @@ pub async fn execute(arguments: &Arguments) -> Result<()> {
         0 => Ok(()),
         _ => Err(Error::failure(format!("{failed} of {} failed", counted(cases.len(), "case")))),
     }
+}
+
+/// A Python or JavaScript plugin brings its interpreter along, which would look like a hang.
+fn compile(plugin: &str) -> Result<Candidate> {
+    let notice = tokio::spawn(async {
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        tracing::info!("compiling the plugin to machine code, which is kept until its next build");
+    });
+    let candidate = Compiler::new().and_then(|compiler| Candidate::load(&compiler, plugin));
+    notice.abort();
+    candidate
 }
 
 fn show(mut out: impl Write + IsTerminal, case: &Case, report: &Report) {
