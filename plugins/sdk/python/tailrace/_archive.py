@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.resources.abc import Traversable, TraversableResources
 from importlib.util import spec_from_file_location
+from pathlib import PurePosixPath
 from typing import Any
 
 _LIBRARY, _PROJECT, _REQUIREMENTS = "/python", "/0", "/2"
@@ -28,14 +29,21 @@ class _Archive:
             with open(path, "rb") as file:
                 self.zip.writestr(path[1:], file.read())
         self.paths = {f"/{name}" for name in self.zip.namelist()}
+        self._folders = {str(folder) for path in self.paths for folder in PurePosixPath(path).parents}
 
     def find_spec(self, name: str, folders: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        for folder in sys.path if folders is None else folders:
-            stem = f"{folder}/{name.rpartition('.')[2]}"
+        stems = [f"{folder}/{name.rpartition('.')[2]}" for folder in (sys.path if folders is None else folders)]
+        for stem in stems:
             for path in (f"{stem}/__init__.py", f"{stem}.py"):
                 if path in self.paths:
                     return spec_from_file_location(name, path, loader=_Loader(name, path, self))
-        return None
+        # A folder without __init__.py is a package only if nothing else has its name.
+        portions = [stem for stem in stems if stem in self._folders]
+        if not portions or PathFinder.find_spec(name, folders):
+            return None
+        spec = ModuleSpec(name, None)
+        spec.submodule_search_locations = portions
+        return spec
 
 
 class _Loader(SourceFileLoader):

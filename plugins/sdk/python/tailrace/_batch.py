@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias, get_args
 
 from wit_world.imports import data
 
-from ._changes import ROW_OPS, Change, View, unpack
+from ._changes import ROW_OPS, Change, Packed, View, unpack
 from ._failures import OF_THE_CALL, reason_to_reject
 from ._host import sendable
 
@@ -47,18 +47,12 @@ class Batch:
     def changes(self) -> list[Change]:
         """All of them, also those without a row: `schema`, `truncate` and `drop`."""
         if self._changes is None:
-            self._changes = list(self._decode())
+            self._changes = [self._decode(packed) for packed in unpack(self.raw, self._views)]
         return list(self._changes)
 
-    def _decode(self) -> Iterator[Change]:
-        for index, packed in enumerate(unpack(self.raw, self._views)):
-            view = self._views[packed.table]
-            try:
-                change = view.change(packed, view.row(packed.before), view.row(packed.after))
-            except RecursionError:
-                self.raw.reject(index, "it has a document that is nested too deeply for Python")
-            else:
-                yield change
+    def _decode(self, packed: Packed) -> Change:
+        view = self._views[packed.table]
+        return view.change(packed, view.row(packed.before), view.row(packed.after))
 
     def for_each(self, work: Callable[[Change], object]) -> None:
         """Calls the function for each change in turn. A row on which it raises is rejected, and the rest go on."""

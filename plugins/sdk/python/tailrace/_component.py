@@ -3,6 +3,7 @@
 import gc
 import importlib
 import inspect
+import linecache
 import sys
 from types import ModuleType
 
@@ -39,6 +40,8 @@ def _load() -> SinkExports | TransformExports:
 
 
 _EXPORTS = _load()
+# Its entries are checked against files that will be gone, and a traceback would then lack its lines.
+linecache.clearcache()
 # The collector would otherwise walk, and so copy into each instance, all that the build has made.
 gc.collect()
 gc.freeze()

@@ -126,9 +126,10 @@ def _record(record: Any, path: str) -> Setting:
         if field.name in descriptions:
             schema["description"] = descriptions[field.name]
         default = field.default if field.default_factory is MISSING else field.default_factory()
+        # A default is shown to anyone, unless there is a secret anywhere within it.
         if default is MISSING:
             required.append(field.name)
-        elif default is not None and "writeOnly" not in schema and not dataclasses.is_dataclass(default):
+        elif default is not None and "'writeOnly'" not in repr(schema):
             schema["default"] = default
 
     def read(value: object) -> Any:

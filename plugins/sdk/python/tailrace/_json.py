@@ -5,7 +5,7 @@ import dataclasses
 import json
 import math
 from collections.abc import Mapping
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from json.encoder import encode_basestring
@@ -107,6 +107,8 @@ def to_text(value: object) -> str | None:
             return _trimmed(value)
         case date() | time():
             return value.isoformat()
+        case timedelta():
+            return f"PT{Decimal(value // timedelta(microseconds=1)).scaleb(-6).normalize():f}S"
         case bytes() | bytearray():
             return base64.b64encode(value).decode()
         case UUID():

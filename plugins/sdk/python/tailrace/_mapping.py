@@ -3,7 +3,10 @@
 A value that is still the one that was shown goes out as the cell that it came from, so no conversion can alter it.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress, repeat
+from operator import is_not
 
 from ._changes import ROW_OPS, Change, Op, Row, View, key_of
 from ._table import Table, TableEditor
@@ -77,37 +80,49 @@ class RowMapping(View):
 class _Output:
     def __init__(self, source: Table, table: TableEditor, indexes: dict[str, int]) -> None:
         self.table = table
-        self._allowed = indexes.keys() | {column.name for column in table.columns}
-        #: Each column, with the input column that it comes from, and whether that has the same kind.
-        self._plan = [
-            (column, at, at is not None and source.columns[at].kind == column.kind)
-            for column in table.columns
-            for at in [indexes.get(column.name)]
+        self._names = [column.name for column in table.columns]
+        self._allowed = indexes.keys() | self._names
+        #: For each column, the input column that it comes from, or -1.
+        self._sources = [indexes.get(name, -1) for name in self._names]
+        self._keeps_kind = [
+            at >= 0 and source.columns[at].kind == column.kind
+            for at, column in zip(self._sources, table.columns, strict=True)
         ]
+        #: The columns whose cells may change though their values are the same objects.
+        self._unsure = {
+            index
+            for index, column in enumerate(table.columns)
+            if not self._keeps_kind[index] or column.kind in ("json", "array")
+        }
 
     def image(self, row: Row, own: Shown | None, other: Shown | None, *, is_partial: bool) -> Image:
         """`own` is the same image as it came. With `is_partial`, a value that is missing is omitted, and not null."""
         if not self._allowed.issuperset(row):
             name = next(name for name in row if name not in self._allowed)
             raise ValueError(f"{self.table} has no column `{name}`; declare it in `columns`, or add it in `shape`")
-        cells: list[Cell] = []
-        edited: list[int] = []
-        for column, at, is_same_kind in self._plan:
+        names = self._names
+        image = Image([ABSENT] * len(names), [])
+        suspects: Iterable[int] = range(len(names))
+        if own:
+            # Most values are untouched, and these calls pass over them with no loop in Python.
+            image.cells = list(map([*own.cells, ABSENT].__getitem__, self._sources))
+            differ = map(is_not, map(row.get, names, repeat(ABSENT)), map(own.values.get, names, repeat(ABSENT)))
+            suspects = self._unsure.union(compress(suspects, differ))
+        for index in suspects:
+            column, at, keeps_kind = self.table.columns[index], self._sources[index], self._keeps_kind[index]
             value = row.get(column.name, ABSENT)
-            if own and at is not None and (is_same_kind or value is ABSENT) and _is_from(own, value, column.name, at):
-                cells.append(own.cells[at])
+            # Whatever is retyped to text has the text that it came with.
+            may_stay = keeps_kind or (at >= 0 and (value is ABSENT or column.kind == "text"))
+            if may_stay and own and _is_from(own, value, column.name, at):
                 continue
-            edited.append(len(cells))
+            image.edited.append(index)
             if value is ABSENT:
-                cells.append(ABSENT if is_partial else to_cell(None, column))
-            elif other and at is not None and is_same_kind and _is_from(other, value, column.name, at):
-                cells.append(other.cells[at])
-            elif column.kind == "text" and own and at is not None and _is_from(own, value, column.name, at):
-                # Whatever is retyped to text has the text that it came with.
-                cells.append(own.cells[at])
+                image.cells[index] = ABSENT if is_partial else to_cell(None, column)
+            elif keeps_kind and other and _is_from(other, value, column.name, at):
+                image.cells[index] = other.cells[at]
             else:
-                cells.append(to_cell(value, column))
-        return Image(cells, edited)
+                image.cells[index] = to_cell(value, column)
+        return image
 
 
 def _is_from(shown: Shown, value: object, name: str, at: int) -> bool:

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from wit_world.imports import data, host, transform_host
 
+from . import state
 from ._batch import Batch, expire, hand_over
 from ._changes import Change, View, plain_view
 from ._failures import exported
@@ -70,6 +71,7 @@ class TransformExports:
     @exported
     def open(self, setup: transform_host.TransformSetup) -> None:
         self._transform = self._definition.make(setup.config())
+        state._is_allowed = self._kind.keeps_state
         self._transform.open(TransformSetup([Table(shape) for shape in setup.tables()]))
 
     @exported

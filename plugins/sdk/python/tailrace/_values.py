@@ -6,7 +6,6 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from enum import Enum
 from typing import Final, TypeAlias
-from uuid import UUID
 
 from wit_world.imports import data
 
@@ -25,6 +24,17 @@ Cell: TypeAlias = str | bytes | Absent | None
 
 _WHOLE = re.compile(r"(-?[0-9]{1,20})(?:\.0+)?")
 _NUMBER = re.compile(r"-?(?:[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,4})?|Infinity)|NaN")
+_DAY, _CLOCK = r"(?:[0-9]{4}|[+-][0-9]{6,})-[0-9]{2}-[0-9]{2}", r"[0-9]{2,3}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?"
+#: The host takes any text for these kinds, and it would be a sink that fails on it.
+_FORMS = {
+    "date": re.compile(f"{_DAY}|-?infinity"),
+    "time": re.compile(f"-?{_CLOCK}"),
+    "datetime": re.compile(f"{_DAY}T{_CLOCK}|-?infinity"),
+    "timestamp": re.compile(f"{_DAY}T{_CLOCK}Z|-?infinity"),
+    "bits": re.compile("[01]*"),
+    "uuid": re.compile("[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"),
+    "interval": re.compile("P[-0-9.YMWDTHS]+|-?infinity"),
+}
 _RANGES = {"integer": range(-(2**63), 2**63), "unsigned": range(2**64)}
 _NULL, _OMITTED = data.Value_Null(), data.Value_Absent()
 
@@ -72,6 +82,8 @@ def to_cell(value: object, column: Column) -> Cell:
     """Checks all that the host would trap on, so that the fault is an exception with its row."""
     if value is None and column.nullable:
         return None
+    if type(value) is str and column.kind == "text" and value.isascii():
+        return value
     cell = _write(value, column.kind)
     if cell is None:
         what = "None, since it is not nullable" if value is None else f"this {type(value).__name__}"
@@ -104,20 +116,9 @@ def _write(value: object, kind: Kind) -> str | bytes | None:
             return text if _NUMBER.fullmatch(text) else None
         case "decimal":
             return to_text(Decimal(text)) if _NUMBER.fullmatch(text) else None
-    return text if isinstance(value, str) or _kind_of(value) == kind else None
-
-
-def _kind_of(value: object) -> Kind | None:
-    match value:
-        case datetime():
-            return "timestamp" if value.tzinfo else "datetime"
-        case date():
-            return "date"
-        case time(tzinfo=None):
-            return "time"
-        case UUID():
-            return "uuid"
-    return None
+    if kind in _FORMS:
+        return text if _FORMS[kind].fullmatch(text) else None
+    return text
 
 
 def _is_unicode(text: str) -> bool:

@@ -4,9 +4,11 @@ from typing import Any
 
 from wit_world.imports import state as stored
 
+from ._failures import Fatal
 from ._json import parse_json, to_json
 
 _LONGEST_KEY = 1024
+_is_allowed = False
 
 
 def get(key: str, default: Any = None) -> Any:
@@ -23,6 +25,8 @@ def delete(key: str) -> None:
 
 
 def _checked(key: object) -> str:
+    if not _is_allowed:
+        raise Fatal("`state` is only for a transform whose class has `keeps_state = True`, from `open` on")
     if not isinstance(key, str):
         raise TypeError(f"a key of the state must be a str, not {type(key).__name__}")
     if len(key.encode()) > _LONGEST_KEY:
