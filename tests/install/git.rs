@@ -15,7 +15,7 @@ use crate::support::{checkout, isolated, succeed};
 /// A function, a method and an interface are added to a copy of the text, which only the host is bound to.
 const GROW: &str = r#"
 cp -r wit grown
-sed -i -E 's/@1\.[0-9]+\.[0-9]+/@1.99.0/' grown/*.wit grown/deps/*.wit
+sed -i 's/^package .*/package tailrace:plugin@1.99.0;/' grown/*.wit
 sed -i 's|path: "../wit"|path: "../grown"|' $(grep -rl 'path: "../wit"' host/src)
 
 sed -i '/^interface host {/a uptime: func() -> u64;' grown/host.wit
@@ -62,8 +62,7 @@ fn install() -> PathBuf {
     for part in ["git/checkouts", "git/db"] {
         fs::remove_dir_all(home.join(part).join(own.file_name())).unwrap();
     }
-    eprintln!("{}", String::from_utf8_lossy(&installed.stderr));
-    assert!(installed.status.success());
+    assert!(installed.status.success(), "{}", String::from_utf8_lossy(&installed.stderr));
     folder.join("bin/tailrace")
 }
 

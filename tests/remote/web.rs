@@ -122,3 +122,24 @@ fn a_body_past_the_limit_is_refused_whether_or_not_its_length_is_stated() {
         server.join().unwrap();
     }
 }
+
+#[test]
+fn a_reload_fetches_beside_the_stream_and_a_signal_ends_a_start_that_waits_for_a_fetch() {
+    let (db, authority) = (shop(0), Authority::named("Shop"));
+    let server = serving(&authority, component);
+    server.always(Reply::Hold);
+    let mut pipeline = trusting(&db, &authority);
+    let mut waiting = pipeline.transforms(&pinned(&server.url())).start();
+    waiting.wait_until("it has asked", |_| server.requests().len() == 1);
+    waiting.stop();
+
+    let mut run = pipeline.transforms("").start_streaming();
+    let mut reload = pipeline.transforms(&pinned(&server.url())).spawn(&["reload"]);
+    reload.wait_until("it has asked", |_| server.requests().len() == 2);
+    insert(&db, 1..=1);
+    run.wait_until("the row has passed meanwhile", |_| pipeline.ids("insert") == [1]);
+    server.always(Reply::Status(200));
+    reload.wait().succeeds();
+    insert(&db, 2..=2);
+    run.wait_until("the new plugin has a row", |run| run.stderr().contains("reached []"));
+}

@@ -15,7 +15,10 @@ pub async fn execute(config: Config, until_caught_up: bool, log_format: LogForma
     if !until_caught_up && stop.run_until_cancelled(source::wait_for_reader(&config)).await.transpose()?.is_none() {
         return Ok(());
     }
-    let pipeline = Pipeline::load(config.clone()).await?;
+    // This may wait for the server of a plugin.
+    let Some(pipeline) = stop.run_until_cancelled(Pipeline::load(config.clone())).await.transpose()? else {
+        return Ok(());
+    };
     let Some(store) = stop.run_until_cancelled(control::lock(&config)).await.transpose()?.map(Arc::new) else {
         return Ok(());
     };

@@ -50,8 +50,9 @@ impl Descriptor {
 }
 
 pub async fn pull(web: &Web, remote: &Remote, artifact: &Artifact, pin: Option<&str>) -> Result<Vec<u8>> {
-    let repository = &artifact.repository;
-    let mut registry = Registry { web, remote, repository, origin: remote.url.clone(), authorization: None };
+    let (repository, origin) = (&artifact.repository, remote.url.clone());
+    let mut registry =
+        Registry { web, remote, repository, may_be_plain: is_local(&origin), origin, authorization: None };
     let mut manifest = registry.manifest(&artifact.reference).await?;
     if !manifest.manifests.is_empty() {
         manifest = registry.manifest(&choose(&manifest.manifests, None)?.reference()?).await?;
@@ -80,6 +81,8 @@ struct Registry<'a> {
     repository: &'a str,
     origin: Url,
     authorization: Option<String>,
+    /// As for Docker, a registry on this machine may be without TLS. The first request shows whether it is.
+    may_be_plain: bool,
 }
 
 impl Registry<'_> {
@@ -105,12 +108,11 @@ impl Registry<'_> {
         Ok(content)
     }
 
-    /// As for Docker, a registry on this machine may be without TLS.
     async fn get(&mut self, path: &str, accept: &str) -> Result<Reply> {
         let mut url = self.origin.clone();
         url.set_path(path);
         let secure = self.web.get(&url, accept, self.authorization.as_deref()).await;
-        let may_be_plain = url.scheme() == "https" && is_local(&url) && self.authorization.is_none();
+        let may_be_plain = std::mem::take(&mut self.may_be_plain);
         if !may_be_plain || !secure.as_ref().is_err_and(|error| !error.message.contains("certificate")) {
             return secure;
         }
