@@ -16,7 +16,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} has used over half of the server's retention"
-          description: Once the log is removed, only a new snapshot repairs the sinks. `tailrace status` names the setting to raise.
+          description: Once the log is removed, a new snapshot is needed. `tailrace status` names the setting to raise.
 
       # Set this to what the server's disk can spare. It is the only warning where no setting limits the slot.
       - alert: TailraceSlotHoldsMuchLog

@@ -1,6 +1,9 @@
 // @ts-check
 // Shows `status`, asked for once a second. All that comes from there enters the page as text nodes.
 
+import { byId, fill, make, prose } from "./dom.js";
+import { count, duration, plural, size } from "./units.js";
+
 /**
  * @typedef {{ rows: number, error: string | null, bottleneck: boolean }} Part
  * @typedef {Part & { kind: string, restarts: number }} Source
@@ -34,57 +37,6 @@ let samples = [];
 let recent = [];
 /** @type {Date | null} */
 let heardAt = null;
-
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-
-/** @param {number} number */
-const count = (number) => compact.format(number < 10 ? Math.round(number * 10) / 10 : Math.round(number));
-
-/** @param {number} number @param {string} one @param {string} many */
-const plural = (number, one, many) => `${count(number)} ${number === 1 ? one : many}`;
-
-/** @param {number} bytes */
-function size(bytes) {
-  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1) * 1.024) / 10));
-  return `${Number((bytes / 1024 ** power).toPrecision(3))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
-}
-
-/** @param {number} seconds */
-function duration(seconds) {
-  /** @type {[number, number, string][]} */
-  const units = [[172800, 86400, "d"], [7200, 3600, "h"], [120, 60, "min"], [1, 1, "s"]];
-  const [, unit, name] = units.find(([least]) => seconds >= least) ?? [0, 0.001, "ms"];
-  return `${Number((seconds / unit).toFixed(seconds / unit < 10 ? 1 : 0))} ${name}`;
-}
-
-/** @param {string} tag @param {string} className @param {(Node | string)[]} children */
-function make(tag, className, ...children) {
-  const element = document.createElement(tag);
-  element.className = className;
-  element.append(...children);
-  return element;
-}
-
-/** @param {string} id */
-const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
-
-/**
- * Changes only what differs, so that selected text stays selected and animations run on.
- * @param {Element} parent @param {(Node | string)[]} children
- */
-function fill(parent, ...children) {
-  children.forEach((child, index) => {
-    const [old, fresh] = [parent.childNodes[index], typeof child === "string" ? new Text(child) : child];
-    if (!old) parent.append(fresh);
-    else if (old.isEqualNode(fresh)) return;
-    else if (old instanceof Element && old.cloneNode().isEqualNode(fresh.cloneNode())) fill(old, ...fresh.childNodes);
-    else old.replaceWith(fresh);
-  });
-  while (parent.childNodes.length > children.length) parent.lastChild?.remove();
-}
-
-/** Messages mark names and commands with backticks. @param {string} text */
-const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? make("code", "", part) : part));
 
 /** @param {number} share */
 function bar(share) {

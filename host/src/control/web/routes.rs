@@ -21,14 +21,17 @@ use crate::store::{Extent, Store};
 type Response = hyper::Response<Full<Bytes>>;
 
 const TEXT: &str = "text/plain; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
 const JSON: &str = "application/json";
 const METRICS: &str = "text/plain; version=0.0.4; charset=utf-8";
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
-const FILES: [(&str, &str, &str); 4] = [
+const FILES: [(&str, &str, &str); 6] = [
     ("/", "text/html; charset=utf-8", include_str!("page.html")),
     ("/page.css", "text/css; charset=utf-8", include_str!("page.css")),
-    ("/page.js", "text/javascript; charset=utf-8", include_str!("page.js")),
+    ("/page.js", SCRIPT, include_str!("page.js")),
+    ("/dom.js", SCRIPT, include_str!("dom.js")),
+    ("/units.js", SCRIPT, include_str!("units.js")),
     ("/icon.svg", "image/svg+xml", include_str!("icon.svg")),
 ];
 const LONGEST_REST: Duration = Duration::from_millis(100);
