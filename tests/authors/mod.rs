@@ -4,6 +4,6 @@ mod commands;
 mod harness;
 mod js;
 mod kit;
-mod rust;
 mod python;
+mod rust;
 mod tutorial;
