@@ -145,9 +145,11 @@ impl HostShape for State {
     fn add_column(&mut self, this: Handle, name: String, kind: String, nullable: bool) -> Result<ColumnId> {
         let shape = self.shape_mut(&this, size_of::<Column>() + check_names(&[&name, &kind])?)?;
         ensure!(shape.columns.len() < MOST_COLUMNS, "it gave {shape} more than the limit of 10,000 columns");
-        let mut id = (derived_id(&[&name]) >> 32) as ColumnId;
+        // Above every source's ids, and below 2^31, from where on ComponentizeJS passes a `u32` wrongly.
+        let within = |id: ColumnId| (id & 0x1fff_ffff) | 0x6000_0000;
+        let mut id = within((derived_id(&[&name]) >> 32) as ColumnId);
         while shape.index_of(id).is_some() {
-            id = id.wrapping_add(1) | 1 << 31;
+            id = within(id + 1);
         }
         let base_type = Some(String::new());
         shape.columns.push(Column { id, name, kind: parse_kind(&kind)?, source_type: kind, base_type, nullable });
