@@ -5,10 +5,11 @@
 //!
 //! With `--incremental`, it instead times the stream beside a snapshot on request. With `--lookup`, it times
 //! that transform with one worker and with many, and ROWS is for each worker. With `copy`, it times the `postgres` sink
-//! beside a subscription.
+//! beside a subscription. With `fleet`, it measures many quiet pipelines, and ROWS is their number.
 
 mod copy;
 mod debezium;
+mod fleet;
 mod incremental;
 mod lookup;
 mod measure;
@@ -29,15 +30,17 @@ use self::postgres::Postgres;
 use self::source::Source;
 use self::support::{OUTPUT, Pipeline};
 
-const USAGE: &str = "usage: [postgres|mysql|copy] [--without-debezium|--incremental|--lookup] [ROWS]";
+const USAGE: &str = "usage: [postgres|mysql|copy|fleet] [--without-debezium|--incremental|--lookup] [ROWS]";
 
 fn main() {
     let (mut rows, mut on_mysql, mut with_debezium) = (None, false, true);
     let (mut is_incremental, mut is_lookup, mut is_copy) = (false, false, false);
+    let mut is_fleet = false;
     for word in std::env::args().skip(1) {
         match word.as_str() {
             "postgres" | "mysql" => on_mysql = word == "mysql",
             "copy" => is_copy = true,
+            "fleet" => is_fleet = true,
             "--without-debezium" => with_debezium = false,
             "--incremental" => is_incremental = true,
             "--lookup" => is_lookup = true,
@@ -51,6 +54,9 @@ fn main() {
     if is_copy {
         assert!(!on_mysql, "copy runs on PostgreSQL only");
         copy::compare(rows.unwrap_or(1_000_000));
+    } else if is_fleet {
+        assert!(!on_mysql, "fleet runs on PostgreSQL only");
+        fleet::measure(rows.unwrap_or(50));
     } else if is_lookup {
         assert!(!on_mysql, "--lookup runs on PostgreSQL only");
         lookup::compare(rows.unwrap_or(500));
