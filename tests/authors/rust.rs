@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::kit::Project;
 use crate::support::endpoint::{Endpoint, Response};
-use crate::support::workload::shop;
-use crate::support::{OUTPUT, Pipeline, Server, parse_lines, rows};
+use crate::support::workload::{create_items, shop};
+use crate::support::{Kind, OUTPUT, Pipeline, Server, parse_lines, rows};
 
 const KEEP_LETTERS: &str = "on-error = 'dead-letter'";
 
@@ -132,9 +132,35 @@ fn a_transform_edits_splits_and_filters_by_name_and_its_failures_name_their_row(
     let reasons = reasons(&pipeline);
     assert!(reasons.len() == 4 && reasons.iter().zip(expected).all(|(all, part)| all.contains(part)), "{reasons:#?}");
 
+    // The replay reads each key again, and a row that is now left out must leave the sinks' copy.
+    db.sql("UPDATE items SET note = 'leave out' WHERE id = 10");
+    pipeline.command(&["dead-letters", "replay"]).succeeds();
+    assert_eq!(after("SELECT 1"), [json!(["delete", 10, null, null])]);
+
     db.sql("INSERT INTO items (id, note) VALUES (13, ''), (14, 'panic'), (15, '')");
     let words = ["the insert of public.items with id", "panicked at src/lib.rs:", "token none", "RowTransform>::row"];
     pipeline.transforms(&entry("transform", &project, "")).try_catch_up().fails(1, &words);
+}
+
+#[test]
+fn an_added_column_lasts_through_a_swap_of_names_and_is_omitted_beside_omitted_values() {
+    let project = built("transform", include_str!("rust/transform.rs"));
+    let db = Server::with(Kind::Mysql(84), &[]);
+    create_items(&db, 1);
+    db.sql("CREATE TABLE spare LIKE items");
+    let mut pipeline = Pipeline::new(&db);
+    pipeline.transforms(&entry("transform", &project, "")).catch_up();
+    db.sql("SET binlog_row_image = MINIMAL; UPDATE items SET n = 1");
+    db.sql("RENAME TABLE items TO t, spare TO items, t TO spare");
+    pipeline.catch_up();
+
+    let events = pipeline.events();
+    let update = events.iter().find(|event| event["op"] == "update").unwrap();
+    assert!(update["omitted"].as_array().unwrap().contains(&json!("made")), "{update}");
+    let renames = events.iter().filter(|event| !event["renamed_from"].is_null());
+    let made: Vec<Value> =
+        renames.map(|event| json!([event["renamed_from"]["table"], event["columns"][3]["name"]])).collect();
+    assert_eq!(made[..2], [json!(["items", "made"]), json!(["spare", "made"])], "{made:?}");
 }
 
 #[test]
