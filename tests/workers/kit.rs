@@ -34,10 +34,10 @@ impl Relay {
         relay
     }
 
-    /// Gives the reader further sinks.
-    pub fn reader_also_has(&mut self, sinks: &str) {
-        let config = format!("brokers = '{}', topic = '{TOPIC}', for-workers = true", self.cluster.brokers());
-        self.reader.sinks(&format!("[[sink]]\nplugin = 'kafka'\nconfig = {{ {config} }}\n{sinks}"));
+    /// Gives the reader's sink further keys, or the reader further sinks.
+    pub fn reader_also_has(&mut self, rest: &str) {
+        let config = format!("config.brokers = '{}'\nconfig.topic = '{TOPIC}'", self.cluster.brokers());
+        self.reader.sinks(&format!("[[sink]]\nplugin = 'kafka'\n{config}\nconfig.for-workers = true\n{rest}"));
     }
 
     /// With the usual file sink.

@@ -148,3 +148,17 @@ fn workers_follow_a_reader_that_starts_afresh_and_a_copy_outlives_its_groups_off
     db.sql("UPDATE items SET note = 'not written again'");
     assert_copied(&db, &copy);
 }
+
+#[test]
+fn a_backlog_that_overfills_each_partitions_queue_waits_at_a_barrier_and_loses_nothing() {
+    let (db, copy) = (shop(0), Server::start());
+    let mut relay = Relay::new(&db, 3);
+    // The mock keeps only 5 MiB of a partition.
+    relay.reader_also_has("config.compression = 'zstd'");
+    relay.reader.catch_up();
+    let load = |n| format!("INSERT INTO items SELECT id, {n}, repeat('x', 500) FROM generate_series(1, 30000) id");
+    db.sql(&format!("{}; TRUNCATE items; {}", load(1), load(2)));
+    relay.reader.catch_up();
+    relay.worker_with(&db, &sink(&copy, "")).catch_up();
+    assert_eq!(copy.sql("SELECT n, count(*), sum(length(note)) FROM items GROUP BY n").trim(), "2|30000|15000000");
+}

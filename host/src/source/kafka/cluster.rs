@@ -192,8 +192,8 @@ const REFILL: &str = "run `tailrace snapshot start '*.*' --replace` on the reade
 
 pub fn gone(topic: &str, partition: i32, offset: i64) -> Error {
     Error::failure(format!(
-        "the group is at offset {offset} of {topic}-{partition}, which the topic no longer has. Nothing was skipped. To \
-         go on, stop all workers, move the group with `kafka-consumer-groups.sh --reset-offsets --to-earliest`, and \
-         {REFILL}"
+        "the group is at offset {offset} of {topic}-{partition}, which the topic no longer has. Nothing was skipped. \
+         To go on, stop all workers, move the group with `kafka-consumer-groups.sh --reset-offsets --to-earliest`, \
+         and {REFILL}"
     ))
 }

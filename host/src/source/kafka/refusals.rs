@@ -23,8 +23,8 @@ impl ReadersJob {
             Self::Snapshot => TABLES,
             Self::Replay => {
                 "a worker can't replay dead letters, since it can't read their keys again, and an old row would \
-                 overwrite a newer one. Run `tailrace snapshot start TABLE --where …` on the reader, and then `tailrace \
-                 dead-letters drop` here"
+                 overwrite a newer one. Run `tailrace snapshot start TABLE --where …` on the reader, and then \
+                 `tailrace dead-letters drop` here"
             }
             Self::Verify => "a worker can't verify its copy, since it has no database to compare that with",
         };
