@@ -12,12 +12,6 @@ pub fn survive_file_size_limit() -> Result<()> {
     listen(SignalKind::from_raw(libc::SIGXFSZ)).map(drop)
 }
 
-/// Returns at SIGTERM or Ctrl-C.
-pub async fn interruption() -> Result<()> {
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-    tokio::select! { _ = terminate.recv() => Ok(()), _ = interrupt.recv() => Ok(()) }
-}
-
 pub fn hangups() -> Result<Signal> {
     listen(SignalKind::hangup())
 }
