@@ -73,7 +73,7 @@ function edit(batch, outcomes) {
       images.forEach((image) => image?.edited?.forEach((index) => edited.add(index)));
       for (const index of edited) {
         const values = images.map((image) => toValue(image?.cells[index]));
-        batch.setColumn(input.id, outputs[0].columns[index].id, side, values);
+        batch.setColumn(input.id, outputs[0].columns[index].id | 0, side, values);
       }
     }
   }

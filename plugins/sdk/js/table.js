@@ -119,7 +119,7 @@ export class TableEditor extends Table {
     this.#ensureOpen();
     const shape = new Shape(schema, name);
     for (const { name, kind, nullable, sourceType, baseType } of this.columns) {
-      shape.setSourceType(shape.addColumn(name, kind, nullable), sourceType, baseType);
+      shape.setSourceType(shape.addColumn(name, kind, nullable) | 0, sourceType, baseType);
     }
     const copy = new TableEditor(shape, this.#open);
     copy.setKey(this.key);
@@ -141,7 +141,8 @@ export class TableEditor extends Table {
   #idOf(name) {
     const column = this.column(name);
     if (!column) throw new Error(`${this} has no column \`${name}\``);
-    return column.id;
+    // ComponentizeJS passes a u32 from 2^31 up, as an added column's id is, rightly only in its signed form.
+    return column.id | 0;
   }
 
   /** @param {string} name */
