@@ -26,12 +26,15 @@ fn follow(language: &str) {
     let (folder, db) = (Scratch::default(), Server::start());
     db.sql("CREATE TABLE people (id int PRIMARY KEY, email text); INSERT INTO people VALUES (1, 'a@b.org'), (2, NULL)");
     let (mut here, mut shown) = (folder.path().to_owned(), String::new());
+    // A build in the other languages takes most of a minute, and their own tests build their templates as they come.
+    let mut is_untouched = true;
     let tutorial = &PAGE[..PAGE.find("\n## Reference").unwrap()];
     for [prose, block] in tutorial.split("```").collect::<Vec<_>>().as_chunks().0 {
         let (kind, text) = block.split_once('\n').unwrap();
         if kind == language || kind == "toml" {
             // The sentence before a file ends in its name.
             fs::write(here.join(prose.rsplit('`').nth(1).unwrap()), text).unwrap();
+            is_untouched = false;
         }
         for line in text.lines().filter(|_| kind == "sh") {
             let (line, remark) = line.split_once('#').unwrap_or((line, ""));
@@ -41,6 +44,7 @@ fn follow(language: &str) {
             words.extend(quoted.map(|quoted| quoted.trim_end_matches('\'')));
             match words[..] {
                 ["cd", to] => here.push(to),
+                ["tailrace", "plugin", "build" | "test"] if is_untouched && language != "rust" => {}
                 ["tailrace", ref arguments @ ..] => {
                     let _turn = await_cargo(&here, arguments);
                     let outcome = finish(tailrace(&here).args(arguments).env("DATABASE_URL", db.url()));
