@@ -1,5 +1,5 @@
 import { hasRow, show, toChange, unpack } from "./changes.js";
-import { locate, reasonToReject } from "./failures.js";
+import { Fatal, locate, reasonToReject } from "./failures.js";
 import { fromUtf8 } from "./json.js";
 
 /** @import { Batch as RawBatch } from "tailrace:plugin/data@1.0.0" */
@@ -8,7 +8,7 @@ import { fromUtf8 } from "./json.js";
 
 /**
  * The SDK's side of a batch. It takes `raw` away when the handle goes back to the host.
- * @typedef {{ raw?: RawBatch, isKept?: boolean, inHand?: Change }} Loan
+ * @typedef {{ raw?: RawBatch, isKept?: boolean, inHand?: Change, walks?: number }} Loan
  */
 
 const FORMATS = ["native", "pretty", "debezium", "debezium-schema", "maxwell"];
@@ -60,6 +60,16 @@ export class Batch {
    * @param {(change: Change) => unknown} work
    */
   async forEach(work) {
+    this.#loan.walks = (this.#loan.walks ?? 0) + 1;
+    try {
+      await this.#walk(work);
+    } finally {
+      this.#loan.walks -= 1;
+    }
+  }
+
+  /** @param {(change: Change) => unknown} work */
+  async #walk(work) {
     const changes = this.changes();
     for (let index = 0; index < changes.length; index++) {
       try {
@@ -119,6 +129,7 @@ export async function withBatch(loan, tableOf, work) {
   const batch = new Batch(loan, tableOf);
   try {
     await work(batch);
+    if (loan.walks) throw new Fatal("it returned before `batch.forEach` had ended; `await` that");
   } catch (thrown) {
     if (loan.inHand) {
       const { op, schema, table, id } = loan.inHand;

@@ -111,6 +111,7 @@ declare module "tailrace:plugin/sink-host@1.0.0" {
     pipeline(): string;
     name(): string;
     source(): string;
+    partitions(): string[] | undefined;
     resumeFrom(watermark: Uint8Array): void;
     preferInterval(ms: bigint): void;
     wholeTransactions(): void;

@@ -9,6 +9,9 @@ const SPECIAL = ["NaN", "Infinity", "-Infinity"];
  * Its methods are exact. JavaScript's operators, as in `total > 100`, take it as the nearest double.
  */
 export class Decimal {
+  /** The bundler renames a class that refers to itself. */
+  static name = "Decimal";
+
   /** @param {Numeric} value */
   constructor(value) {
     const text = String(value);

@@ -12,6 +12,12 @@ const MOST_AT_ONCE = 64;
 const waiting = [];
 let underWay = 0;
 
+/**
+ * The answers that have not come yet.
+ * @type {Set<Promise<Response>>}
+ */
+export const unanswered = new Set();
+
 globalThis.fetch = fetch;
 
 /**
@@ -21,7 +27,21 @@ globalThis.fetch = fetch;
  * @param {string | URL | Request} resource
  * @param {RequestInit} [options]
  */
-export async function fetch(resource, { signal, ...options } = {}) {
+export async function fetch(resource, options) {
+  const answer = ask(resource, options ?? {});
+  unanswered.add(answer);
+  try {
+    return await answer;
+  } finally {
+    unanswered.delete(answer);
+  }
+}
+
+/**
+ * @param {string | URL | Request} resource
+ * @param {RequestInit} options
+ */
+async function ask(resource, { signal, ...options }) {
   const url = resource instanceof Request ? resource.url : String(resource);
   const place = placeOf(url);
   if (!place) throw new TypeError("`fetch` needs a URL like https://host/path, without a user");

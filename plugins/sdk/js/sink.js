@@ -1,8 +1,9 @@
 import { withBatch } from "./batch.js";
 import { checkPlugin, lookUpIn } from "./common.js";
 import { describe, readConfig } from "./config.js";
-import { exported } from "./failures.js";
+import { Fatal, exported } from "./failures.js";
 import { log } from "./host.js";
+import { unanswered } from "./http.js";
 import { fromUtf8, parseJson, toJson, toUtf8 } from "./json.js";
 import { explain } from "./stack.js";
 import { takeTable } from "./table.js";
@@ -44,6 +45,7 @@ export function sink(plugin) {
       pipeline: setup.pipeline(),
       name: setup.name(),
       source: setup.source(),
+      partitions: setup.partitions(),
       resumeFrom: (watermark) => setup.resumeFrom(watermark),
     });
   }
@@ -70,6 +72,8 @@ export function sink(plugin) {
   /** @param {Uint8Array} watermark */
   async function flush(watermark) {
     const newState = await plugin.flush?.(config, watermark);
+    // Success would acknowledge changes that may never arrive.
+    if (unanswered.size > 0) throw new Fatal("a `fetch` has no answer yet at the end of a flush; `await` it");
     if (newState !== undefined) state = toUtf8(toJson(newState));
     kept.splice(0).forEach(giveBack);
     return state;
@@ -88,11 +92,24 @@ export function sink(plugin) {
     describe: exported((/** @type {Description} */ about) => describe(plugin, identity, about)),
     open: exported(open),
     learn: exported(learn),
-    write: exported(write),
-    flush: exported(flush),
+    write: exported(abandoning(write)),
+    flush: exported(abandoning(flush)),
     close,
   });
   return { kind: "sink", bind };
+}
+
+/**
+ * A call that fails, as when one of `Promise.all` does, is made again, so its other requests no longer count.
+ * @template Given
+ * @param {(given: Given) => Promise<unknown>} call
+ */
+function abandoning(call) {
+  return (/** @type {Given} */ given) =>
+    call(given).catch((thrown) => {
+      unanswered.clear();
+      throw thrown;
+    });
 }
 
 /** @param {Loan} loan */

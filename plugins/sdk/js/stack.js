@@ -8,6 +8,7 @@
 /** The global that holds the origins, which the build sets in the bundle's first line. */
 export const ORIGINS = "tailrace:origins";
 
+const MOST_FRAMES = 20;
 const FRAME = /^\s*(.*?)@.*bundle\.js:(\d+):(\d+)$/;
 
 /**
@@ -27,13 +28,14 @@ export function explain(thrown) {
  * @param {Origins} origins
  */
 export function frames(stack, origins) {
-  return stack.split("\n").flatMap((frame) => {
+  const own = stack.split("\n").flatMap((frame) => {
     const [, caller, line, column] = FRAME.exec(frame) ?? [];
     const place = line && origin(Number(line), Number(column), origins);
     if (!place || place.startsWith("sdk/")) return [];
     const name = caller.replace(/^async\*|[/<]+$/g, "");
     return [name ? `    at ${name} (${place})` : `    at ${place}`];
   });
+  return own.length > MOST_FRAMES ? [...own.slice(0, MOST_FRAMES), "    …"] : own;
 }
 
 /**

@@ -114,6 +114,8 @@ export interface SinkSetup {
   readonly name: string;
   /** `postgres` or `mysql` */
   readonly source: string;
+  /** Those that this worker has, such as `shop-0`. Only where the pipeline's source is Kafka. */
+  readonly partitions: readonly string[] | undefined;
   /** Names the watermark that the destination holds from a `flush`. Changes up to it are not sent again. */
   resumeFrom(watermark: Uint8Array): void;
 }

@@ -9,8 +9,8 @@ use crate::author::files::write_whole;
 use crate::error::{Error, Result};
 
 const OLDEST_NODE: u32 = 20;
-const INSTALL: &str = "Install Node.js 20 or later, with npm: `apt install nodejs npm` (Debian 13), `dnf install nodejs \
-                       npm` (Fedora), `brew install node` (macOS), or see https://nodejs.org/en/download";
+const INSTALL: &str = "Install Node.js 20 or later, with npm: `apt install nodejs npm` (Debian 13), `dnf install \
+                       nodejs npm` (Fedora), `brew install node` (macOS), or see https://nodejs.org/en/download";
 const NODE: Tool = Tool { program: "node", install: INSTALL };
 const NPM: Tool = Tool { program: "npm", install: INSTALL };
 
@@ -31,7 +31,14 @@ pub fn build(project: &Path) -> Result<()> {
     if has_dependencies && !is_installed_otherwise {
         NPM.read(NPM.command(project).arg("install").args(QUIETLY))?;
     }
-    NODE.run(NODE.command(project).args(["sdk/build/main.js", TOOLS]))
+    let refusal = project.join(TOOLS).join("refusal");
+    write_whole(&refusal, b"")?;
+    NODE.run(NODE.command(project).args(["sdk/build/main.js", TOOLS]))?;
+    match std::fs::read_to_string(&refusal) {
+        Ok(message) if message.is_empty() => Ok(()),
+        Ok(message) => Err(Error::failure(message)),
+        Err(cause) => Err(Error::failure(format!("can't read {}: {cause}", refusal.display()))),
+    }
 }
 
 fn check_node(project: &Path) -> Result<()> {

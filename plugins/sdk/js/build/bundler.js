@@ -17,10 +17,12 @@ export class Refusal extends Error {}
  */
 export async function bundle(identity) {
   const entry = `
+    import { endLoading } from "./sdk/loading.js";
     import "tailrace";
     import plugin from "./plugin.js";
     if (!plugin?.bind || !plugin.kind) throw new Error(${JSON.stringify(EXPORT)});
     const bound = plugin.bind(${JSON.stringify(identity)});
+    endLoading();
     export { bound as transformPlugin, bound as sinkPlugin };`;
   const unfit = findUnfit();
   const built = await esbuild
@@ -63,7 +65,7 @@ async function show(messages, kind) {
     const note = { text: `To use the package, run \`npm install ${name}\`.`, location: null };
     return name ? { ...message, notes: [note] } : message;
   });
-  return (await esbuild.formatMessages(plain, { kind })).join("").trimEnd();
+  return (await esbuild.formatMessages(plain, { kind })).join("").replace(/^\S+ \[ERROR\] /, "").trimEnd();
 }
 
 /**

@@ -16,6 +16,8 @@ const PROJECT = resolve(".");
 const OUTPUT = "plugin.wasm";
 /** Holds a digest of the last build's inputs and its output. */
 const STAMP = join(TOOLS, "built");
+/** tailrace shows this file as its error. Standard output won't do, since the plugin's top level can print there. */
+const REFUSAL = join(TOOLS, "refusal");
 
 async function main() {
   const manifest = readJson("package.json");
@@ -68,7 +70,8 @@ function startFailure(thrown, origins) {
   const report = String(thrown);
   const heading = "plugin.js failed in its top level, which runs at the build:";
   if (/attempted to call an unknown imported function|unknown import/.test(report)) {
-    return new Refusal(`${heading}\nit called the host, as \`env\`, \`log\` and \`fetch\` do. Move that to \`open\``);
+    const fault = "it called the host, as `env`, `log`, `fetch`, timers and `crypto`'s randomness do";
+    return new Refusal(`${heading}\n${fault}. Move that to \`open\``);
   }
   const message = /bundle\.js:\d+:\d+ (.*)/.exec(report)?.[1];
   return message ? new Refusal([heading, message, ...frames(report, origins)].join("\n")) : thrown;
@@ -77,6 +80,6 @@ function startFailure(thrown, origins) {
 try {
   await main();
 } catch (thrown) {
-  console.error(thrown instanceof Refusal ? thrown.message : thrown);
-  process.exitCode = 1;
+  if (!(thrown instanceof Refusal)) throw thrown;
+  writeFileSync(REFUSAL, thrown.message);
 }
