@@ -27,8 +27,6 @@ pub struct Resolved {
     pub json: String,
     /// Text that must appear in no output.
     pub secrets: Vec<String>,
-    /// What the host itself puts in the plugin's environment.
-    pub variables: Vec<(&'static str, String)>,
 }
 
 impl Resolved {
@@ -103,7 +101,7 @@ impl Settings {
         let mut secrets = Secrets::default();
         secrets.find_keys(schema, schema);
         let json = self.to_json("config", schema, false, &mut secrets)?.to_string();
-        Ok(Resolved { json, secrets: secrets.values, variables: Vec::new() })
+        Ok(Resolved { json, secrets: secrets.values })
     }
 
     fn to_json(&self, key: &str, schema: &Value, secret: bool, secrets: &mut Secrets) -> Result<Value> {

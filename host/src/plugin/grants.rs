@@ -157,9 +157,8 @@ impl Folders {
 }
 
 /// Creates the granted folders. Sockets and name look-ups are off unless they are turned on, and never are.
-pub fn wasi(granted: &Allow, folders: &Folders, variables: &[(&str, String)], voice: &Voice) -> Result<WasiCtx> {
+pub fn wasi(granted: &Allow, folders: &Folders, voice: &Voice) -> Result<WasiCtx> {
     let mut wasi = WasiCtx::builder();
-    wasi.envs(variables);
     // A file or a variable that is not granted just seems to be missing, and the host never hears of the attempt.
     if *granted != Allow::default() {
         voice.log(Level::Debug, &format!("it opens with {granted}"));

@@ -85,7 +85,7 @@ impl Instance {
         voice.surroundings.clone_from(&plugin.surroundings);
         let wasi = match &plugin.surroundings {
             Some(surroundings) => specimen::wasi(surroundings, granted, &voice),
-            None => grants::wasi(granted, &plugin.folders, &settings.variables, &voice),
+            None => grants::wasi(granted, &plugin.folders, &voice),
         };
         let trust = Trust::new(plugin.tls.clone());
         let mut state = State {

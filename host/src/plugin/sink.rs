@@ -26,6 +26,7 @@ pub struct SinkSetup {
     answer: SinkOpening,
     epoch: u64,
     name: String,
+    partitions: Option<Vec<Arc<str>>>,
 }
 
 impl SinkSetup {
@@ -36,6 +37,7 @@ impl SinkSetup {
             answer: SinkOpening::default(),
             epoch: start.epoch,
             name: plugin.config.name.clone(),
+            partitions: start.partitions.clone(),
         }
     }
 }
@@ -47,8 +49,7 @@ pub struct SinkInstance {
 
 impl SinkInstance {
     pub async fn open(plugin: &Component, start: SinkStart) -> Result<(Self, SinkOpening), Fault> {
-        let mut settings = plugin.settings()?;
-        settings.variables.extend(start.partitions.iter().map(|names| ("TAILRACE_PARTITIONS", names.join(","))));
+        let settings = plugin.settings()?;
         let setup = SinkSetup::new(plugin, &start, &settings);
         let (mut instance, exports) = Instance::new(plugin, &plugin.granted, settings).await?;
         instance.store.data_mut().letterbox = start.letterbox;
@@ -133,6 +134,10 @@ impl HostSinkSetup for State {
 
     fn id_prefix(&mut self, this: Resource<SinkSetup>) -> wasmtime::Result<String> {
         Ok(Batch::id_prefix(self.table.get(&this)?.epoch))
+    }
+
+    fn partitions(&mut self, this: Resource<SinkSetup>) -> wasmtime::Result<Option<Vec<String>>> {
+        Ok(self.table.get(&this)?.partitions.as_ref().map(|names| names.iter().map(ToString::to_string).collect()))
     }
 
     fn set_state(&mut self, this: Resource<SinkSetup>, state: Vec<u8>) -> wasmtime::Result<()> {

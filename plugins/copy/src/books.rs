@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tailrace_sdk::{Cell, ColumnId, Failure, Result, Value};
+use tailrace_sdk::{Cell, ColumnId, Failure, Result, SinkSetup, Value};
 
 use crate::shares::{PARTITION, Share};
 use crate::{Action, Database, Definition, Filter, Kind, Name, Refusal, Spec, SpecColumn, Table, Work};
@@ -58,8 +58,8 @@ pub struct Books {
 }
 
 impl Books {
-    pub fn open<D: Database>(owner: String, database: &mut D) -> Result<Self> {
-        let share = Share::of_this_worker();
+    pub fn open<D: Database>(setup: &SinkSetup, database: &mut D) -> Result<Self> {
+        let (owner, share) = (format!("{}/{}", setup.pipeline(), setup.name()), setup.partitions().map(Share::new));
         match &share {
             Some(share) => share.claim(&owner, database).and_then(|()| database.lock(&owner))?,
             None => database.claim(&owner)?,

@@ -30,7 +30,7 @@ fn with_remedy(failure: Failure, name: &Name) -> Failure {
 
 impl<D: Database> Evolver<D> {
     pub fn open(mut database: D, is_destructive: bool, setup: &SinkSetup) -> Result<Self> {
-        let books = Books::open(format!("{}/{}", setup.pipeline(), setup.name()), &mut database)?;
+        let books = Books::open(setup, &mut database)?;
         let (sink, epoch) = (setup.name(), setup.id_prefix());
         Ok(Self { database, books, watermark: Vec::new(), sink, epoch, is_destructive })
     }

@@ -22,10 +22,8 @@ pub struct Share {
 }
 
 impl Share {
-    /// `None` unless the pipeline is a worker.
-    pub fn of_this_worker() -> Option<Self> {
-        let names = std::env::var("TAILRACE_PARTITIONS").ok()?;
-        Some(Self { partitions: names.split_terminator(',').map(|name| (name.into(), String::new())).collect() })
+    pub fn new(partitions: Vec<String>) -> Self {
+        Self { partitions: partitions.into_iter().map(|name| (name, String::new())).collect() }
     }
 
     pub fn claim(&self, owner: &str, database: &mut impl Database) -> Result<()> {

@@ -51,7 +51,7 @@ fn hash(table: TableId, key: &[u8]) -> u64 {
 
 impl Workers {
     pub fn open(template: &str, setup: &SinkSetup) -> Result<Self> {
-        if std::env::var_os("TAILRACE_PARTITIONS").is_some() {
+        if setup.partitions().is_some() {
             return Err(Failure::bad_config(
                 "for-workers",
                 "is not for a worker, since a topic can have only one reader",

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
-use tailrace_sdk::{Failure, Result};
+use tailrace_sdk::{Failure, Result, SinkSetup};
 use wasip2::random::random::get_random_u64;
 
 use crate::drafts::File;
@@ -63,11 +63,11 @@ pub struct Committer {
 
 impl Committer {
     /// Gives the watermark of the last commit too.
-    pub fn recover(store: Box<dyn Store>, pipeline: &str, sink: &str) -> Result<(Self, Option<Vec<u8>>)> {
-        let mut home = format!("_tailrace/{}/{}", names::step(pipeline), names::step(sink));
+    pub fn recover(store: Box<dyn Store>, setup: &SinkSetup) -> Result<(Self, Option<Vec<u8>>)> {
+        let mut home = format!("_tailrace/{}/{}", names::step(&setup.pipeline()), names::step(&setup.name()));
         // A worker must not take the others' staged files for leftovers. No two have the same first partition.
-        if let Ok(partitions) = std::env::var("TAILRACE_PARTITIONS") {
-            home = format!("{home}/worker-{}", partitions.split(',').next().unwrap_or_default());
+        if let Some(partitions) = setup.partitions() {
+            home = format!("{home}/worker-{}", partitions.first().map_or("", String::as_str));
         }
         let mut this = Self {
             store,

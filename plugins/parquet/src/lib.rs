@@ -62,7 +62,7 @@ impl Sink for Parquet {
             Destination::Folder(path) => Box::new(Folder::open(path)?),
             Destination::Bucket(address, keys) => Box::new(Bucket::new(address, keys)),
         };
-        let (committer, watermark) = Committer::recover(store, &setup.pipeline(), &setup.name())?;
+        let (committer, watermark) = Committer::recover(store, setup)?;
         match watermark {
             Some(watermark) => setup.resume_from(&watermark),
             // Files are there to be taken away, so an empty destination is no loss.

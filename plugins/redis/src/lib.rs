@@ -44,8 +44,8 @@ impl Sink for Redis {
         let pipeline = setup.pipeline();
         let mut key = format!("tailrace:{}:{}", NameTemplate::escape(&pipeline), NameTemplate::escape(&setup.name()));
         // Each worker has a watermark of its own, under the first of its partitions.
-        if let Ok(partitions) = std::env::var("TAILRACE_PARTITIONS") {
-            key = format!("{key}:{}", partitions.split(',').next().unwrap_or_default());
+        if let Some(partitions) = setup.partitions() {
+            key = format!("{key}:{}", partitions.first().map_or("", String::as_str));
         }
         let writer = Writer::connect(config.server()?, key)?;
         setup.resume_from(&writer.watermark);

@@ -25,6 +25,8 @@ class SinkSetup:
     """This sink's, within the pipeline."""
     source: str
     """`postgres` or `mysql`"""
+    partitions: list[str] | None
+    """Those that this worker has, such as `shop-0`. `None` unless the pipeline's source is Kafka."""
     resume_from: Callable[[bytes], None]
     """Names the watermark that the destination holds from a `flush`. Changes up to it are not sent again."""
 
@@ -75,7 +77,8 @@ class SinkExports:
         self._state = setup.state() or b""
         state = parse_json(self._state.decode()) if self._state else None
         marks: list[bytes] = []
-        self._sink.open(SinkSetup(state, setup.pipeline(), setup.name(), setup.source(), marks.append))
+        names = setup.pipeline(), setup.name(), setup.source()
+        self._sink.open(SinkSetup(state, *names, setup.partitions(), marks.append))
         for watermark in marks:
             setup.resume_from(bytes(memoryview(watermark)))
         setup.prefer_interval(int(min(max(self._sink.flush_interval, 0), 2**32) * 1000))
