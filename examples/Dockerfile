@@ -1,7 +1,8 @@
 # From the top of the checkout:
 #
 #   docker build -f examples/Dockerfile -t tailrace .
-#   docker run -d --stop-timeout 30 -v shop:/var/lib/tailrace -v ./tailrace.toml:/var/lib/tailrace/tailrace.toml:ro tailrace
+#
+# docs/install.md shows how to run it.
 
 FROM rust:1.95-bookworm AS build
 RUN rustup target add wasm32-wasip2

@@ -29,7 +29,8 @@ fn the_archive_unpacks_to_a_working_binary_with_its_completions_and_manual() {
         assert!(unpacked.join(file).is_file(), "it lacks {file}");
     }
     for (line, offer) in [("tailrace dead", "dead-letters"), ("tailrace tail --si", "--sink")] {
-        let script = r#"source completions/tailrace.bash; read -ra COMP_WORDS <<<"$1"; COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+        let script = r#"source completions/tailrace.bash; read -ra COMP_WORDS <<<"$1"
+            COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
             _tailrace tailrace "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}""#;
         let offered = Run::spawn(isolated("bash").current_dir(&unpacked).args(["-c", script, "bash", line])).wait();
         assert_eq!(offered.succeeds().stdout.trim_end(), offer);

@@ -1,8 +1,8 @@
 //! `cargo install` from a git URL.
 //!
-//! It compiles only the host's own crate, and takes the rest from the build that made these tests. Even that is too slow
-//! to do twice, so what it installs is also the later release that `frozen` needs: the working tree, with more in its
-//! plugin interface.
+//! It compiles only the host's own crate, and takes the rest from the build that made these tests. Even that is too
+//! slow to do twice, so what it installs is also the later release that `frozen` needs: the working tree, with more in
+//! its plugin interface.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,7 @@
 //! The config's JSON Schema, for editors.
 //!
-//! It must never refuse a config that runs, so it allows all that the reader does: a variable in any string, a number or
-//! a switch as a string, a keyword in any letter case, and a bare value for a list of one.
+//! It must never refuse a config that runs, so it allows all that the reader does: a variable in any string, a number
+//! or a switch as a string, a keyword in any letter case, and a bare value for a list of one.
 
 use serde_json::{Map, Value, json};
 

@@ -1,7 +1,7 @@
 //! Both ends of `tail --sink`.
 //!
-//! The pipeline answers with one line of JSON, as to any request. Each line after it is an event, or else a bare number:
-//! that of the events which the watcher has missed there.
+//! The pipeline answers with one line of JSON, as to any request. Each line after it is an event, or else a bare
+//! number: that of the events which the watcher has missed there.
 
 use std::io;
 use std::sync::Arc;
@@ -72,7 +72,7 @@ struct View<'a> {
 }
 
 impl View<'_> {
-    /// The sink was told most shapes before the watcher came. They are told again, since they give the rows their types.
+    /// The sink was told most shapes before the watcher came. They are told again, for the types of the rows.
     fn lines(&mut self, batch: &Batch, chosen: &[bool]) -> Result<Vec<u8>, String> {
         let (batch, mut text) = (batch.filtered(|event| chosen[event.shape as usize]), Vec::new());
         for event in &batch.events {

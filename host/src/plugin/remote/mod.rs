@@ -1,6 +1,6 @@
 //! Components from a web server or an OCI registry.
 //!
-//! Trust rests on the pin alone: what was fetched, and what the cache holds, is checked against it before it is compiled.
+//! Trust rests on the pin alone: what is fetched or cached is checked against it before it is compiled.
 
 mod login;
 mod registry;
