@@ -44,6 +44,7 @@ fn both_templates_build_pass_their_tests_and_run_with_no_config() {
     let mut pipeline = Pipeline::new(&db);
     pipeline.transforms(&entry("transform", &transform, "")).sinks(&entry("sink", &sink, ""));
     pipeline.catch_up().logs(&[r#""key":{"email":"ann@example.com"}"#, r#""after":{"id":1,"n":0,"note":"item 1"}"#]);
+    assert_eq!(pipeline.status()["sinks"][0]["name"], "my-sink");
 }
 
 #[test]
@@ -87,8 +88,9 @@ fn a_transform_edits_splits_and_filters_by_name_and_its_failures_name_their_row(
             .map(|event| json!([event["op"], event["key"]["id"], event["after"]["n"], event["after"]["made"]]))
             .collect()
     };
-    let odd = r#"INSERT INTO odd VALUES ('', 0.1, 1e300, 1.10, '{"a": 1.10, "a": 1e30}', 9223372036854775807, 'infinity'),
-                                        (NULL, 'NaN', '-0', 'NaN', 'null', NULL, '0044-03-15 BC')"#;
+    let odd = r#"INSERT INTO odd VALUES
+        ('', 0.1, 1e300, 1.10, '{"a": 1.10, "a": 1e30}', 9223372036854775807, 'infinity'),
+        (NULL, 'NaN', '-0', 'NaN', 'null', NULL, '0044-03-15 BC')"#;
 
     // These cross as edits to columns, and the next ones as whole rows.
     let edited = after(&format!(
@@ -207,7 +209,10 @@ fn the_enrich_example_passes_its_test_and_adds_customers_to_orders() {
     let mut pipeline = Pipeline::new(&db);
     pipeline.transforms(&entry("transform", &project, &config)).try_catch_up().fails(2, &[&allow]);
     pipeline.transforms(&entry("transform", &project, &format!("{config}\n{allow}"))).catch_up();
-    let order = |(id, customer, name, tier): (i64, i64, Option<&str>, Option<i64>)| json!(["read", "orders", {"id": id, "customer_id": customer, "customer_name": name, "customer_tier": tier}]);
+    let order = |(id, customer, name, tier): (i64, i64, Option<&str>, Option<i64>)| {
+        let after = json!({"id": id, "customer_id": customer, "customer_name": name, "customer_tier": tier});
+        json!(["read", "orders", after])
+    };
     let expected = [(1, 7, Some("Ann"), Some(2)), (2, 8, None, None), (3, 7, Some("Ann"), Some(2))].map(order);
     assert_eq!(rows(&pipeline.events()), expected);
     assert_eq!(service.requests().len(), 2);

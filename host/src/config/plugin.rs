@@ -133,7 +133,10 @@ impl PluginConfig {
         let entry = item.section(&keys)?;
         let (plugin, remote) = read_plugin(&entry.required("plugin")?)?;
         let pin = entry.read("sha256", |item| Ok(item.locate(sha256(&item.string()?).unwrap_or_default())))?;
-        let stem = Path::new(&plugin.value).file_stem().unwrap_or_default().to_string_lossy();
+        // Every project builds a plugin.wasm, so that goes by its folder.
+        let path = Path::new(&plugin.value);
+        let project = path.parent().and_then(Path::file_name).filter(|_| path.ends_with("plugin.wasm"));
+        let stem = project.or(path.file_stem()).unwrap_or_default().to_string_lossy();
         let own_name = if plugin.value.contains(['/', '.']) { stem.into_owned() } else { stem.to_lowercase() };
         let timeout = entry.read("timeout", |timeout| match timeout.duration()? {
             Duration::ZERO => Err(timeout.fault("must be above zero")),

@@ -37,7 +37,7 @@ impl LastWords {
     }
 }
 
-/// A function's name less the compiler's hashes, as in `core[6d9e98711c484d2e]::fmt` and `mine::row::h3eb7b9809ab6ea20`.
+/// A function's name less its hashes, as in `core[6d9e98711c484d2e]::fmt` and `mine::row::h3eb7b9809ab6ea20`.
 fn plain(name: &str) -> String {
     let is_hash = |text: &str| (12..=16).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     let name = name.rsplit_once("::h").filter(|(_, hash)| is_hash(hash)).map_or(name, |(name, _)| name);

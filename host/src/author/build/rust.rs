@@ -49,9 +49,8 @@ pub fn build(project: &Path) -> Result<()> {
     let wasm =
         std::fs::read(&built).map_err(|cause| Error::failure(format!("can't read {}: {cause}", built.display())))?;
     if !EXPORTS.iter().any(|export| memmem::find(&wasm, export.as_bytes()).is_some()) {
-        return Err(Error::setup(
-            "the crate exports no plugin. End src/lib.rs with `export_row_transform!(TYPE);` or `export_row_sink!(TYPE);`",
-        ));
+        let remedy = "End src/lib.rs with `export_row_transform!(TYPE);` or `export_row_sink!(TYPE);`";
+        return Err(Error::setup("the crate exports no plugin").followed_by(remedy));
     }
     write_whole(&project.join(OUTPUT), &wasm)
 }
