@@ -37,7 +37,7 @@ fn sasl(mechanism: &str, password: &str) -> String {
 fn a_broker_that_is_advertised_but_not_granted_is_never_contacted() {
     let (db, cluster) = (shop(3), Cluster::start(2));
     cluster.create(ITEMS, 1);
-    cluster.mock.partition_leader(ITEMS, 0, Some(2)).unwrap();
+    cluster.mock().partition_leader(ITEMS, 0, Some(2)).unwrap();
     let front = Front::before(&cluster, Rules::default());
     let mut pipeline = Pipeline::new(&db);
     let advice = format!(r#"add "{}" to `allow.net`"#, front.address(2));

@@ -6,8 +6,8 @@ use std::time::Duration;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::mocking::MockCluster;
-use rdkafka::producer::DefaultProducerContext;
-use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use rdkafka::producer::{BaseProducer, DefaultProducerContext, Producer};
+use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList, bindings};
 use serde_json::Value;
 
 use crate::support::wait_until;
@@ -43,21 +43,35 @@ impl Record {
 
 /// Its brokers count from 1. It creates a topic on demand, with four partitions.
 pub struct Cluster {
-    pub mock: MockCluster<'static, DefaultProducerContext>,
+    /// Only a cluster that belongs to a client has a handle for the calls that the crate lacks.
+    owner: BaseProducer,
 }
 
 impl Cluster {
     pub fn start(brokers: i32) -> Self {
-        Self { mock: MockCluster::new(brokers).unwrap() }
+        Self { owner: ClientConfig::new().set("test.mock.num.brokers", brokers.to_string()).create().unwrap() }
+    }
+
+    pub fn mock(&self) -> MockCluster<'_, DefaultProducerContext> {
+        self.owner.client().mock_cluster().unwrap()
+    }
+
+    /// How long a group without members waits for more, once one has joined.
+    pub fn gather_groups_for(&self, time: Duration) {
+        // SAFETY: the owner has a cluster, which lives as long as it does.
+        unsafe {
+            let cluster = bindings::rd_kafka_handle_mock_cluster(self.owner.client().native_ptr());
+            bindings::rd_kafka_mock_group_initial_rebalance_delay_ms(cluster, time.as_millis() as i32);
+        }
     }
 
     /// Each as `host:port`, with commas between them.
     pub fn brokers(&self) -> String {
-        self.mock.bootstrap_servers()
+        self.mock().bootstrap_servers()
     }
 
     pub fn create(&self, topic: &str, partitions: i32) {
-        self.mock.create_topic(topic, partitions, 1).unwrap();
+        self.mock().create_topic(topic, partitions, 1).unwrap();
     }
 
     pub fn read(&self, topic: &str) -> Vec<Record> {

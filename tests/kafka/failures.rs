@@ -49,7 +49,7 @@ fn after_kills_the_last_message_of_each_key_is_its_row() {
 #[test]
 fn an_outage_and_new_leaders_lose_nothing_and_keep_each_keys_order() {
     let (db, cluster) = (shop(8), Cluster::start(3));
-    cluster.mock.create_topic(ITEMS, 3, 3).unwrap();
+    cluster.mock().create_topic(ITEMS, 3, 3).unwrap();
     let mut pipeline = Pipeline::new(&db);
     let front = Front::before(&cluster, Rules::default());
     pipeline.sinks(&sink(&front.address(1), "allow.net = ['127.0.0.1:*']")).catch_up();
@@ -73,8 +73,8 @@ fn an_outage_and_new_leaders_lose_nothing_and_keep_each_keys_order() {
     update();
     await_retry(&mut run, &pipeline);
     update();
-    (0..3).for_each(|partition| cluster.mock.partition_leader(ITEMS, partition, Some(2)).unwrap());
-    cluster.mock.request_errors(RDKafkaApiKey::Produce, &[Code::RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS; 2]);
+    (0..3).for_each(|partition| cluster.mock().partition_leader(ITEMS, partition, Some(2)).unwrap());
+    cluster.mock().request_errors(RDKafkaApiKey::Produce, &[Code::RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS; 2]);
     front.set_down(false);
     update();
     run.wait_until("the last updates have arrived", |_| histories().iter().all(|history| history.contains(&4)));
@@ -115,7 +115,7 @@ fn a_refused_truncate_names_the_key_that_leaves_it_out() {
     pipeline.sinks(&debezium).catch_up();
     db.sql("TRUNCATE items");
     // As a compacted topic answers.
-    cluster.mock.request_errors(RDKafkaApiKey::Produce, &[Code::RD_KAFKA_RESP_ERR_INVALID_RECORD]);
+    cluster.mock().request_errors(RDKafkaApiKey::Produce, &[Code::RD_KAFKA_RESP_ERR_INVALID_RECORD]);
     pipeline.try_catch_up().fails(1, &["the truncate of public.items", r#"config.skip = ["truncate"]"#]);
 
     insert(&db, 2..=2);
@@ -128,12 +128,12 @@ fn a_topic_that_is_missing_forbidden_or_taken_is_named_and_nothing_is_lost() {
     let (db, cluster) = (shop(3), Cluster::start(1));
     cluster.create(ITEMS, 1);
     let mut pipeline = Pipeline::new(&db);
-    cluster.mock.topic_error(ITEMS, Code::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART).unwrap();
+    cluster.mock().topic_error(ITEMS, Code::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART).unwrap();
     pipeline.sinks(&sink(&cluster.brokers(), "on-error = 'stop'"));
     pipeline.try_catch_up().fails(1, &["there is no topic `shop.public.items`", "create it"]);
-    cluster.mock.topic_error(ITEMS, Code::RD_KAFKA_RESP_ERR_NO_ERROR).unwrap();
+    cluster.mock().topic_error(ITEMS, Code::RD_KAFKA_RESP_ERR_NO_ERROR).unwrap();
 
-    cluster.mock.request_errors(RDKafkaApiKey::Produce, &[Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED]);
+    cluster.mock().request_errors(RDKafkaApiKey::Produce, &[Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED]);
     pipeline.sinks(&sink(&cluster.brokers(), "")).try_catch_up().fails(1, &[ITEMS, "the user needs Write"]);
     pipeline.catch_up();
     assert_eq!(sorted_ids(&cluster.read(ITEMS), "read"), [1, 2, 3]);

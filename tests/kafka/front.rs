@@ -63,7 +63,7 @@ pub struct Front(Arc<Shared>);
 impl Front {
     pub fn before(cluster: &Cluster, rules: Rules) -> Self {
         // Later versions have compact fields, and name brokers in their answers.
-        cluster.mock.apiversion(RDKafkaApiKey::Produce, Some(3), Some(7)).unwrap();
+        cluster.mock().apiversion(RDKafkaApiKey::Produce, Some(3), Some(7)).unwrap();
         let (mut listeners, mut doors) = (Vec::new(), Vec::new());
         for broker in cluster.brokers().split(',') {
             let listener = TcpListener::bind((HOST, 0)).unwrap();

@@ -51,6 +51,20 @@ fn an_unreadable_message_stops_the_worker_or_becomes_a_dead_letter() {
     worker.command(&["dead-letters", "drop"]).succeeds().prints(&["dropped 3 dead letters"]);
 }
 
+#[test]
+fn the_messages_of_a_second_sink_in_the_topic_are_not_taken_for_repeats() {
+    let db = shop(1);
+    let mut relay = Relay::new(&db, 1);
+    let config = format!("{{ brokers = '{}', topic = '{TOPIC}', for-workers = true }}", relay.cluster.brokers());
+    relay.reader_also_has(&format!("[[sink]]\nname = 'second'\nplugin = 'kafka'\nconfig = {config}"));
+    let mut reader = relay.reader.start_streaming();
+    let end = relay.ends()[0];
+    insert(&db, 2..=2);
+    reader.wait_until("both sinks have sent the row", |_| relay.ends()[0] >= end + 2);
+    reader.stop();
+    relay.worker(&db).try_catch_up().fails(1, &["a second `kafka` sink", "its own `topic`"]);
+}
+
 /// The mock keeps 5 MiB of a partition.
 #[test]
 fn messages_that_retention_has_removed_are_never_skipped_in_silence() {
@@ -65,6 +79,7 @@ fn messages_that_retention_has_removed_are_never_skipped_in_silence() {
     new.name("late").try_catch_up().fails(2, &["shop-0 no longer has its first", "start = \"earliest\""]);
     new.source("start", "'earliest'").catch_up();
     assert_eq!(new.ids("insert").last(), Some(&9));
+    new.source("start", "'initial'").command(&["check"]).succeeds();
 }
 
 #[test]

@@ -8,8 +8,9 @@ use rustix::process::Signal;
 use super::kit::{Relay, await_sharing};
 use crate::copies::kit::{POSTGRES, assert_copied, empty_database, pick, query, sink, swap_columns};
 use crate::mysql::kit::MYSQL;
+use crate::support::endpoint::{Endpoint, Reply};
 use crate::support::workload::{Workload, create_items, insert, shop};
-use crate::support::{Kind, OUTPUT, Pipeline, Run, Server};
+use crate::support::{Kind, OUTPUT, Pipeline, Run, Server, parse_lines};
 
 const ROWS: i64 = 300;
 
@@ -29,8 +30,8 @@ fn three_workers_one_killed_and_one_added(kind: Kind) {
     db.sql("CREATE TABLE pairs (id int PRIMARY KEY, a int, b int); CREATE TABLE unused (id int PRIMARY KEY)");
     let relay = Relay::new(&db, 6);
     let workers = [(); 4].map(|()| relay.worker_with(&db, &sink(&copy, "config.destructive-ddl = true")));
-    let mut runs = Vec::from_iter(workers[..3].iter().map(Pipeline::start));
     let reader = relay.reader.start_streaming();
+    let mut runs = relay.start_together(&workers[..3]);
     await_sharing(&mut runs, 6);
 
     let churn = [Workload::Keyed, Workload::Keyless].map(|table| table.churn(&db, ROWS, 8));
@@ -103,6 +104,36 @@ fn a_worker_that_wakes_after_its_partitions_are_gone_writes_none_of_its_old_rows
     // One write may have been under way.
     assert!(sleeper.ids("read").len() <= written + 1, "{written} rows, then {:?}", sleeper.ids("read"));
     runs.into_iter().for_each(Run::kill);
+}
+
+#[test]
+fn a_worker_that_comes_back_skips_nothing_that_another_has_overwritten_with_older_rows() {
+    let (db, endpoint, stuck) = (shop(1), Endpoint::start(), Endpoint::start());
+    let relay = Relay::new(&db, 1);
+    // In one session, since each begins with a barrier, at which the stuck sink would hold up the other.
+    let reader = relay.reader.start_streaming();
+    db.sql(&String::from_iter((1..=500).map(|n| format!("UPDATE items SET n = {n};"))));
+    let latest = || parse_lines(&endpoint.accepted()).into_iter().rfind(|event| event["op"] == "update");
+    let latest = || latest().and_then(|event| event["after"]["n"].as_i64());
+
+    // One sink holds the group's offset back, while the other has it all.
+    stuck.always(Reply::Hold);
+    let first = relay.worker_with(&db, &format!("{}{}name = 'stuck'", endpoint.sink(), stuck.sink()));
+    let mut run = first.start();
+    run.wait_until("the endpoint has the last update", |_| latest() == Some(500));
+    // A sink is flushed again only once its last flush is committed.
+    insert(&db, 2..=2);
+    run.wait_until("the endpoint has a later row", |_| endpoint.accepted().contains("item 2"));
+    run.kill();
+    reader.stop();
+
+    let second = relay.worker_with(&db, &format!("{}rate = 1", endpoint.sink()));
+    let mut run = second.start();
+    run.wait_until("the endpoint has an older update", |_| latest() < Some(500));
+    run.stop();
+    stuck.always(Reply::Status(200));
+    first.catch_up();
+    assert_eq!(latest(), Some(500));
 }
 
 #[test]

@@ -25,6 +25,7 @@ pub struct Relay {
 impl Relay {
     pub fn new(db: &Server, partitions: i32) -> Self {
         let cluster = Cluster::start(1);
+        cluster.gather_groups_for(Duration::from_millis(10));
         cluster.create(TOPIC, partitions);
         cluster.create(&format!("{TOPIC}.tables"), 1);
         let mut config = ClientConfig::new();
@@ -51,6 +52,12 @@ impl Relay {
         let mut worker = self.worker(db);
         worker.sinks(sinks);
         worker
+    }
+
+    /// As the group's first members, for which it waits a moment, since that is quicker than another change.
+    pub fn start_together(&self, workers: &[Pipeline]) -> Vec<Run> {
+        self.cluster.gather_groups_for(Duration::from_secs(3));
+        workers.iter().map(Pipeline::start).collect()
     }
 
     /// Each partition's offset in the group, and what is stored beside it.

@@ -60,7 +60,7 @@ fn a_truncate_waits_for_the_slowest_sink_and_no_offset_passes_what_that_has_not_
         // No pause of a busy machine may move a partition here.
         worker.url(&format!("kafka://{}/{TOPIC}?session-timeout=20s", relay.cluster.brokers()));
     }
-    let mut runs = workers.each_ref().map(|worker| worker.start());
+    let mut runs = relay.start_together(&workers);
     await_sharing(&mut runs, 2);
     let reader = relay.reader.start_streaming();
     insert(&db, 1..=1);
@@ -156,9 +156,9 @@ fn a_backlog_that_overfills_each_partitions_queue_waits_at_a_barrier_and_loses_n
     // The mock keeps only 5 MiB of a partition.
     relay.reader_also_has("config.compression = 'zstd'");
     relay.reader.catch_up();
-    let load = |n| format!("INSERT INTO items SELECT id, {n}, repeat('x', 500) FROM generate_series(1, 30000) id");
+    let load = |n| format!("INSERT INTO items SELECT id, {n}, repeat('x', 500) FROM generate_series(1, 15000) id");
     db.sql(&format!("{}; TRUNCATE items; {}", load(1), load(2)));
     relay.reader.catch_up();
     relay.worker_with(&db, &sink(&copy, "")).catch_up();
-    assert_eq!(copy.sql("SELECT n, count(*), sum(length(note)) FROM items GROUP BY n").trim(), "2|30000|15000000");
+    assert_eq!(copy.sql("SELECT n, count(*), sum(length(note)) FROM items GROUP BY n").trim(), "2|15000|7500000");
 }

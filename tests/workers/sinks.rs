@@ -16,7 +16,7 @@ fn two_workers_share_a_cache_and_a_lake_without_getting_in_each_others_way() {
     let sinks = format!("{}\n{shared}", redis.sink("cache", ""));
     let workers = [(); 2].map(|()| relay.worker_with(&db, &sinks));
     relay.reader.catch_up();
-    let mut runs = workers.each_ref().map(|worker| worker.start());
+    let mut runs = relay.start_together(&workers);
     await_sharing(&mut runs, 4);
     for round in 1..=3 {
         db.sql(&format!("UPDATE items SET n = {round}; DELETE FROM items WHERE id = {round}"));

@@ -92,4 +92,8 @@ pub struct Progress {
     pub logged: (u64, u64, u64, String),
     /// The last message that has changed a table's shape, and its transaction.
     pub reshaped: (Stamp, u64),
+    /// A digest of the name of the sink that fills the topic, and the first barrier that it has written.
+    pub writer: (u32, Stamp),
+    /// The id of the last worker's turn at this partition.
+    pub turn: u64,
 }

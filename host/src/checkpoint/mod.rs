@@ -15,7 +15,7 @@ pub use letter::{Letter, LetterChoice, LetterTally, Replay};
 pub use request::{Corrections, Manner, Request, Requested};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-pub use share::Share;
+pub use share::{Share, Turn};
 
 use crate::change::{Batch, Event, Place, Position, Shape, Stamp, TableId, partition_name};
 
@@ -99,18 +99,23 @@ pub struct Watermark {
     /// A worker's events don't come in the order of their places. It has the last stamp of each partition instead.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub partitions: BTreeMap<Arc<str>, Stamp>,
+    /// The id of the worker's [`Turn`] in which it has come so far.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<u64>,
 }
 
 impl Watermark {
     pub fn at(epoch: u64, checkpoint: &Checkpoint) -> Self {
         let gtid = checkpoint.position.gtid().cloned();
-        let partitions = match &checkpoint.position {
-            Position::Kafka { topic, offsets } => {
-                offsets.iter().map(|at| (partition_name(topic, at.partition), at.progress.passed)).collect()
-            }
-            _ => BTreeMap::new(),
+        let (partitions, turn) = match &checkpoint.position {
+            Position::Kafka { topic, offsets } => (
+                offsets.iter().map(|at| (partition_name(topic, at.partition), at.progress.passed)).collect(),
+                offsets.first().map(|at| at.progress.turn),
+            ),
+            _ => (BTreeMap::new(), None),
         };
-        Self { epoch, place: checkpoint.place, within: gtid.as_ref().and(checkpoint.within.clone()), gtid, partitions }
+        let within = gtid.as_ref().and(checkpoint.within.clone());
+        Self { epoch, place: checkpoint.place, within, gtid, partitions, turn }
     }
 
     /// Whether the sink has had this event.
@@ -123,6 +128,7 @@ impl Watermark {
 
     /// Takes up the stamps of the partitions in which the other is further.
     pub fn join(&mut self, other: &Self) {
+        self.turn = self.turn.or(other.turn);
         for (partition, &stamp) in &other.partitions {
             let own = self.partitions.entry(partition.clone()).or_default();
             *own = stamp.max(*own);
@@ -148,6 +154,9 @@ impl Watermark {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PipelineRecord {
+    /// The `name` that it last ran under, which tells whose a plain copy of the state is.
+    #[serde(default)]
+    pub name: Option<String>,
     /// The `start` and `reset-version` that were last applied.
     pub start: String,
     #[serde(default)]

@@ -19,7 +19,8 @@ pub fn is_reset_due(config: &SourceConfig, saved: &Saved) -> bool {
 
 /// A `start` that was changed without raising `reset-version`. That of a lower version is a rollback's, and is ignored.
 pub fn changed_start(config: &SourceConfig, saved: &Saved) -> Option<Error> {
-    let PipelineRecord { start, reset_version, .. } = saved.pipeline.as_ref()?;
+    // A worker's `start` is for the partitions of which its group has no offset, whatever its own state is.
+    let PipelineRecord { start, reset_version, .. } = saved.pipeline.as_ref().filter(|_| !config.is_worker())?;
     (*reset_version == config.reset_version && *start != config.start.value.to_string()).then(|| {
         config.start.at.fault(format!(
             "`start` applies to an empty state only, and this one began with `{start}`. Put that back; to apply the \
@@ -35,7 +36,7 @@ pub fn is_snapshot_only(saved: &Saved) -> bool {
 
 pub fn first_record(config: &SourceConfig) -> PipelineRecord {
     let (start, reset_version) = (config.start.value.to_string(), config.reset_version);
-    PipelineRecord { start, reset_version, epoch: epoch_after(0), session: 0, finished: false }
+    PipelineRecord { name: None, start, reset_version, epoch: epoch_after(0), session: 0, finished: false }
 }
 
 /// The clock keeps epochs rising also after a lost or restored state.

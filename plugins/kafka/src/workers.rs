@@ -20,6 +20,8 @@ const LONGEST_TOPIC: usize = 249 - ".tables".len();
 pub struct Workers {
     topic: String,
     tables_topic: String,
+    /// The sink's, by which workers tell a second sink's messages from this one's late ones.
+    name: String,
     /// How the ids begin.
     epoch: String,
     session: u64,
@@ -64,6 +66,7 @@ impl Workers {
         let workers = Self {
             tables_topic: format!("{topic}.tables"),
             topic,
+            name: setup.name(),
             epoch: setup.id_prefix(),
             session,
             sequence: 0,
@@ -130,7 +133,7 @@ impl Workers {
     }
 
     fn marker(&mut self, side: &str) -> kafka::Message {
-        let mut message = self.message(0, None, Vec::new());
+        let mut message = self.message(0, None, self.name.clone().into());
         message.headers.push((BARRIER.into(), format!("{side} {}", self.partitions)));
         message
     }

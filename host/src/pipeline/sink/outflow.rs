@@ -31,9 +31,13 @@ impl Outflow {
         let partitions = share.as_ref().map(|share| share.partitions.clone());
         let start = SinkStart { state: record.state.clone(), epoch, letterbox, partitions };
         let (instance, opening) = plugin.code.open_sink(start).await.map_err(|fault| retry.give_up(fault))?;
-        if share.is_some() {
+        if let Some(share) = &share {
+            share.adopt(&mut record.watermark);
             // Other workers write there too, so it can only add to what this one knows.
-            opening.watermark.iter().for_each(|held| record.watermark.join(held));
+            if let Some(mut held) = opening.watermark.clone() {
+                share.adopt(&mut held);
+                record.watermark.join(&held);
+            }
         } else if opening.watermark.is_some() && opening.watermark < record.flushed {
             return Err(Error::failure(format!(
                 "{}: its destination has lost changes that it acknowledged, as after a restore. To go on, run \

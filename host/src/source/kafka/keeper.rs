@@ -5,6 +5,7 @@
 //! that wakes from a longer pause finds its lease over before it writes.
 
 use std::convert::Infallible;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,11 +14,13 @@ use tokio::sync::watch;
 use super::address::Address;
 use super::member::{Member, Tenure};
 use crate::change::{Bookmark, Position, partition_name};
-use crate::checkpoint::Share;
+use crate::checkpoint::{Share, Turn};
 use crate::error::{ErrorKind, Result};
 use crate::source::Committed;
 
 const RETRY: Duration = Duration::from_millis(200);
+/// Any reader of JSON keeps these exact. A partition that has had no turn has 0.
+const TURN_IDS: Range<u64> = 1..1 << 53;
 
 pub struct Keeper {
     pub tenure: Arc<Tenure>,
@@ -32,10 +35,21 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(tenure: Arc<Tenure>, address: &Address, epoch: u64, starts: Vec<Bookmark>) -> Self {
-        let names = tenure.partitions.iter().map(|&partition| partition_name(&address.topic, partition));
+    /// `last` is this worker's last turn, which goes on if no other has come between.
+    pub fn new(
+        tenure: Arc<Tenure>,
+        address: &Address,
+        (epoch, last): (u64, Option<Turn>),
+        mut starts: Vec<Bookmark>,
+    ) -> Self {
+        let names = Vec::from_iter(starts.iter().map(|start| partition_name(&address.topic, start.partition)));
+        let turn = last.filter(|last| starts.iter().all(|start| start.progress.turn == last.id)).unwrap_or_else(|| {
+            let follows = names.iter().cloned().zip(starts.iter().map(|start| start.progress.turn)).collect();
+            Turn { id: fastrand::u64(TURN_IDS), follows }
+        });
+        starts.iter_mut().for_each(|start| start.progress.turn = turn.id);
         Self {
-            share: Arc::new(Share::new(epoch, names.collect())),
+            share: Arc::new(Share::new(epoch, names, turn)),
             tenure,
             session_timeout: address.session_timeout,
             starts: starts.into(),

@@ -11,6 +11,9 @@ use std::time::Instant;
 use crate::change::{Bookmark, Op, Progress, Stamp, partition_name};
 use crate::format::workers::Envelope;
 
+const SECOND_SINK: &str =
+    "it is from a second `kafka` sink of the reader's; a topic can have only one, so give each its own `topic`";
+
 pub struct Lane {
     pub bookmark: Bookmark,
     pub name: Arc<str>,
@@ -30,12 +33,19 @@ impl Lane {
         Self { name: partition_name(topic, bookmark.partition), bookmark, barrier: None }
     }
 
-    /// False for a message that the producer has repeated, or that has come late from its last session.
-    pub fn is_new(&self, stamp: Stamp) -> Result<bool, &'static str> {
-        let passed = self.bookmark.progress.passed;
-        match stamp.epoch < passed.epoch {
-            true => Err("it is from an older reader than the messages before it; a topic can have only one"),
-            false => Ok(stamp > passed),
+    /// False for a message that the producer has repeated, or that has come late from its last session. A barrier's
+    /// message names the sink that has written it.
+    pub fn is_new(&self, stamp: Stamp, sink: Option<&[u8]>) -> Result<bool, &'static str> {
+        let Progress { passed, writer: (writer, since), .. } = self.bookmark.progress;
+        if stamp > passed {
+            Ok(true)
+        } else if stamp.epoch < passed.epoch {
+            Err("it is from an older reader than the messages before it; a topic can have only one")
+        } else if stamp.session < since.session || sink.is_some_and(|name| crc32fast::hash(name) != writer) {
+            // Nobody will send this again.
+            Err(SECOND_SINK)
+        } else {
+            Ok(false)
         }
     }
 
@@ -48,8 +58,8 @@ impl Lane {
         }
     }
 
-    /// Takes the message with this `tailrace.barrier`.
-    pub fn meet(&mut self, offset: i64, stamp: Stamp, header: &str) -> Result<(), &'static str> {
+    /// Takes the message with this `tailrace.barrier`, from the sink with this name.
+    pub fn meet(&mut self, offset: i64, stamp: Stamp, (header, sink): (&str, &[u8])) -> Result<(), &'static str> {
         let parts = header.split_once(' ').and_then(|(part, count)| Some((part, count.parse::<i32>().ok()?)));
         let is_count = |&(_, count): &(&str, i32)| (self.bookmark.partition + 1..=1_000_000).contains(&count);
         match (parts.filter(is_count), self.bookmark.partition) {
@@ -62,6 +72,10 @@ impl Lane {
                 self.barrier = Some(Barrier { offset, stamp, partitions, since: Instant::now() });
             }
             _ => return Err("its `tailrace.barrier` is malformed"),
+        }
+        let (writer, name) = (&mut self.bookmark.progress.writer, crc32fast::hash(sink));
+        if writer.0 != name || writer.1.epoch != stamp.epoch {
+            *writer = (name, stamp);
         }
         Ok(())
     }
@@ -160,7 +174,7 @@ mod tests {
                         delivered.push((stamp, part));
                         lane.pass(next, Some(stamp));
                     }
-                    (_, Some(&(stamp, header))) => lane.meet(next, stamp, header).unwrap(),
+                    (_, Some(&(stamp, header))) => lane.meet(next, stamp, (header, b"kafka")).unwrap(),
                     (_, None) => {}
                 }
             }
@@ -171,6 +185,18 @@ mod tests {
                 assert!(delivered[index..].iter().all(|&(stamp, _)| stamp >= event), "seed {seed}");
             }
         }
+    }
+
+    #[test]
+    fn a_late_message_is_dropped_only_if_its_own_sink_has_begun_again() {
+        let stamp = |session, sequence| Stamp { epoch: 1, session, sequence };
+        let mut lane = Lane::new("shop", Bookmark { partition: 0, offset: 0, progress: Progress::default() });
+        lane.meet(0, stamp(5, 2), ("end 1", b"kafka")).unwrap();
+        lane.meet(1, stamp(6, 2), ("end 1", b"kafka")).unwrap();
+        assert_eq!([None, Some(&b"kafka"[..])].map(|sink| lane.is_new(stamp(5, 3), sink)), [Ok(false); 2]);
+        assert_eq!(lane.is_new(stamp(6, 1), Some(b"other")), Err(SECOND_SINK));
+        lane.meet(2, stamp(7, 2), ("end 1", b"other")).unwrap();
+        assert_eq!([6, 7].map(|session| lane.is_new(stamp(session, 3), None)), [Err(SECOND_SINK), Ok(true)]);
     }
 
     /// A new owner of partition 0 repeats its later rows after the event.

@@ -60,6 +60,9 @@ pub struct Member {
     client: Option<Arc<Client>>,
     topic: String,
     session_timeout: Duration,
+    /// Held by the commit that is under way, also once nobody waits for it. The library repeats one that fails, so it
+    /// could otherwise land after a later one, and take the group back across a barrier.
+    committing: Arc<tokio::sync::Mutex<()>>,
     is_leaving: Arc<AtomicBool>,
     /// Closed once the thread has ended.
     left: Mutex<mpsc::Receiver<()>>,
@@ -88,14 +91,15 @@ impl Member {
             drop(running);
         });
         let (topic, session_timeout) = (address.topic.clone(), address.session_timeout);
-        Ok(Self { client: Some(client), topic, session_timeout, is_leaving, left: Mutex::new(left) })
+        let (committing, left) = (Arc::default(), Mutex::new(left));
+        Ok(Self { client: Some(client), topic, session_timeout, committing, is_leaving, left })
     }
 
     fn client(&self) -> &Arc<Client> {
         self.client.as_ref().expect("only its end takes the client")
     }
 
-    /// Waits until the group has shared out its partitions.
+    /// Waits until the group has shared out its partitions, and no commit of an earlier session can move their offsets.
     pub async fn tenure(&self) -> Result<Arc<Tenure>> {
         let client = self.client();
         let mut seat = client.context().seat.0.subscribe();
@@ -103,7 +107,7 @@ impl Member {
         for _ in 0..3 * self.session_timeout.as_secs() + 30 {
             client.refusal()?;
             let tenure = seat.borrow_and_update().clone();
-            if let Some(tenure) = tenure {
+            if let Some(tenure) = tenure.filter(|_| self.committing.try_lock().is_ok()) {
                 return Ok(tenure);
             }
             tokio::time::timeout(Duration::from_secs(1), seat.changed()).await.ok();
@@ -120,10 +124,14 @@ impl Member {
             element.set_offset(Offset::Offset(*offset)).map_err(|cause| Error::failure(cause.to_string()))?;
         }
         let fault = move |client: &Client, cause| client.fault("commit the group's offsets", &cause);
-        let commit = blocking(move || {
-            let _held = tenure;
-            client.commit(&list, CommitMode::Sync).map_err(|cause| fault(&client, cause))
-        });
+        let commit = async {
+            let alone = self.committing.clone().lock_owned().await;
+            let call = move || {
+                let _held = (tenure, alone);
+                client.commit(&list, CommitMode::Sync).map_err(|cause| fault(&client, cause))
+            };
+            blocking(call).await
+        };
         let outcome = tokio::time::timeout(self.session_timeout.min(Duration::from_secs(10)), commit).await;
         outcome.unwrap_or_else(|_| Err(fault(self.client(), KafkaError::Global(Code::OperationTimedOut))))
     }

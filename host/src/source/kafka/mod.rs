@@ -39,7 +39,7 @@ pub use self::refusals::{NO_DATABASE, ReadersJob};
 use self::stream::{End, Pending, Stream};
 use super::{Jump, Landing, Reading, Source, Survey, TableReader, stored_record};
 use crate::change::{Position, Shape};
-use crate::checkpoint::{Checkpoint, Edit, Requested, Saved, Share};
+use crate::checkpoint::{Checkpoint, Edit, Requested, Saved, Share, Turn};
 use crate::config::{Config, SourceConfig, Start};
 use crate::error::{Error, Result};
 use crate::format::Context;
@@ -59,6 +59,8 @@ pub struct Kafka {
     address: Address,
     /// The epoch that the last session has met.
     epoch: Option<u64>,
+    /// The last session's.
+    turn: Option<Turn>,
     /// Where each partition ended when the run began, for `--until-caught-up`.
     ends: Option<Vec<i64>>,
     /// The last session ended only for another to follow.
@@ -79,6 +81,7 @@ impl Kafka {
             group,
             address,
             epoch: None,
+            turn: None,
             ends: None,
             goes_on: false,
         })
@@ -134,14 +137,16 @@ impl Kafka {
             Some(member) => member,
             None => Member::join(&self.address, self.client_config()?)?,
         };
-        let member = &*self.member.insert(member);
+        // One that gets no answer is not kept, since the library would wait five minutes for it.
         let tenure = member.tenure().await?;
+        let member = &*self.member.insert(member);
         let partitions = tenure.partitions.clone();
         let starts = cluster.ask(move |cluster| cluster.starts(&partitions, may_lack_start)).await?;
         // A wrong guess costs one more session.
         let passed = starts.iter().map(|start| start.progress.passed.epoch).max().filter(|&epoch| epoch > 0);
         let epoch = self.epoch.take().or(passed).or(lock(&cluster.catalog).epoch()).unwrap_or_default();
-        let keeper = Keeper::new(tenure, &self.address, epoch, starts);
+        let keeper = Keeper::new(tenure, &self.address, (epoch, self.turn.take()), starts);
+        self.turn = Some(keeper.share.turn.clone());
         let confirmed = keeper.tenure.revoked.run_until_cancelled(keeper.insist(member)).await.transpose()?;
         Ok(confirmed.map(|()| keeper))
     }

@@ -130,13 +130,14 @@ impl Stream {
 
     async fn take(&mut self, nth: usize, record: &Record) -> Result<(), Hitch> {
         let (lane, stamp) = (&mut self.lanes[nth], record.stamp?);
-        if !lane.is_new(stamp)? {
+        let marker = record.barrier.as_deref().map(|header| (header, &record.value[..]));
+        if !lane.is_new(stamp, marker.map(|(_, sink)| sink))? {
             lane.pass(record.offset, None);
             return Ok(());
         }
-        if let Some(header) = &record.barrier {
+        if let Some(marker) = marker {
             self.pending.is_urgent = true;
-            return Ok(lane.meet(record.offset, stamp, header)?);
+            return Ok(lane.meet(record.offset, stamp, marker)?);
         }
         let event = Envelope::open(&record.value)?;
         if !lane.has_had(stamp, &event) {
@@ -184,7 +185,8 @@ impl Stream {
                 *warned = Instant::now();
                 let (name, seconds) = (&lane.name, waited.as_secs());
                 tracing::warn!(
-                    "{name} has waited {seconds} s at a barrier, for the workers of the partitions {behind:?}"
+                    "{name} has waited {seconds} s at a barrier, for the workers of the partitions {behind:?}. If \
+                     those have no messages left, the reader's first change after a start or a `reload` frees it"
                 );
             }
         }
