@@ -29,6 +29,15 @@ metadata:
   name: shop-workers
 spec:
   replicas: 3
+  # A rolling update runs old and new workers side by side, and moves partitions between them. That is safe for a new
+  # image (workers first, then the reader), resources, credentials and flush settings. It is NOT safe for a change of:
+  #   - transforms that alter a table's columns, name or key: old and new would each reshape the copy their own way;
+  #   - `mask`, or a filter: the old workers go on delivering what the new ones hide;
+  #   - the sinks, their destinations or their `tables`: what an old worker commits, a new sink never gets;
+  #   - `name`: that is another group, which reads the topic from its start while the old one still writes.
+  # For those, scale to 0, wait until the pods are gone, and apply; or set `strategy: { type: Recreate }`. Kafka keeps
+  # the changes meanwhile. Applying the ConfigMap restarts no pod, but any pod that starts later has the new config.
+  #
   # A worker beyond the topic's partitions has no work, so a rollout adds none.
   strategy:
     rollingUpdate: { maxSurge: 0, maxUnavailable: 1 }
@@ -62,11 +71,6 @@ spec:
             - { name: XDG_CACHE_HOME, value: /var/lib/tailrace/cache }
           ports:
             - { name: http, containerPort: 9464 }
-          # Plugins are compiled at each pod's start.
-          startupProbe:
-            httpGet: { path: /healthz, port: http }
-            periodSeconds: 2
-            failureThreshold: 150
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5
