@@ -2,9 +2,12 @@
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
-use crate::delivery::kit::{FILE, SOURCES, cue, shop_on, store, stored};
-use crate::support::endpoint::Endpoint;
+use crate::delivery::kit::{FILE, SOURCES, cue, gate, numbering_gate, shop_on, store, stored};
+use crate::monitoring::kit::Site;
+use crate::support::endpoint::{Endpoint, Reply, Response};
+use crate::support::probes::probe;
 use crate::support::workload::{Workload, insert, shop};
 use crate::support::{Pipeline, Server, ids, wait_until};
 
@@ -114,4 +117,88 @@ fn a_sink_that_is_added_can_be_filled_at_once_and_one_that_is_removed_holds_noth
     pass(&db, &pipeline, 4);
     run.stop();
     assert_eq!((pipeline.ids("read"), pipeline.ids("insert")), (vec![1, 2], vec![3, 4]));
+}
+
+#[test]
+fn a_component_that_is_overwritten_goes_on_from_its_state_which_no_refusal_harms() {
+    let (db, wasm) = (shop(0), std::fs::read(probe("transform")).unwrap());
+    let (mut pipeline, numbering) = (Pipeline::new(&db), numbering_gate("").replace(&probe("transform"), "./own.wasm"));
+    pipeline.write("own.wasm", &wasm);
+    let run = pipeline.transforms(&numbering).start_streaming();
+    pass(&db, &pipeline, 1);
+    pipeline.write("own.wasm", &wasm[..wasm.len() / 2]);
+    pipeline.command(&["reload"]).fails(2, &["own.wasm", "not a valid component"]);
+    pass(&db, &pipeline, 2);
+    // Had this one gone through, the state would have gone with its transform.
+    pipeline.write("taken/file", "");
+    pipeline.transforms("").sinks("[[sink]]\nplugin = 'file'\nconfig.path = 'taken'").command(&["reload"]).exits(2);
+    pass(&db, &pipeline, 3);
+    pipeline.write("own.wasm", &wasm);
+    pipeline.transforms(&numbering).sinks(FILE).command(&["reload"]).succeeds();
+    pass(&db, &pipeline, 4);
+    run.stop();
+    let serials = pipeline.events().into_iter().filter_map(|event| event["after"]["serial"].as_i64());
+    assert_eq!(Vec::from_iter(serials), [1, 2, 3, 4]);
+}
+
+#[test]
+fn the_old_plugins_go_on_with_their_old_secrets_if_a_new_one_is_refused() {
+    let db = shop(0);
+    let mut pipeline = Pipeline::new(&db);
+    pipeline.write("secret", "out/changes.jsonl");
+    let run = pipeline.sinks("[[sink]]\nplugin = 'file'\nconfig.path = '${file:secret}'").start_streaming();
+    pipeline.write("out/taken/file", "");
+    pipeline.write("secret", "out/taken");
+    pipeline.command(&["reload"]).fails(2, &["sink `file`", "Nothing was reloaded"]);
+    pass(&db, &pipeline, 1);
+    run.stop();
+}
+
+#[test]
+fn a_hangup_frees_a_stuck_snapshot_and_logs_its_warnings() {
+    let db = shop(300);
+    let mut pipeline = Pipeline::new(&db);
+    cue(&pipeline, "gate", &[r#"apply hold "item 150""#]);
+    pipeline.source("snapshot", "{ chunk-rows = 20, workers = 1 }").transforms(&gate(""));
+    let mut run = pipeline.sinks(&format!("{FILE}tables = ['public.items']")).start();
+    run.wait_until("it is under way", |_| pipeline.read("gate/calls").contains("begin"));
+    pipeline.transforms("").sinks(FILE);
+    run.send(Signal::HUP);
+    run.wait_until("it warns", |run| run.stderr().contains("its `tables` have changed"));
+    run.wait_until("it streams", |_| pipeline.status()["phase"] == "streaming");
+    run.stop();
+    pipeline.assert_replays(&db);
+}
+
+#[test]
+fn a_run_that_still_loads_its_plugins_answers_probes_and_misses_no_reload() {
+    for by_hangup in [false, true] {
+        let (db, site, wasm) = (shop(0), Site::reserve(), std::fs::read(probe("transform")).unwrap());
+        let pin = hex::encode(Sha256::digest(&wasm));
+        let server = Endpoint::serve(move |_| Response::new(200).body(wasm.clone()));
+        server.always(Reply::Hold);
+        // The cache must not know it.
+        let url = format!("{}/{}.wasm", server.origin(), fastrand::u64(..));
+        let mut pipeline = Pipeline::new(&db);
+        pipeline.transforms(&format!("[[transform]]\nplugin = '{url}'\nsha256 = '{pin}'\nconfig.action = 'reach'"));
+        let mut run = pipeline.sinks(&site.beside(FILE)).start();
+        run.wait_until("it has asked", |_| !server.requests().is_empty());
+        assert_eq!(["/healthz", "/readyz", "/metrics"].map(|path| site.code(path)), [200, 503, 200]);
+        assert_eq!(pipeline.status()["phase"], "starting");
+
+        pipeline.transforms(&mask("public", "late"));
+        let mut command = (!by_hangup).then(|| pipeline.spawn(&["reload"]));
+        match &mut command {
+            Some(command) => command.wait_until("it waits", |command| command.stderr().contains("is at it")),
+            None => run.send(Signal::HUP),
+        }
+        server.always(Reply::Status(200));
+        if let Some(command) = command {
+            command.wait().succeeds().prints(&["reloaded"]);
+        }
+        run.wait_until("it has reloaded", |run| run.stderr().contains("reloaded") && site.code("/readyz") == 200);
+        pass(&db, &pipeline, 1);
+        run.stop();
+        assert_eq!(notes(&pipeline.events()), ["late"]);
+    }
 }

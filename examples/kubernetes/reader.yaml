@@ -44,6 +44,8 @@ metadata:
 spec:
   # Never more: a log has one reader. A StatefulSet ends the old pod before it starts the new one.
   replicas: 1
+  # With the default, a pod that is not ready is never replaced, not even by the change that would mend it.
+  podManagementPolicy: Parallel
   serviceName: shop-reader
   selector:
     matchLabels: { app.kubernetes.io/name: tailrace, app.kubernetes.io/instance: shop-reader }
@@ -76,11 +78,6 @@ spec:
             - { name: XDG_CACHE_HOME, value: /var/lib/tailrace/cache }
           ports:
             - { name: http, containerPort: 9464 }
-          # Plugins are compiled at the first start.
-          startupProbe:
-            httpGet: { path: /healthz, port: http }
-            periodSeconds: 2
-            failureThreshold: 150
           # It stays healthy through an outage, which a restart would not mend.
           livenessProbe:
             httpGet: { path: /healthz, port: http }

@@ -1,7 +1,7 @@
 //! A worker has the same metrics and page, with its lag in messages.
 
 use super::kit::Site;
-use crate::delivery::kit::{cue, store, stored};
+use crate::delivery::kit::{FILE, cue, store, stored};
 use crate::support::browser::Browser;
 use crate::support::ids;
 use crate::support::workload::{insert, shop};
@@ -32,5 +32,19 @@ fn its_rows_count_once_over_all_partitions_and_its_lag_is_in_messages() {
 
     let mut browser = Browser::open(&site.url());
     browser.shows("main", &["kafka", "0 messages", "shop-2 at "]);
+    run.stop();
+}
+
+#[test]
+fn before_its_reader_has_begun_it_is_healthy_but_not_ready() {
+    let (db, site) = (shop(1), Site::reserve());
+    let relay = Relay::new(&db, 1);
+    let worker = relay.worker_with(&db, &site.beside(FILE));
+    let mut run = worker.start();
+    run.wait_until("it waits", |run| run.stderr().contains("Waiting for that"));
+    assert_eq!(["/healthz", "/readyz"].map(|path| site.code(path)), [200, 503]);
+    assert_eq!(site.metric("phase{phase=\"starting\"}"), Some(1.0));
+    relay.reader.catch_up();
+    run.wait_until("it is ready", |_| site.code("/readyz") == 200 && worker.ids("read") == [1]);
     run.stop();
 }

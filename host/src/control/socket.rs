@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::OptionFuture;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -16,12 +15,12 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
-use super::{Delivery, Status};
 use super::watch::{self, Interest};
+use super::{Delivery, Status};
 use crate::checkpoint::LetterChoice;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::pipeline::{self, Live, Operator, Order};
+use crate::pipeline::{self, Answer, Live, Operator, Order};
 use crate::store::{Extent, Store};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -61,8 +60,8 @@ impl Request {
 pub struct Server {
     path: PathBuf,
     task: JoinSet<()>,
-    /// Keeps the lock until the socket is gone, so that the next run's socket is never removed.
-    _store: Arc<Store>,
+    /// Its store keeps the lock until the socket is gone, so that the next run's socket is never removed.
+    subject: Arc<Subject>,
 }
 
 struct Subject {
@@ -71,6 +70,20 @@ struct Subject {
     live: Option<Arc<Live>>,
     /// Orders take turns.
     desk: Mutex<()>,
+}
+
+impl Subject {
+    /// Logs the outcome. `None` unless this process runs the pipeline.
+    async fn reload(&self) -> Option<Result<Answer>> {
+        let live = self.live.as_deref()?;
+        let _turn = self.desk.lock().await;
+        let answer = pipeline::reload(live, &self.store).await;
+        match &answer {
+            Ok(answer) => tracing::info!("{}", answer.done),
+            Err(error) => tracing::warn!("{error}"),
+        }
+        Some(answer)
+    }
 }
 
 impl Server {
@@ -88,12 +101,15 @@ impl Server {
         let listener = bind().map_err(|cause: io::Error| {
             Error::failure(format!("can't make the control socket {}: {cause}", path.display()))
         })?;
+        let subject = Arc::new(Subject { config: config.clone(), store, live, desk: Mutex::default() });
         let mut task = JoinSet::new();
-        task.spawn(accept(
-            listener,
-            Arc::new(Subject { config: config.clone(), store: store.clone(), live, desk: Mutex::default() }),
-        ));
-        Ok(Self { path, task, _store: store })
+        task.spawn(accept(listener, subject.clone()));
+        Ok(Self { path, task, subject })
+    }
+
+    /// As if a command had asked.
+    pub async fn reload(&self) -> Option<Result<Answer>> {
+        self.subject.reload().await
     }
 
     pub async fn stop(mut self) {
@@ -150,16 +166,7 @@ async fn answer(mut client: UnixStream, subject: Arc<Subject>) -> io::Result<()>
             answer.iter().for_each(|answer| tracing::info!("by command: {}", answer.done));
             serde_json::to_vec(&answer)?
         }
-        Request::Reload => {
-            let _turn = subject.desk.lock().await;
-            let answer = OptionFuture::from(live.map(|live| pipeline::reload(live, store))).await;
-            match &answer {
-                Some(Ok(answer)) => tracing::info!("{}", answer.done),
-                Some(Err(error)) => tracing::warn!("{error}"),
-                None => {}
-            }
-            serde_json::to_vec(&answer)?
-        }
+        Request::Reload => serde_json::to_vec(&subject.reload().await)?,
     };
     tokio::time::timeout(TIMEOUT, client.write_all(&reply)).await?
 }

@@ -14,7 +14,7 @@ use super::sink::{Search, Tap};
 use crate::config::{Config, PluginConfig};
 use crate::error::Error;
 use crate::meter::Meter;
-use crate::plugin::{Counters, Plugin};
+use crate::plugin::Counters;
 use crate::source::{Arrivals, Gauges, micros_now};
 use crate::throttle::Throttle;
 
@@ -92,7 +92,13 @@ pub struct Mishap {
 }
 
 impl Live {
-    pub(super) fn new(stages: Arc<Stages>) -> Self {
+    /// It takes only the config, so that a run can show itself and take commands before its plugins are loaded.
+    pub fn new(config: Config) -> Self {
+        Self::after(config, None)
+    }
+
+    /// Each stage goes on counting where its namesake among the `running` ones has come to.
+    pub(super) fn after(config: Config, running: Option<&Stages>) -> Self {
         Self {
             source: Arc::default(),
             gate: Gate::default(),
@@ -101,7 +107,7 @@ impl Live {
             is_down: AtomicBool::default(),
             delivered_until: AtomicI64::default(),
             arrivals: watch::Sender::default(),
-            stages: Mutex::new(stages),
+            stages: Mutex::new(Arc::new(Stages::new(config, running))),
             offer: Mutex::default(),
         }
     }
@@ -159,22 +165,18 @@ impl Live {
 }
 
 impl Stages {
-    pub(super) fn new(config: &Config, transforms: &[Arc<Plugin>], sinks: &[Arc<Plugin>], running: Option<&Self>) -> Self {
-        let stages = |plugins: &[Arc<Plugin>], entries: &[PluginConfig]| {
-            let stage = |(plugin, entry): (&Arc<Plugin>, _)| {
-                running.and_then(|running| running.namesake(entry, config)).cloned().unwrap_or_else(|| {
-                    let (name, counters) = (plugin.config.name.clone(), plugin.profile.counters.clone());
-                    Arc::new(StageLive { name, counters, ..StageLive::default() })
-                })
-            };
-            plugins.iter().zip(entries).map(stage).collect()
+    fn new(config: Config, running: Option<&Self>) -> Self {
+        let stage = |entry: &PluginConfig| match running.and_then(|running| running.namesake(entry, &config)) {
+            Some(namesake) => namesake.clone(),
+            None => Arc::new(StageLive { name: entry.name.clone(), ..StageLive::default() }),
         };
-        let (transforms, sinks) = (stages(transforms, &config.transforms), stages(sinks, &config.sinks));
-        Self { config: config.clone(), transforms, sinks }
+        let stages = |entries: &[PluginConfig]| entries.iter().map(&stage).collect();
+        let (transforms, sinks) = (stages(&config.transforms), stages(&config.sinks));
+        Self { config, transforms, sinks }
     }
 
     /// The stage that an entry of a later config goes on from. Transforms that share a name are paired in order.
-    pub(super) fn namesake(&self, entry: &PluginConfig, later: &Config) -> Option<&Arc<StageLive>> {
+    fn namesake(&self, entry: &PluginConfig, later: &Config) -> Option<&Arc<StageLive>> {
         let is_alike = |other: &PluginConfig| other.stage() == entry.stage();
         let nth = later.plugins().filter(|other| is_alike(other)).position(|other| std::ptr::eq(other, entry))?;
         let own = self.config.plugins().zip(self.transforms.iter().chain(&self.sinks));

@@ -52,7 +52,7 @@ pub struct Pipeline {
     source: Box<dyn Source>,
     cast: Cast,
     load_faults: Vec<Error>,
-    pub live: Arc<Live>,
+    live: Arc<Live>,
 }
 
 /// What a reload replaces.
@@ -78,39 +78,38 @@ pub struct Parts {
 impl Pipeline {
     /// Loads the plugins. Their faults are kept for [`Self::inspect`], so that all can be reported together.
     pub async fn load(config: Config) -> Result<Self> {
-        Self::load_after(config, None).await
+        Self::load_for(Arc::new(Live::new(config))).await
     }
 
-    /// Each plugin goes on counting where its namesake among the `running` ones has come to.
-    async fn load_after(config: Config, running: Option<&Stages>) -> Result<Self> {
-        let (mut source, compiler) = (source::for_config(&config)?, Compiler::new()?);
-        let context = Arc::new(source.context(&config).await?);
+    /// The same, for the config that `live` shows.
+    pub async fn load_for(live: Arc<Live>) -> Result<Self> {
+        let stages = live.stages();
+        let config = &stages.config;
+        let (mut source, compiler) = (source::for_config(config)?, Compiler::new()?);
+        let context = Arc::new(source.context(config).await?);
         let (mut transforms, mut sinks, mut load_faults) = (Vec::new(), Vec::new(), Vec::new());
-        for (entries, loaded) in [(&config.transforms, &mut transforms), (&config.sinks, &mut sinks)] {
-            for entry in entries {
-                let namesake = running.and_then(|running| running.namesake(entry, &config));
-                let counters = namesake.map(|live| live.counters.clone()).unwrap_or_default();
-                match Plugin::load(&compiler, entry, &config, &context, counters).await {
+        let roles =
+            [(&config.transforms, &stages.transforms, &mut transforms), (&config.sinks, &stages.sinks, &mut sinks)];
+        for (entries, stages, loaded) in roles {
+            for (entry, stage) in entries.iter().zip(stages) {
+                match Plugin::load(&compiler, entry, config, &context, stage.counters.clone()).await {
                     Ok(plugin) => loaded.push(Arc::new(plugin)),
                     Err(fault) => load_faults.push(fault),
                 }
             }
         }
         load_faults.extend(review::shared_files(&sinks).into_iter().chain(review::shared_names(&transforms)));
-        load_faults.extend(review::scattered_state(&config, &transforms));
-        Ok(Self { load_faults, ..Self::new(config, source, (transforms, sinks), running) })
+        load_faults.extend(review::scattered_state(config, &transforms));
+        Ok(Self { load_faults, ..Self::new(live, source, (transforms, sinks)) })
     }
 
     fn new(
-        config: Config,
+        live: Arc<Live>,
         source: Box<dyn Source>,
         (transforms, sinks): (Vec<Arc<Plugin>>, Vec<Arc<Plugin>>),
-        running: Option<&Stages>,
     ) -> Self {
-        let stages = Arc::new(Stages::new(&config, &transforms, &sinks, running));
-        let live = Arc::new(Live::new(stages.clone()));
-        let cast = Cast { transforms, sinks, stages, transform_inputs: Vec::new(), inspected: None };
-        Self { config, source, cast, load_faults: Vec::new(), live }
+        let cast = Cast { transforms, sinks, stages: live.stages(), transform_inputs: Vec::new(), inspected: None };
+        Self { config: cast.stages.config.clone(), source, cast, load_faults: Vec::new(), live }
     }
 
     pub fn plugins(&self) -> impl Iterator<Item = &Plugin> {

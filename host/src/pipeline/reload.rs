@@ -2,11 +2,11 @@
 //!
 //! The new ones are loaded and checked beside the running session, so that a refusal disturbs nothing. That session
 //! then ends with a flush, and the next one opens them, from the state that a restart would give them. If one of them
-//! fails to open, nothing was committed for it, and the session after that has the old ones again.
+//! fails to open, nothing was committed for it, and the session after that has the old ones again, with
+//! the secrets that they had: a changed secret file may be just what was refused.
 
 use std::sync::Arc;
 
-use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -51,9 +51,7 @@ async fn audition(live: &Live, store: &Store) -> Result<(Cast, Vec<String>)> {
     if let Some(key) = config.needs_restart_after(&running.config) {
         return Err(Error::setup(format!("`{key}` has changed in {}, which takes a restart", config.file.display())));
     }
-    // Compiling can take many seconds, which the running session must not wait for.
-    let load = move || Handle::current().block_on(Pipeline::load_after(config, Some(&running)));
-    let mut next = tokio::task::spawn_blocking(load).await.map_err(|cause| Error::failure(cause.to_string()))??;
+    let mut next = Pipeline::load_for(Arc::new(Live::after(config, Some(&running)))).await?;
     let saved = store.load(Extent::Whole)?;
     let mut survey = next.inspect(&saved).await;
     next.source.close().await;
@@ -73,7 +71,13 @@ impl Pipeline {
         stop: &CancellationToken,
     ) -> Result<Option<Opened>> {
         let offer = self.live.offer().take();
-        let Some(Offer { cast, verdict }) = offer else { return self.open(store, notes, stop).await };
+        let Some(Offer { cast, verdict }) = offer else {
+            let opened = self.open(store, notes, stop).await;
+            if !matches!(opened, Ok(None)) {
+                self.hold_settings(false);
+            }
+            return opened;
+        };
         cast.stages.forget_failures();
         let earlier = self.recast(cast);
         match self.open(store, notes, stop).await {
@@ -88,10 +92,15 @@ impl Pipeline {
             }
             Err(error) => {
                 self.recast(earlier).stages.forget_failures();
+                self.hold_settings(true);
                 verdict.send(Err(Error { kind: ErrorKind::Setup, ..error })).ok();
             }
         }
         Ok(None)
+    }
+
+    fn hold_settings(&self, is_held: bool) {
+        self.plugins().for_each(|plugin| plugin.code.hold_settings(is_held));
     }
 
     fn recast(&mut self, cast: Cast) -> Cast {

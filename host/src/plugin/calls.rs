@@ -24,6 +24,9 @@ pub trait Code: Send + Sync {
         Ok(None)
     }
 
+    /// While they are held, a new instance gets the config of the last one, and no secret file is read again.
+    fn hold_settings(&self, _is_held: bool) {}
+
     /// Whether it may use the network, so that a call may have effects, and may not give the same answer twice.
     fn reaches_out(&self) -> bool {
         false

@@ -1,6 +1,6 @@
 //! A component that is compiled and linked, from which instances are made.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -39,6 +39,14 @@ pub struct Component {
     pub schema: Value,
     /// In a test, these take the place of the world.
     pub surroundings: Option<Arc<dyn Surroundings>>,
+    pub(super) recent: Arc<Mutex<Recent>>,
+}
+
+/// The config that the last instance was given.
+#[derive(Default)]
+pub(super) struct Recent {
+    settings: Resolved,
+    is_held: bool,
 }
 
 impl Component {
@@ -62,12 +70,21 @@ impl Component {
             keeps_state: false,
             schema: Value::Null,
             surroundings: None,
+            recent: Arc::default(),
         }
     }
 
-    /// The plugin's config, with its files read afresh.
+    /// The plugin's config, with its files read afresh unless it is [held](Code::hold_settings).
     pub fn settings(&self) -> Result<Resolved> {
-        self.config.settings.resolve(&self.schema)
+        let mut recent = self.recent();
+        if !recent.is_held {
+            recent.settings = self.config.settings.resolve(&self.schema)?;
+        }
+        Ok(recent.settings.clone())
+    }
+
+    fn recent(&self) -> MutexGuard<'_, Recent> {
+        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub async fn describe(&self, settings: Option<Resolved>) -> Result<Description> {
@@ -106,6 +123,10 @@ impl Code for Component {
     async fn read_back(&self, start: SinkStart) -> Result<Option<Box<dyn ReadBack>>, Fault> {
         let Some(instance) = ReadBackInstance::connect(self, start).await? else { return Ok(None) };
         Ok(Some(Box::new(instance)))
+    }
+
+    fn hold_settings(&self, is_held: bool) {
+        self.recent().is_held = is_held;
     }
 
     fn reaches_out(&self) -> bool {

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::component::{Component, link};
 use super::{Code, Compiler, Counters, grants};
 use crate::config::{Config, PluginConfig};
-use crate::error::{Result, did_you_mean};
+use crate::error::{Error, Result, did_you_mean};
 use crate::format::Context;
 
 pub const LARGEST_PLUGIN: u64 = 256 << 20;
@@ -29,7 +29,6 @@ pub struct Plugin {
 pub struct Profile {
     /// Its own name and version.
     pub identity: String,
-    pub counters: Counters,
     /// The real paths of the files that it writes.
     pub files: Vec<PathBuf>,
     pub keeps_state: bool,
@@ -58,7 +57,10 @@ impl Plugin {
                 return Err(pin.at.fault(format!("`{}` has the sha256 {digest}, not this one", entry.plugin.value)));
             }
         }
-        let linked = link(compiler, &wasm, entry.role).map_err(refuse)?;
+        let (bundled, role, own) = (matches!(wasm, Cow::Borrowed(_)), entry.role, compiler.clone());
+        // Compiling can take many seconds, which neither a signal nor a running session must wait for.
+        let linked = tokio::task::spawn_blocking(move || link(&own, &wasm, role)).await;
+        let linked = linked.map_err(|cause| Error::failure(cause.to_string()))?.map_err(refuse)?;
         let mut component = Component::new(linked, entry, pipeline, context, counters);
         component.schema = component.describe(None).await?.schema;
         let settings = component.settings()?;
@@ -67,7 +69,6 @@ impl Plugin {
         if about.keeps_state && entry.workers.value > 1 {
             return Err(entry.workers.at.fault(format!("the {entry} keeps state, so it can have only one worker")));
         }
-        let bundled = matches!(wasm, Cow::Borrowed(_));
         component.granted = grants::settle(entry, about.needs, bundled, pipeline, compiler.cache.as_deref())?;
         component.tls = grants::tls_files(entry, about.tls, bundled, &pipeline.folder)?;
         component.keeps_state = about.keeps_state;
@@ -76,7 +77,6 @@ impl Plugin {
         }
         let profile = Profile {
             identity: about.identity,
-            counters: component.counters.clone(),
             files: about.files.iter().map(|file| grants::claim(entry, file, pipeline)).collect::<Result<_>>()?,
             keeps_state: about.keeps_state,
             makes_tables: about.makes_tables,

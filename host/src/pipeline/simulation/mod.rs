@@ -50,7 +50,8 @@ async fn run(config: &Config, world: &World, store: &Arc<Store>, stop: &Cancella
     };
     let (transforms, sinks) = (config.transforms.iter().map(load).collect(), config.sinks.iter().map(load).collect());
     let source = Box::new(source::Log(world.clone()));
-    Pipeline::new(config.clone(), source, (transforms, sinks), None).run(store.clone(), true, stop).await
+    let live = Arc::new(super::Live::new(config.clone()));
+    Pipeline::new(live, source, (transforms, sinks)).run(store.clone(), true, stop).await
 }
 
 /// Checks the state against the destinations, and returns whether the position is at the end of the log.
