@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::fs::File;
 
 use super::kit::{Site, create_odd_table, promtool};
-use crate::delivery::kit::{FILE, KEEP_LETTERS, SOURCES, cue, dead_letters, gate, shop_on, store};
+use crate::delivery::kit::{FILE, KEEP_LETTERS, SOURCES, cue, dead_letters, gate, shop_on, store, stored};
 use crate::mysql::kit::on;
 use crate::support::workload::{insert, shop};
-use crate::support::{Pipeline, succeed};
+use crate::support::{Pipeline, ids, succeed};
 
 fn names_in(text: &str) -> BTreeSet<&str> {
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
@@ -49,7 +49,8 @@ fn counts_go_on_across_a_reload_and_a_removed_plugin_leaves_none() {
     let (site, mut run) = Site::start(pipeline.transforms(&gate(KEEP_LETTERS)), &format!("{FILE}{}", store("old", "")));
     run.wait_until("it streams", |_| site.status()["phase"] == "streaming");
     insert(&db, 1..=3);
-    run.wait_until("the rows arrive", |_| pipeline.ids("insert") == [1, 3]);
+    let are_both_given = || pipeline.ids("insert") == [1, 3] && ids(&stored(&pipeline, "old"), "insert") == [1, 3];
+    run.wait_until("the rows arrive", |_| are_both_given());
     assert_eq!(site.metric("dead_letters"), Some(1.0));
 
     cue(&pipeline, "gate", &[]);

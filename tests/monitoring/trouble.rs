@@ -62,14 +62,18 @@ fn rows_that_are_read_again_for_a_failing_sink_count_once() {
     let (site, mut run) = Site::start(&mut pipeline, &store("store", "retry-for = '1h'"));
     run.wait_until("it streams", |_| site.status()["phase"] == "streaming");
     insert(&db, 1..=3);
-    run.wait_until("it has failed again", |_| site.metric("restarts_total") >= Some(3.0));
-    assert!(site.of_stage("sink store", "plugin_retries_total") >= Some(3.0));
-    assert!(site.of_stage("sink store", "plugin_retrying_seconds") > Some(0.0));
+    run.wait_until("it has failed again", |_| site.of_stage("sink store", "plugin_retries_total") >= Some(3.0));
+    run.wait_until("the restarts are counted", |_| site.metric("restarts_total") >= Some(3.0));
+    run.wait_until("it has failed for a while", |_| site.of_stage("sink store", "plugin_retrying_seconds") > Some(0.0));
     assert_eq!(site.code("/healthz"), 200);
-    let status = site.status();
-    assert_eq!((blamed(&status), &status["source"]["error"]), (json!(["store"]), &json!(null)));
-    let error = status["last_error"].to_string();
-    assert!(error.contains("cued to forget") && error.contains("for 1h (its `retry-for`)"), "{error}");
+    // A slow server may refuse a session in between, which is then the last error.
+    run.wait_until("the sink alone is blamed, with its cause and its remedy", |_| {
+        let status = site.status();
+        let error = status["last_error"].to_string();
+        (blamed(&status), &status["source"]["error"]) == (json!(["store"]), &json!(null))
+            && error.contains("cued to forget")
+            && error.contains("for 1h (its `retry-for`)")
+    });
 
     cue(&pipeline, "store", &[]);
     insert(&db, 4..=4);
