@@ -1,7 +1,7 @@
 //! `tailrace plugin test`.
 
 use std::io::{IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::parser::ValueSource;
@@ -64,6 +64,9 @@ pub async fn execute(arguments: &Arguments) -> Result<()> {
         Some(_) if *update && expected.is_none() => {
             return Err(Error::setup("`--update` needs `--expected FILE`, the file to write"));
         }
+        Some(events) if *update && expected.as_deref().is_some_and(|expected| is_same_file(expected, events)) => {
+            return Err(Error::setup("`--update` would write over the events; give `--expected` another file"));
+        }
         Some(events) => {
             let (name, events) = (events.display().to_string(), events.clone());
             vec![Case { name, events, expected: expected.clone(), config: config.clone(), files: None }]
@@ -88,6 +91,10 @@ pub async fn execute(arguments: &Arguments) -> Result<()> {
         0 => Ok(()),
         _ => Err(Error::failure(format!("{failed} of {} failed", counted(cases.len(), "case")))),
     }
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }
 
 /// A Python or JavaScript plugin brings its interpreter along, which would look like a hang.

@@ -72,6 +72,7 @@ fn a_wrong_command_says_what_to_do() {
         (&["mask", "--events", "gone.jsonl"], "can't read gone.jsonl"),
         (&["mask", "--events", events], "the config is empty"),
         (&["mask", "--events", events, "--update"], "needs `--expected FILE`"),
+        (&["mask", "--events", events, "--expected", "./tests/one/events.jsonl", "--update"], "write over the events"),
         (&["mask", "--config", "tests/one/test.toml"], "`--config` needs `--events`"),
     ] {
         desk.test(arguments).fails(2, &[words]);
