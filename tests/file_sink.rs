@@ -26,6 +26,32 @@ fn it_cuts_off_a_torn_line_after_the_committed_length() {
 }
 
 #[test]
+fn without_a_state_it_removes_a_torn_last_line_of_its_format_and_no_other() {
+    let db = shop(0);
+    let whole = r#"{"id":"0123456789a-0000000000000001-0000000001","op":"insert","after":{"n":-1}}"#;
+    let long = format!("{}{}", &whole[..whole.len() - 4], "1".repeat(200_000));
+    let zeroed = format!("{whole}\0\0");
+    let torn = [&whole[..whole.len() - 1], &whole[..whole.len() - 3], &whole[..3], &long, &zeroed, "\0\0"];
+    let kept = [whole, r#"{"id":"order-7","note":"#, "a note"];
+    let mut cases = Vec::from(torn.map(|last| ("native", format!("{whole}\n{last}"), format!("{whole}\n"))));
+    cases.extend(kept.map(|last| ("native", format!("{whole}\n{last}"), format!("{whole}\n{last}\n"))));
+    cases.push(("native", "a note\n{".into(), "a note\n{\n".into()));
+    // No note says that a sink has written this.
+    cases.push(("debezium", r#"{"before":nu"#.into(), "{\"before\":nu\n".into()));
+
+    let (mut pipeline, mut sinks) = (Pipeline::new(&db), String::new());
+    for (number, (format, found, _)) in cases.iter().enumerate() {
+        pipeline.write(&format!("out/{number}"), found);
+        sinks += &format!("[[sink]]\nplugin = 'file'\nname = 'file{number}'\n");
+        sinks += &format!("config = {{ path = 'out/{number}', format = '{format}' }}\n");
+    }
+    pipeline.source("exclude", "['*.items']").sinks(&sinks).catch_up().logs(&["out/0 ends in a line that a crash"]);
+    for (number, (.., left)) in cases.iter().enumerate() {
+        assert_eq!(&pipeline.read(&format!("out/{number}")), left, "case {number}");
+    }
+}
+
+#[test]
 fn it_starts_a_new_file_if_the_old_one_was_moved_while_stopped() {
     let db = shop(1);
     let pipeline = Pipeline::new(&db);

@@ -1,7 +1,8 @@
 //! Appends each change to a file as a line, exactly once.
 //!
 //! The saved state is the file's length at the last flush. Whatever lies past that length at the next `open` was never
-//! acknowledged and will be sent again, so it is cut off, but only from a file that is provably the same one.
+//! acknowledged and will be sent again, so it is cut off, but only from a file that is provably the same one. Without
+//! a state, as after a restore, only a torn last line is: no flush ends within a line, so it was never acknowledged.
 //!
 //! A rotated file can't be cut, and the sink never learns when a flush is committed. So a rotation commits by itself:
 //! it first leaves a note with the watermark of the file's last line. An `open` that finds a note newer than its state
@@ -10,6 +11,7 @@
 mod output;
 mod rotation;
 mod state;
+mod torn;
 
 use std::hash::{BuildHasher, RandomState};
 
@@ -86,6 +88,10 @@ impl Sink for File {
             && file.output.length() > 0
         {
             log(Level::Warn, &format!("{} is not as this sink left it; keeping all that it holds", config.path));
+        }
+        if let Some(start) = torn::find(&file.output, config.format, &setup.id_prefix())? {
+            log(Level::Warn, &format!("{} ends in a line that a crash has torn; removing that line", config.path));
+            file.output.cut(start)?;
         }
         file.output.end_line()?;
         file.sync()?;

@@ -9,7 +9,7 @@ const WORTH_A_HEAD_START: u64 = 128 << 10;
 
 /// The notes beside the file, by the ends of their names.
 pub const ROTATION: &str = "rotation";
-const WRITER: &str = "writer";
+pub const WRITER: &str = "writer";
 
 pub struct Output {
     /// As the user wrote it, for messages.
@@ -80,7 +80,7 @@ impl Output {
         if self.length == 0 { Ok(()) } else { self.file.sync_data().map_err(self.failed("sync")) }
     }
 
-    fn read(&self, offset: u64, limit: u64) -> Result<Vec<u8>> {
+    pub fn read(&self, offset: u64, limit: u64) -> Result<Vec<u8>> {
         Ok(self.file.read(limit, offset).map_err(self.failed("read"))?.0)
     }
 
