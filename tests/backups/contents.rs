@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{back_up, lose_and_restore, restore};
+use super::{await_confirmation, back_up, lose_and_restore, restore};
 use crate::delivery::kit::{FILE, KEEP_LETTERS, cue, letter_outline, numbering_gate, started};
 use crate::support::workload::{insert, shop};
 
@@ -16,6 +16,7 @@ fn a_backup_has_both_and_a_restore_keeps_later_letters_or_says_that_they_are_gon
     back_up(&pipeline);
     insert(&db, 3..=4);
     pipeline.catch_up();
+    await_confirmation(&db);
 
     restore(&pipeline).logs(&["transform `gate` is the backup's"]).never_shows(&["dead letters"]);
     assert_eq!(letter_outline(&pipeline), ["gate: insert 2", "gate: insert 4"]);

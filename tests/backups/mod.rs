@@ -6,13 +6,20 @@ mod restores;
 
 use std::fs;
 
-use crate::support::{Outcome, Pipeline, STATE};
+use crate::support::{Outcome, Pipeline, STATE, Server};
 
 const BACKUP: &str = "saved";
 
 #[track_caller]
 fn back_up(pipeline: &Pipeline) -> Outcome {
     pipeline.command(&["state", "backup", BACKUP]).succeeds()
+}
+
+/// A busy server can read a run's last word after that run has ended.
+fn await_confirmation(db: &Server) {
+    if !db.kind().is_mysql() {
+        db.await_idle_slots();
+    }
 }
 
 #[track_caller]

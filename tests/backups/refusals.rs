@@ -1,7 +1,7 @@
 //! A refusal changes nothing, and leaves nothing.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::{BACKUP, back_up};
 use crate::mysql::kit::{NO_GTIDS, caught_up, own_shop};
@@ -32,6 +32,23 @@ fn a_backup_is_private_and_replaces_only_an_earlier_one() {
 }
 
 #[test]
+fn a_backup_goes_through_a_link_and_spares_another_pipelines() {
+    let db = shop(1);
+    let (pipeline, mut other) = (caught_up(&db), Pipeline::new(&db));
+    other.name("other").catch_up();
+    back_up(&other);
+    let others = other.path(BACKUP);
+    pipeline.command(&["state", "backup", others.to_str().unwrap()]).fails(2, &["another pipeline's backup"]);
+
+    symlink("behind", pipeline.path(BACKUP)).unwrap();
+    pipeline.command(&["state", "backup", BACKUP]).fails(2, &["link that leads to no file"]);
+    pipeline.write("behind", "");
+    back_up(&pipeline);
+    assert!(pipeline.path(BACKUP).is_symlink());
+    pipeline.command(&["state", "restore", "behind"]).succeeds();
+}
+
+#[test]
 fn what_is_not_this_pipelines_whole_backup_is_refused_whether_it_runs_or_has_no_state() {
     let db = shop(1);
     let (pipeline, mut other) = (caught_up(&db), Pipeline::new(&db));
@@ -47,7 +64,7 @@ fn what_is_not_this_pipelines_whole_backup_is_refused_whether_it_runs_or_has_no_
         ("short", whole[..whole.len() / 2].to_vec(), "cut short"),
         ("damaged", damaged, "damaged"),
         ("others", fs::read(other.path(BACKUP)).unwrap(), "the pipeline `other`"),
-        ("others-state", fs::read(other.path("other.redb")).unwrap(), "tailrace_other"),
+        ("others-state", fs::read(other.path("other.redb")).unwrap(), "the pipeline `other`"),
     ];
     files.iter().for_each(|(name, content, _)| pipeline.write(name, content));
     let refuses_all = || {

@@ -4,9 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{BACKUP, back_up, lose_and_restore, restore};
+use super::{BACKUP, await_confirmation, back_up, lose_and_restore, restore};
 use crate::copies::kit::{SAME_KIND, assert_same_rows, create_keyless, on_pairs, pick};
-use crate::delivery::kit::{SOURCES, shop_on};
+use crate::delivery::kit::{FILE, SOURCES, shop_on};
 use crate::mysql::kit::{caught_up, on};
 use crate::support::workload::{Workload, insert, shop};
 use crate::support::{OUTPUT, Pipeline, Run, STATE};
@@ -21,6 +21,7 @@ fn a_backup_taken_while_running_restores_with_nothing_lost_and_no_line_cut() {
         insert(&db, 4..=4);
         run.wait_until("the row arrives", |_| pipeline.ids("insert") == [4]);
         run.stop();
+        await_confirmation(&db);
         let delivered = pipeline.read(OUTPUT);
         insert(&db, 5..=5);
 
@@ -34,6 +35,25 @@ fn a_backup_taken_while_running_restores_with_nothing_lost_and_no_line_cut() {
         assert_eq!(serde_json::from_str::<Value>(&history).unwrap()[0]["cause"], "state restore");
         assert_eq!(pipeline.folder.entries(), ["out", BACKUP, STATE, "tailrace.toml"]);
     });
+}
+
+#[test]
+fn a_line_that_the_crash_tore_is_removed_and_its_change_comes_whole() {
+    for format in ["native", "debezium", "maxwell"] {
+        let db = shop(1);
+        let mut pipeline = Pipeline::new(&db);
+        pipeline.sinks(&format!("{FILE}config.format = '{format}'")).catch_up();
+        back_up(&pipeline);
+        let delivered = pipeline.read(OUTPUT);
+        let last = delivered.lines().last().unwrap();
+        pipeline.write(OUTPUT, format!("{delivered}{}", &last[..last.len() / 2]));
+        insert(&db, 2..=2);
+
+        lose_and_restore(&pipeline);
+        pipeline.catch_up().logs(&["torn"]);
+        assert!(pipeline.read(OUTPUT).starts_with(&delivered));
+        assert!(pipeline.events().last().unwrap().to_string().contains("item 2"));
+    }
 }
 
 #[test]
@@ -60,6 +80,7 @@ fn tables_that_repeats_could_harm_are_read_again_and_the_others_are_not() {
         for table in ["steady", "widened", "renamed", "blue", "green"] {
             source.sql(&format!("CREATE TABLE {table} (id int PRIMARY KEY); INSERT INTO {table} VALUES (1), (2)"));
         }
+        source.sql("CREATE TABLE retyped (id int PRIMARY KEY, n int); INSERT INTO retyped VALUES (1, 1)");
         create_keyless(source, "visits");
         pipeline.catch_up();
         back_up(pipeline);
@@ -70,6 +91,7 @@ fn tables_that_repeats_could_harm_are_read_again_and_the_others_are_not() {
              INSERT INTO blue VALUES (3); ALTER TABLE blue RENAME TO aside; ALTER TABLE green RENAME TO blue;
              ALTER TABLE aside RENAME TO green",
         );
+        source.sql(pick(source, "ALTER TABLE retyped ALTER n TYPE bigint", "ALTER TABLE retyped MODIFY n bigint"));
         pipeline.catch_up();
         source.sql("DELETE FROM later WHERE id = 1; DELETE FROM goods WHERE id = 1; INSERT INTO widened VALUES (3, 3)");
 
@@ -77,6 +99,7 @@ fn tables_that_repeats_could_harm_are_read_again_and_the_others_are_not() {
         restored.logs(&[
             "widened is new or altered",
             "goods is",
+            "retyped is",
             "later is",
             "blue is",
             "green is",
@@ -120,6 +143,56 @@ fn a_snapshot_that_was_under_way_begins_again() {
 }
 
 #[test]
+fn the_snapshots_that_the_replaced_state_had_not_finished_are_kept() {
+    on(SOURCES, |kind| {
+        let db = shop_on(kind, 2000);
+        db.sql("CREATE TABLE queued (id int PRIMARY KEY); INSERT INTO queued VALUES (1)");
+        let mut pipeline = caught_up(&db);
+        back_up(&pipeline);
+        for table in ["*.items", "*.queued"] {
+            pipeline.command(&["snapshot", "start", table, "--replace"]).succeeds();
+        }
+        let mut run = pipeline.source("snapshot", "{ chunk-rows = 10, max-rate = 10 }").start();
+        run.wait_until("a range is acknowledged", |_| pipeline.status()["snapshot"]["rows"].as_u64() > Some(10));
+        run.stop();
+
+        restore(&pipeline).logs(&["items is unfinished"]);
+        pipeline.source("snapshot", "{}").catch_up().logs(&["queued"]);
+        pipeline.assert_replays(&db);
+    });
+}
+
+#[test]
+fn a_slot_that_is_past_the_replaced_state_gives_a_warning() {
+    let db = shop(1);
+    let pipeline = caught_up(&db);
+    back_up(&pipeline);
+    restore(&pipeline).never_shows(&["sinks lack"]);
+    insert(&db, 2..=2);
+    db.await_idle_slots();
+    db.sql("SELECT pg_replication_slot_advance('tailrace_shop', pg_current_wal_lsn())");
+    pipeline.try_catch_up().fails(1, &["moved or remade", "state restore"]);
+    restore(&pipeline).logs(&["the sinks lack the changes", "--replace"]);
+}
+
+#[test]
+fn a_later_reset_to_a_snapshot_has_every_table_read_unless_the_replaced_state_knows_better() {
+    let db = shop(2);
+    let mut pipeline = caught_up(&db);
+    back_up(&pipeline);
+    restore(pipeline.source("reset-version", "1")).never_shows(&["taken as applied"]);
+    pipeline.catch_up();
+    assert_eq!(pipeline.ids("read").len(), 4);
+    restore(&pipeline);
+    pipeline.catch_up();
+    assert_eq!(pipeline.ids("read").len(), 4);
+    lose_and_restore(&pipeline).logs(&["since that reset"]);
+    pipeline.catch_up();
+    assert_eq!(pipeline.ids("read").len(), 6);
+    pipeline.assert_replays(&db);
+}
+
+#[test]
 fn a_reset_that_the_config_asked_for_since_is_not_made_again() {
     let db = shop(1);
     let mut pipeline = caught_up(&db);
@@ -155,6 +228,8 @@ fn a_plain_copy_of_the_state_takes_the_place_of_a_damaged_one_which_is_kept() {
     insert(&db, 2..=2);
 
     restore(&pipeline).logs(&["shop.redb.damaged"]);
+    pipeline.write(STATE, "nor is this");
+    restore(&pipeline).logs(&["shop.redb.damaged.damaged"]);
     assert_eq!(pipeline.read("shop.redb.damaged"), "not a database");
     assert!(fs::read(pipeline.path(BACKUP)).unwrap() == copy, "the backup was changed");
     pipeline.catch_up();

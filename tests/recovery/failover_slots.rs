@@ -1,9 +1,11 @@
 //! A standby that keeps a copy of the slot is promoted.
 
+use std::fs;
+
 use super::page::recipe;
 use super::{MISSED, POSTGRES, assert_whole, delivered, since_snapshot};
 use crate::support::workload::{Workload, insert};
-use crate::support::{Kind, Pipeline, Proxy, Server, wait_until};
+use crate::support::{Kind, Pipeline, Proxy, STATE, Server, wait_until};
 
 const COPYING: [&str; 2] = ["hot_standby_feedback=on", "sync_replication_slots=on"];
 
@@ -69,9 +71,9 @@ fn a_running_pipeline_waits_for_the_promotion_and_goes_on_by_itself() {
     pipeline.assert_replays(&standby);
 }
 
-#[test]
-fn a_standby_that_lacks_delivered_changes_stops_the_run_and_none_of_its_own_is_skipped() {
-    let recipe = recipe("PostgreSQL with a standby that was behind");
+/// A promoted standby that lacks the row 4, which was delivered. Its log ends beyond the stream's position, and has
+/// changes before that.
+fn standby_that_was_behind() -> (Server, Pipeline) {
     let (mut primary, mut pipeline) = delivered(POSTGRES, &[]);
     let standby = standby_of(&primary, &pipeline);
     assert!(standby.holds("pg_promote()"));
@@ -80,11 +82,34 @@ fn a_standby_that_lacks_delivered_changes_stops_the_run_and_none_of_its_own_is_s
     insert(&primary, 4..=4);
     pipeline.catch_up();
     primary.crash();
-    // These lie before the stream's position, and the log's end beyond it.
     standby.sql(MISSED);
     standby.sql(&padding(4_000_000));
+    pipeline.url(&standby.url());
+    (standby, pipeline)
+}
 
-    let log = recipe.assert_symptom(pipeline.url(&standby.url()), 1, "took over");
+#[test]
+fn a_backup_from_past_the_promotion_goes_on_from_the_slot_and_only_a_restore_does() {
+    let (standby, pipeline) = standby_that_was_behind();
+    pipeline.command(&["state", "backup", "saved"]).succeeds();
+    // As by a run on this server that is since lost, or a slot made anew. It stays before the first change.
+    standby.sql(
+        "SELECT pg_replication_slot_advance('tailrace_shop', min(lsn)) FROM pg_logical_slot_peek_binary_changes(
+            'tailrace_shop', NULL, NULL, 'proto_version', '1', 'publication_names', 'tailrace_shop')",
+    );
+    pipeline.try_catch_up().fails(1, &["took over"]);
+
+    fs::remove_file(pipeline.path(STATE)).unwrap();
+    pipeline.command(&["state", "restore", "saved"]).succeeds().logs(&["taken over without", "--replace"]);
+    pipeline.catch_up();
+    assert_eq!(since_snapshot(&pipeline), ["insert 4", "delete 1", "update 2", "insert 3"]);
+}
+
+#[test]
+fn a_standby_that_lacks_delivered_changes_stops_the_run_and_none_of_its_own_is_skipped() {
+    let recipe = recipe("PostgreSQL with a standby that was behind");
+    let (standby, mut pipeline) = standby_that_was_behind();
+    let log = recipe.assert_symptom(&pipeline, 1, "took over");
     let lsn = log.split("took over at ").nth(1).and_then(|rest| rest.split(',').next()).unwrap();
     recipe.follow(&mut pipeline, &[("LSN", lsn)]);
     let mut later = since_snapshot(&pipeline);

@@ -60,6 +60,8 @@ async fn back_up(config: &Config, file: &Path) -> Result<()> {
     if !config.state.exists() {
         return Err(Error::setup(format!("there is no state {} to back up", config.state.display())));
     }
+    // Renaming onto a link, such as /dev/stdout, would replace the link itself.
+    let target = &fs::canonicalize(file).unwrap_or_else(|_| file.into());
     if !is_stdout {
         check_target(config, file)?;
     }
@@ -72,12 +74,12 @@ async fn back_up(config: &Config, file: &Path) -> Result<()> {
         return Ok(());
     }
     // An earlier backup stays until this one is whole.
-    let draft = draft_beside(file).map_err(failed)?;
+    let draft = draft_beside(target).map_err(failed)?;
     copy(source, draft.reopen().map_err(failed)?).await.map_err(failed)?;
     let finish = || -> io::Result<()> {
         draft.as_file().sync_all()?;
-        draft.persist(file)?;
-        File::open(folder(file))?.sync_all()
+        draft.persist(target)?;
+        File::open(folder(target))?.sync_all()
     };
     finish().map_err(failed)?;
     say(format!("{} to {}", answer.done, file.display()));
@@ -88,12 +90,17 @@ async fn back_up(config: &Config, file: &Path) -> Result<()> {
 fn check_target(config: &Config, file: &Path) -> Result<()> {
     let identity = |path: &Path| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
     let fault = match fs::metadata(file) {
+        Err(_) if file.is_symlink() => "is a link that leads to no file",
         Err(_) if folder(file).is_dir() => return Ok(()),
         Err(_) => "is in a folder that does not exist",
         Ok(_) if identity(file) == identity(&config.state) => "is the state itself; name another file",
         Ok(found) if !found.is_file() => "is not a plain file; name one, or - for stdout",
-        Ok(found) if found.len() == 0 || Backup::is_at(file) => return Ok(()),
-        Ok(_) => "exists, and is not an earlier backup; remove it, or name another file",
+        Ok(found) if found.len() == 0 => return Ok(()),
+        Ok(_) => match Backup::label_at(file) {
+            Some(label) if label.pipeline == config.name => return Ok(()),
+            Some(_) => "is another pipeline's backup; name another file",
+            None => "exists, and is not an earlier backup; remove it, or name another file",
+        },
     };
     Err(Error::setup(format!("{} {fault}", file.display())))
 }
@@ -115,7 +122,10 @@ async fn restore(config: &Config, file: &Path) -> Result<()> {
     let order = Order::Restore(name);
     if Store::is_damaged(&config.state) {
         Operator::new(config)?.check(&order, &Saved::default()).await?;
-        let aside = config.state.with_added_extension("damaged");
+        let mut aside = config.state.with_added_extension("damaged");
+        while aside.exists() {
+            aside.add_extension("damaged");
+        }
         fs::rename(&config.state, &aside).map_err(failed)?;
         tracing::warn!("the damaged state file is now {}", aside.display());
     }

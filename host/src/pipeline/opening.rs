@@ -38,6 +38,7 @@ impl Pipeline {
         let mut saved = store.load(Extent::Whole)?;
         let mut record = saved.pipeline.clone().unwrap_or_else(|| first_record(&self.config.source));
         record.session += 1;
+        record.name = Some(self.config.name.clone());
 
         let opening = async {
             let share = self.source.share().await?;

@@ -167,8 +167,8 @@ pub trait Source: Send {
         Ok(None)
     }
 
-    /// For a restored state. A source whose server was told of later progress gives the checkpoint that it was told.
-    async fn rejoin(&mut self, _saved: &Saved) -> Result<Option<Checkpoint>> {
+    /// For a restored state. A source whose server was told of its progress says where that makes it go on.
+    async fn rejoin(&mut self, _saved: &Saved) -> Result<Option<Landing>> {
         Ok(None)
     }
 

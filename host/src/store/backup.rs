@@ -43,8 +43,15 @@ impl Backup {
         Ok(Self { label: label(&store.database), store, saved })
     }
 
-    pub fn is_at(path: &Path) -> bool {
-        builder().open_read_only(path).is_ok_and(|database| label(&database).is_some())
+    /// Whose it is.
+    pub fn pipeline(&self) -> Option<&str> {
+        let labelled = self.label.as_ref().map(|label| label.pipeline.as_str());
+        labelled.or_else(|| self.saved.pipeline.as_ref()?.name.as_deref())
+    }
+
+    /// `None` unless the file is a backup.
+    pub fn label_at(path: &Path) -> Option<Label> {
+        label(&builder().open_read_only(path).ok()?)
     }
 
     /// Copies one's bytes. False, at once, if they are something else.

@@ -25,9 +25,10 @@ pub struct Lineage {
 }
 
 impl Lineage {
-    pub async fn read(wire: &mut Wire, timeline: &str) -> Result<Self> {
-        let timeline = timeline.parse().unwrap_or(1);
+    pub async fn read(wire: &mut Wire) -> Result<Self> {
+        // In this order, or a promotion between the two would pass for a primary on the old timeline.
         let is_standby = wire.query_text("SELECT pg_catalog.pg_is_in_recovery()").await? == ["t"];
+        let timeline = wire.query_text("IDENTIFY_SYSTEM").await?.get(1).and_then(|text| text.parse().ok()).unwrap_or(1);
         let mut history = String::new();
         if timeline > 1 {
             match wire.query_text(&format!("TIMELINE_HISTORY {timeline}")).await.map_err(Error::from) {
@@ -48,23 +49,31 @@ impl Lineage {
         (!self.is_standby).then_some(self.timeline)
     }
 
-    /// Fails if the server's log lacks some of what the stream has passed on the `noted` timeline.
+    fn fork_from(&self, timeline: u32) -> Option<Lsn> {
+        self.forks.iter().find(|(earlier, _)| *earlier == timeline).map(|&(_, fork)| fork)
+    }
+
+    /// Whether the server's log has all that the stream has passed on the `noted` timeline.
+    pub fn holds(&self, noted: Option<u32>, passed: Lsn) -> bool {
+        let earlier = noted.filter(|&noted| noted != self.timeline);
+        earlier.is_none_or(|noted| self.fork_from(noted).is_some_and(|fork| passed <= fork))
+    }
+
+    /// Fails unless it does, and the slot can be read.
     pub fn check(&self, noted: Option<u32>, slot: &Slot, passed: Lsn) -> Result<()> {
         if self.is_standby && slot.synced {
             return Err(Error::transient(
                 "the server is a standby with a copy of the slot, which can be read once it is promoted",
             ));
         }
-        let Some(noted) = noted.filter(|&noted| noted != self.timeline) else { return Ok(()) };
-        let (fault, point) = match self.forks.iter().find(|(earlier, _)| *earlier == noted) {
-            // A slot that is past the fork has been read on this side of it, as since the backup of a restored state.
-            Some(&(_, fork)) if passed <= fork || slot.confirmed > Some(fork) => return Ok(()),
-            Some(&(_, fork)) => (format!("the server took over at {fork}, but the stream had come to {passed}"), fork),
-            None => (
-                format!("the server's timeline {} does not follow from the stream's, {noted}", self.timeline),
-                slot.confirmed.unwrap_or_default(),
-            ),
+        let Some(noted) = noted.filter(|_| !self.holds(noted, passed)) else { return Ok(()) };
+        let fork = self.fork_from(noted);
+        let fault = match fork {
+            Some(fork) => format!("the server took over at {fork}, but the stream had come to {passed}"),
+            None => format!("the server's timeline {} does not follow from the stream's, {noted}", self.timeline),
         };
+        // A slot that was made anew on this server can be past the fork.
+        let point = fork.max(slot.confirmed).unwrap_or_default();
         Err(Error::failure(format!(
             "{fault}, so the sinks may hold changes that it lacks. Nothing was skipped. To deliver what it has logged \
              since, run `tailrace offsets set {point}`, and to set the sinks right, `tailrace snapshot start '*.*' \

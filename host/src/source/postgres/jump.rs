@@ -2,12 +2,12 @@
 //! is only a new checkpoint.
 
 use super::catalog::{Catalog, HEAD};
-use super::{Postgres, Record};
+use super::{Postgres, Record, failover};
 use crate::change::{Lsn, Target};
 use crate::checkpoint::{Checkpoint, Saved};
 use crate::config::Start;
 use crate::error::{Error, Result};
-use crate::source::{Jump, behind, stored_record};
+use crate::source::{Jump, Landing, behind, jobs_in_another_log, stored_record};
 
 const AFRESH: &str = "To start afresh, run `tailrace offsets reset --to initial` or `--to latest`";
 
@@ -33,16 +33,30 @@ impl Postgres {
     }
 
     /// The slot's position, if that is later than a restored one. It was told only what every sink had acknowledged.
-    pub(super) async fn find_confirmed(&mut self, saved: &Saved) -> Result<Option<Checkpoint>> {
+    /// It also counts where the restored one lies in log that a failover has lost.
+    pub(super) async fn find_confirmed(&mut self, saved: &Saved) -> Result<Option<Landing>> {
         let (Some(stored), Some(checkpoint)) = (stored_record::<Record>(saved)?, &saved.checkpoint) else {
             return Ok(None);
         };
         let (catalog, own) = (self.catalog().await?, checkpoint.position.lsn());
         self.spare = Some(self.replication().await?);
         let slot = catalog.slot(&stored.slot).await?;
-        let lsn = slot.as_ref().and_then(|slot| slot.confirmed).map_or(own, |confirmed| confirmed.max(own));
-        self.verify_slot(&catalog, (&stored, slot), lsn, lsn).await?;
-        Ok((lsn > own).then(|| Checkpoint::between(lsn.into(), lsn.0)))
+        let is_lost = !self.lineage.holds(stored.timeline, failover::passed(saved, std::iter::empty()));
+        let confirmed = slot.as_ref().and_then(|slot| slot.confirmed).filter(|&confirmed| is_lost || confirmed > own);
+        let (lsn, here) = (confirmed.unwrap_or(own), Record { timeline: self.record.timeline, ..stored.clone() });
+        self.verify_slot(&catalog, (&here, slot), lsn, lsn).await?;
+
+        let mut edits = vec![self.on_this_timeline(&stored)];
+        if stored.timeline != here.timeline {
+            edits.extend(jobs_in_another_log(saved, checkpoint.place.transaction));
+        }
+        let warnings = Vec::from_iter(is_lost.then(|| {
+            "a standby has taken over without all that the backup had passed, so the sinks may hold changes that it \
+             lacks. To set them right, run `tailrace snapshot start '*.*' --replace`"
+                .into()
+        }));
+        let checkpoint = confirmed.map_or_else(|| checkpoint.clone(), |lsn| Checkpoint::between(lsn.into(), lsn.0));
+        Ok(Some(Landing { checkpoint, edits, warnings }))
     }
 
     /// The place that a `start` in the past means, in the slot as it is.

@@ -106,7 +106,7 @@ impl Postgres {
         let mut wire = self.connector.wire(true).await?;
         match wire.query_text("IDENTIFY_SYSTEM").await {
             Ok(fields) if fields.len() == 4 => {
-                self.lineage = Lineage::read(&mut wire, &fields[1]).await?;
+                self.lineage = Lineage::read(&mut wire).await?;
                 self.record.server = format!("{}/{}", fields[0], fields[3]);
                 self.record.timeline = self.lineage.to_note();
             }
@@ -163,7 +163,8 @@ impl Postgres {
             }
             Some(found) if found.confirmed.is_none_or(|confirmed| confirmed > lsn) || !found.suits => {
                 format!(
-                    "someone else has moved or remade the slot {slot}, which is past this pipeline's position {lsn}"
+                    "someone else has moved or remade the slot {slot}, which is past this pipeline's position {lsn}; \
+                     or the state file is an older copy, which `tailrace state restore FILE` goes on from"
                 )
             }
             Some(found) if let Err(fault) = self.lineage.check(stored.timeline, &found, passed) => return Err(fault),
@@ -244,7 +245,7 @@ impl Source for Postgres {
         self.follow_timeline(saved, watermarks).await
     }
 
-    async fn rejoin(&mut self, saved: &Saved) -> Result<Option<Checkpoint>> {
+    async fn rejoin(&mut self, saved: &Saved) -> Result<Option<Landing>> {
         self.find_confirmed(saved).await
     }
 
