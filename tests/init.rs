@@ -69,6 +69,29 @@ fn a_variable_stays_a_variable_and_the_examples_work_once_uncommented() {
 }
 
 #[test]
+fn a_variable_within_the_url_stays_one_too() {
+    let mut db = shop(1);
+    db.sql("CREATE ROLE app SUPERUSER LOGIN PASSWORD 'hunter'");
+    db.require_login("host", "scram-sha-256");
+    for url in [db.url_as("app:${SECRET}"), db.url_as("${ROLE}")] {
+        let mut pipeline = without_config(&db);
+        pipeline.env("SECRET", "hunter").env("ROLE", "app:hunter").command(&["init", &url]).succeeds();
+        assert_eq!(pipeline.folder.entries(), [CONFIG]);
+        assert!(pipeline.read(CONFIG).contains(&format!("url = \"{url}\"")));
+        pipeline.command(&["check"]).succeeds();
+    }
+}
+
+#[test]
+fn a_name_that_would_exclude_a_sound_table_is_left_to_check() {
+    let db = shop(1);
+    db.sql(r#"CREATE TABLE "item?" (n int)"#);
+    let pipeline = without_config(&db);
+    pipeline.command(&["init", &db.url()]).succeeds();
+    pipeline.command(&["check"]).exits(2).prints(&["public.items", "item?", "REPLICA IDENTITY"]);
+}
+
+#[test]
 fn the_manuals_config_for_many_databases_runs_for_each() {
     let page = include_str!("../docs/scaling.md");
     let config = page.split("```toml\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();

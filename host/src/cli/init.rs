@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use wildmatch::WildMatch;
+
 use super::say;
 use crate::checkpoint::Saved;
 use crate::config::{Config, Located, Location, Start, Text};
@@ -27,7 +29,7 @@ pub async fn execute(file: &Path, url: &str) -> Result<()> {
     let (config, url, password) = read_url(file, url)?;
     let context = source::context(&config)?;
     let mut source = source::for_config(&config)?;
-    let survey = source.survey(&Saved::default(), &Start::Initial).await;
+    let survey = source.survey(&Saved::default(), &Start::Initial).await.map(spare_others);
     source.close().await;
 
     let name = name_for(&context.database);
@@ -62,8 +64,7 @@ fn read_url(file: &Path, url: &str) -> Result<(Config, String, Option<String>)> 
         let text = format!("name = 'init'\nsource.url = {}\nsink.plugin = 'stdout'", quote(url));
         Config::parse(&text, &file.with_file_name("init"))
     };
-    // Such as '${DATABASE_URL}', which stays a reference.
-    let is_reference = url.starts_with("${");
+    let is_reference = has_variable(url);
     let mut config = parse(if is_reference { url } else { "" })?;
     if !is_reference {
         config.source.url = Located { value: Text::plain(url), at: Location("init".into()) };
@@ -77,6 +78,27 @@ fn read_url(file: &Path, url: &str) -> Result<(Config, String, Option<String>)> 
     }
     let (public, password) = source::split_password(url).map_err(Error::setup)?;
     Ok((config, plain(&public), password))
+}
+
+/// As in `${DATABASE_URL}` or `postgres://app:${PASSWORD}@db/shop`, which the config is to have as they are. Within a
+/// password, those marks are only text.
+fn has_variable(url: &str) -> bool {
+    let login = url.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@')).map(|(login, _)| login);
+    match login.and_then(|login| login.split_once(':')) {
+        _ if url.starts_with("${") => true,
+        Some((_, password)) => password.starts_with("${") && password.ends_with('}'),
+        None => url.contains("${") && source::split_password(url).is_ok_and(|(_, password)| password.is_none()),
+    }
+}
+
+/// Globs have no escapes, so a name with a wildcard in it could exclude sound tables too. That one is left to `check`.
+fn spare_others(mut survey: Survey) -> Survey {
+    let names = survey.shapes.iter().map(ToString::to_string);
+    let sound: Vec<String> = names.filter(|name| !survey.unfit.contains(name)).collect();
+    survey
+        .unfit
+        .retain(|unfit| !unfit.contains(['*', '?']) || !sound.iter().any(|name| WildMatch::new(unfit).matches(name)));
+    survey
 }
 
 /// The database's name, as far as a pipeline's can have it.
