@@ -1,7 +1,10 @@
 //! Loading a component.
 
+use std::fs::File;
+use std::time::{Duration, UNIX_EPOCH};
+
 use crate::support::probes::probe;
-use crate::support::{Pipeline, workload};
+use crate::support::{Pipeline, Run, Scratch, isolated, workload};
 
 #[test]
 fn a_component_for_an_unknown_version_of_the_interface_is_refused() {
@@ -31,4 +34,34 @@ fn a_damaged_compile_cache_is_rebuilt() {
     pipeline.catch_up();
     assert_eq!(pipeline.ids("read"), [1]);
     assert!(std::fs::read(&cached).unwrap() == whole);
+}
+
+#[test]
+fn past_a_gibibyte_the_compile_cache_drops_what_was_used_longest_ago_but_nothing_fetched() {
+    let home = Scratch::default();
+    let cache = home.join("tailrace/plugins");
+    let load = |plugin| {
+        let mut command = isolated(env!("CARGO_BIN_EXE_tailrace"));
+        Run::spawn(command.env("XDG_CACHE_HOME", home.path()).args(["plugin", "inspect", plugin])).wait().succeeds();
+    };
+    let entries = || -> Vec<String> {
+        std::fs::read_dir(&cache).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+    };
+    load("stdout");
+    let used = entries().remove(0);
+    File::open(cache.join(&used)).unwrap().set_modified(UNIX_EPOCH).unwrap();
+    let planted = ["fetched.wasm", ".tmp-left", "old", "newer", "newest"];
+    for (second, name) in (1..).zip(planted) {
+        // It is all a hole, and takes no space.
+        let file = File::create(cache.join(name)).unwrap();
+        file.set_len(400 << 20).unwrap();
+        file.set_modified(UNIX_EPOCH + Duration::from_secs(second)).unwrap();
+    }
+
+    load("stdout");
+    assert_eq!(entries().len(), 6, "only a new entry evicts");
+    load("mask");
+    let left = entries();
+    assert_eq!(planted.map(|name| left.contains(&name.into())), [true, false, false, true, true]);
+    assert!(left.contains(&used) && left.len() == 5, "{left:?}");
 }

@@ -3,6 +3,7 @@
 mod batch;
 mod bindings;
 mod budget;
+mod cache;
 mod calls;
 mod compile;
 mod component;
