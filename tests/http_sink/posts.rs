@@ -163,7 +163,7 @@ fn a_post_that_was_not_answered_comes_again_after_a_crash_or_a_timeout() {
 #[test]
 fn loaded_by_its_path_it_needs_a_grant_for_its_host() {
     let (db, endpoint) = (shop(1), Endpoint::start());
-    let component = concat!(env!("CARGO_TARGET_TMPDIR"), "/../plugins/wasm32-wasip2/plugin/tailrace_http.wasm");
+    let component = concat!(env!("OUT_DIR"), "/http.wasm");
     let sink = endpoint.sink().replace("'http'", &format!("'{component}'"));
     let grant = format!(r#"allow = {{ http = ["{}"] }}"#, endpoint.address());
     let mut pipeline = Pipeline::new(&db);

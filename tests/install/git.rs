@@ -3,6 +3,9 @@
 //! It compiles only the host's own crate, and takes the rest from the build that made these tests. Even that is too
 //! slow to do twice, so what it installs is also the later release that `frozen` needs: the working tree, with more in
 //! its plugin interface.
+//!
+//! Other tests run meanwhile, so it must write no file of that build. Cargo names a workspace's files by its features
+//! and not by its place, so the host gets a feature of its own. The bundled plugins keep their names, and are fresh.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,6 +17,7 @@ use crate::support::{checkout, isolated, succeed};
 
 /// A function, a method and an interface are added to a copy of the text, which only the host is bound to.
 const GROW: &str = r#"
+sed -i '/^\[features\]/a grown = []' host/Cargo.toml
 cp -r wit grown
 sed -i 's/^package .*/package tailrace:plugin@1.99.0;/' grown/*.wit
 sed -i 's|path: "../wit"|path: "../grown"|' $(grep -rl 'path: "../wit"' host/src)
@@ -43,22 +47,24 @@ fn cargo_installs_a_working_binary_from_a_git_url() {
 }
 
 fn install() -> PathBuf {
-    // Cargo names what it builds after the URL, so the same one each time leaves nothing to pile up.
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("install");
     fs::remove_dir_all(&folder).ok();
     let commit = publish(&folder.join("tailrace"));
 
-    // Asked for a package that is not there, cargo only makes its checkout. Once that seems old, the bundled plugins
-    // are fresh, provided that it has all of their files.
+    // Asked for a package that is not there, cargo only makes its checkout. Once all but the host seems old there,
+    // the bundled plugins are fresh, provided that it has all of their files.
     let refusal = cargo_install(&folder).arg("absent").output().unwrap().stderr;
     let home = std::env::var_os("CARGO_HOME").map_or_else(|| std::env::home_dir().unwrap().join(".cargo"), Into::into);
     let mut checkouts = fs::read_dir(home.join("git/checkouts")).into_iter().flatten().flatten();
     let own = checkouts.find(|each| each.path().join(&commit[..7]).exists());
     let own = own.unwrap_or_else(|| panic!("cargo made no checkout: {}", String::from_utf8_lossy(&refusal)));
-    succeed(isolated("find").arg(own.path()).args(["-exec", "touch", "-h", "-t", "200001010000", "{}", "+"]));
+    let age = "find . -path ./host -prune -o -exec touch -h -t 200001010000 {} +";
+    succeed(isolated("sh").args(["-c", age]).current_dir(own.path().join(&commit[..7])));
 
-    // With the feature that the tests' own dependencies turn on, tokio is the same build as theirs.
-    let installed = cargo_install(&folder).args(["--features", "tokio/test-util", "tailrace-cdc"]).output().unwrap();
+    // With the feature that the tests' own dependencies turn on, tokio is the same build as theirs. Every crate
+    // is here already, and online it would ask the registry about each.
+    let arguments = ["--offline", "--features", "grown,tokio/test-util", "tailrace-cdc"];
+    let installed = cargo_install(&folder).args(arguments).output().unwrap();
     for part in ["git/checkouts", "git/db"] {
         fs::remove_dir_all(home.join(part).join(own.file_name())).unwrap();
     }
