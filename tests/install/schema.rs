@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
 
 use serde_json::Value;
 
@@ -16,20 +18,26 @@ const LEAST: [(&str, &str); 4] = [
     ("transform.plugin", "'mask'"),
 ];
 
+/// With no deadline, since on an empty cache it compiles every bundled plugin.
+static SCHEMA: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let printed = tailrace().arg("schema").output().unwrap();
+    assert!(printed.status.success(), "{}", String::from_utf8_lossy(&printed.stderr));
+    printed.stdout
+});
+
+fn tailrace() -> Command {
+    let mut command = isolated(env!("CARGO_BIN_EXE_tailrace"));
+    command.env("XDG_CACHE_HOME", concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"));
+    command
+}
+
 struct Editor(Scratch);
 
 impl Editor {
     fn new() -> (Self, Value) {
         let editor = Self(Scratch::default());
-        let text = editor.tailrace(&["schema"]).succeeds().stdout;
-        fs::write(editor.0.join("schema.json"), &text).unwrap();
-        (editor, serde_json::from_str(&text).unwrap())
-    }
-
-    fn tailrace(&self, arguments: &[&str]) -> Outcome {
-        let mut command = isolated(env!("CARGO_BIN_EXE_tailrace"));
-        command.env("XDG_CACHE_HOME", concat!(env!("CARGO_TARGET_TMPDIR"), "/cache")).env("WORKERS", "4");
-        Run::spawn(command.current_dir(self.0.path()).args(arguments)).wait()
+        fs::write(editor.0.join("schema.json"), &*SCHEMA).unwrap();
+        (editor, serde_json::from_slice(&SCHEMA).unwrap())
     }
 
     /// Writes the least config with this key set too.
@@ -43,7 +51,7 @@ impl Editor {
     /// What the reader makes of such a config. `status` reads all of it, and reaches no server.
     fn read(&self, key: &str, value: &str) -> Outcome {
         self.write("tailrace.toml", key, value);
-        self.tailrace(&["status"])
+        Run::spawn(tailrace().env("WORKERS", "4").current_dir(self.0.path()).arg("status")).wait()
     }
 
     fn validate(&self, files: &[PathBuf]) -> Outcome {
