@@ -95,12 +95,15 @@ fn it_outlasts_a_reload_unless_that_removes_its_sink() {
 }
 
 #[test]
-fn it_refuses_a_stopped_pipeline_an_unknown_sink_and_a_ninth_watcher() {
+fn it_refuses_a_stopped_pipeline_a_bare_table_an_unknown_sink_and_a_ninth_watcher() {
     let db = shop(0);
     let pipeline = Pipeline::new(&db);
     pipeline.command(&["tail", "--sink", "file"]).fails(2, &["is not running", "tailrace run"]);
     pipeline.command(&["tail", "--sink", "file", &db.url()]).fails(2, &["cannot be used with"]);
     pipeline.command(&["tail"]).fails(2, &["URL", "--sink"]);
+    for flag in ["--table", "--exclude"] {
+        pipeline.command(&["tail", "--sink", "file", flag, "items"]).fails(2, &["lacks its schema", "'*.items'"]);
+    }
     assert_eq!(pipeline.folder.entries(), ["tailrace.toml"]);
 
     let _run = pipeline.start_streaming();

@@ -10,6 +10,11 @@ use crate::control::{self, Interest, Sight, Watch};
 use crate::error::{Error, Result};
 
 pub async fn execute(config: &Config, interest: &Interest) -> Result<()> {
+    // Transforms can rename tables, so no list of them is at hand. A bare name would match none, in silence.
+    let lacks_schema = |glob: &&String| !glob.contains(['.', '*', '?']);
+    if let Some(name) = interest.tables.iter().chain(&interest.exclude).find(lacks_schema) {
+        return Err(Error::setup(format!("`{name}` lacks its schema; for that table in any, write '*.{name}'")));
+    }
     let mut watch = control::watch(config, interest).await?.ok_or_else(|| {
         Error::setup(format!(
             "the pipeline `{}` is not running, so its sinks are given nothing. Start it with `tailrace run`, or watch \
