@@ -104,6 +104,22 @@ fn a_bad_url_or_answer_is_named_with_its_remedy() {
 }
 
 #[test]
+fn a_port_without_tls_is_named_as_such() {
+    let (db, listener) = (shop(0), TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut pipeline = trusting(&db, &Authority::named("Shop"));
+    pipeline.transforms(&pinned(&format!("https://{}/geo.wasm", listener.local_addr().unwrap())));
+    let server = thread::spawn(move || {
+        let (mut client, _) = listener.accept().unwrap();
+        // The client must have spoken first.
+        client.peek(&mut [0]).unwrap();
+        client.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n").unwrap();
+        client
+    });
+    pipeline.try_catch_up().fails(1, &["geo.wasm", "does not speak TLS"]);
+    server.join().unwrap();
+}
+
+#[test]
 fn a_body_past_the_limit_is_refused_whether_or_not_its_length_is_stated() {
     let db = shop(0);
     let mut pipeline = trusting(&db, &Authority::named("Shop"));

@@ -58,4 +58,5 @@ pub fn explain(cause: &dyn std::error::Error) -> String {
     first
         .to_string()
         .replace("UnknownIssuer", "its issuer is not among the system's roots, or in the plugin's `tls.ca`")
+        .replace("received corrupt message of type InvalidContentType", "it does not speak TLS on that port")
 }
