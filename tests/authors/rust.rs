@@ -69,7 +69,7 @@ fn a_transform_edits_splits_and_filters_by_name_and_its_failures_name_their_row(
     let db = Server::start();
     db.sql(
         "CREATE TABLE items (id int PRIMARY KEY, n int, note text, hidden text, price numeric, data bytea, list int[],
-                             at timestamptz);
+                             at timestamptz, ratio float8);
          CREATE TABLE odd (note text, f real, d float8, x numeric, j json, b bigint, t timestamp);
          ALTER TABLE odd REPLICA IDENTITY FULL",
     );
@@ -104,6 +104,8 @@ fn a_transform_edits_splits_and_filters_by_name_and_its_failures_name_their_row(
     );
     let output = pipeline.read(OUTPUT);
     assert!(output.contains(r#""at":"2026-03-04T05:06:00.12Z""#) && !output.contains("hidden"), "{output}");
+    after("INSERT INTO items (id, note, price, ratio) VALUES (20, 'floats', 51.248178375505404, 'NaN')");
+    assert!(pipeline.read(OUTPUT).contains(r#""made":[51.248178375505404,"NaN"]"#), "{}", pipeline.read(OUTPUT));
     let rebuilt = after(&format!(
         "INSERT INTO items (id, note) VALUES (5, 'split'), (6, 'count'); {odd};
          UPDATE items SET id = 7, note = 'delete' WHERE id = 3; UPDATE items SET note = 'delete' WHERE id = 4;

@@ -51,6 +51,10 @@ impl RowTransform for Obedient {
                 ]);
                 row.set("made", read)?;
             }
+            "floats" => {
+                let read = (row.get::<f64>("price")?, row.get::<serde_json::Value>("ratio")?);
+                row.set("made", serde_json::to_string(&read)?)?;
+            }
             "services" => {
                 let start = now();
                 sleep(Duration::from_millis(5));

@@ -19,6 +19,8 @@ pub(super) fn read<T: DeserializeOwned>(value: &Value) -> Option<T> {
         Value::Boolean(truth) => from(*truth),
         Value::Integer(number) => from(*number),
         Value::Unsigned(number) => from(*number),
+        // As a number, `serde_json::Value` would take it for null.
+        Value::Float(number) if !number.is_finite() => from(value.clone().into_text()?).or_else(|| from(*number)),
         Value::Float(number) => from(*number),
         Value::Decimal(text) => from(text.as_str()).or_else(|| serde_json::from_str(text).ok()),
         Value::Text(text) => return from(text.as_str()),
