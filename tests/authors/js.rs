@@ -91,6 +91,11 @@ fn a_sink_keeps_batches_and_state_and_names_the_row_that_it_threw_on() {
         pipeline.sinks(&sink).try_catch_up().fails(1, &[unawaited, "`await`"]);
     }
     pipeline.sinks(&section(&project, "sink", "")).catch_up().logs(&["update", "price"]);
+
+    db.sql("INSERT INTO items VALUES (3), (4), (5), (6)");
+    pipeline.sinks(&section(&project, "sink", "config.probe = 'picky'\non-error = 'dead-letter'")).catch_up();
+    let letters = parse_lines(&pipeline.command(&["dead-letters", "list", "--json"]).succeeds().stdout);
+    assert_eq!(letters.iter().map(|letter| &letter["event"]["key"]["id"]).collect::<Vec<_>>(), [0, 4]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! From nothing to a tested plugin, with only the binary.
 
+mod agreement;
 mod commands;
 mod harness;
 mod js;

@@ -1,4 +1,5 @@
 import { hasRow, show, toChange, unpack } from "./changes.js";
+import { isPending } from "./common.js";
 import { Fatal, locate, reasonToReject } from "./failures.js";
 import { fromUtf8 } from "./json.js";
 
@@ -18,6 +19,8 @@ export class Batch {
   #loan;
   /** @type {Change[] | undefined} */
   #changes;
+  /** @type {Map<string, number> | undefined} */
+  #indexes;
 
   /**
    * @param {Loan} loan
@@ -39,6 +42,11 @@ export class Batch {
 
   /** All of them, also those without a row: `schema`, `truncate` and `drop`. */
   changes() {
+    return [...this.#decoded()];
+  }
+
+  /** This list stays in the batch's order, whatever the plugin does to its own. */
+  #decoded() {
     if (this.#changes) return this.#changes;
     const views = Object.fromEntries(
       this.tables.map((input) => [input.id, { input, shown: input, names: input.columns.map(({ name }) => name) }]),
@@ -51,7 +59,7 @@ export class Batch {
 
   /** Goes through `changes()`, so that an exception meanwhile can name its row. */
   *[Symbol.iterator]() {
-    for (const change of this.changes()) yield (this.#loan.inHand = change);
+    for (const change of this.#decoded()) yield (this.#loan.inHand = change);
     this.#loan.inHand = undefined;
   }
 
@@ -70,11 +78,11 @@ export class Batch {
 
   /** @param {(change: Change) => unknown} work */
   async #walk(work) {
-    const changes = this.changes();
+    const changes = this.#decoded();
     for (let index = 0; index < changes.length; index++) {
       try {
         const answer = work(changes[index]);
-        if (answer instanceof Promise) await answer;
+        if (isPending(answer)) await answer;
       } catch (thrown) {
         if (!hasRow(changes[index].op)) throw thrown;
         this.raw.reject(index, reasonToReject(thrown));
@@ -108,8 +116,9 @@ export class Batch {
    * @param {string} reason
    */
   reject(change, reason) {
-    const index = this.changes().indexOf(change);
-    if (index < 0) throw new Error("the change to reject is not one of this batch's");
+    // By its id, since a change may be a copy, or one that was kept from an earlier try of this batch.
+    const index = (this.#indexes ??= new Map(this.raw.ids().map((id, index) => [id, index]))).get(change.id);
+    if (index === undefined) throw new Error("the change to reject is not one of this batch's");
     this.raw.reject(index, reason);
   }
 

@@ -27,6 +27,7 @@ declare module "tailrace:plugin/data@1.0.0" {
     name(): string;
     columns(): import("./types.js").Column[];
     key(): Uint32Array;
+    interim(): boolean;
     rename(schema: string, name: string): void;
     addColumn(name: string, kind: string, nullable: boolean): number;
     dropColumn(column: number): void;

@@ -3,8 +3,8 @@
 // The engine is an interpreter, in which `for…of`, `map` and destructuring a list cost microseconds each. So what runs
 // for every row, here and in mapping.js and rows.js, has plain loops.
 
-import { fromUtf8 } from "./json.js";
-import { toNatural } from "./values.js";
+import { fromUtf8, spelled } from "./json.js";
+import { toCommitTime, toNatural } from "./values.js";
 
 /** @import { Batch } from "tailrace:plugin/data@1.0.0" */
 /** @import { Table } from "./table.js" */
@@ -103,7 +103,7 @@ export function toChange({ op, id, time }, { shown, names }, oldImage, newImage)
   const before = oldImage ? toRow(oldImage.values, names) : null;
   const after = newImage ? toRow(newImage.values, names) : null;
   const key = shown.key.length > 0 && hasRow(op) ? keyOf(shown.key, before, after) : null;
-  const date = time === undefined ? null : new Date(Number(time / 1000n));
+  const date = time === undefined ? null : toCommitTime(time);
   return { op, schema: shown.schema, table: shown.name, id, time: date, key, before, after };
 }
 
@@ -129,9 +129,18 @@ export function keyOf(names, before, after) {
  */
 function toRow(values, names) {
   const row = Object.create(null);
+  let isFinite = true;
   for (let index = 0; index < values.length; index++) {
     const name = names[index];
-    if (name !== undefined && values[index] !== undefined) row[name] = values[index];
+    const value = values[index];
+    if (name === undefined || value === undefined) continue;
+    row[name] = value;
+    if (typeof value === "number" && value - value !== 0) isFinite = false;
   }
-  return row;
+  return isFinite || names.includes("toJSON") ? row : Object.defineProperty(row, "toJSON", { value: spelledRow });
+}
+
+/** @this {Row} */
+function spelledRow() {
+  return Object.fromEntries(Object.entries(this).map(([name, value]) => [name, spelled(value)]));
 }

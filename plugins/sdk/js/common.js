@@ -15,6 +15,12 @@ export function checkPlugin(plugin, keys) {
 }
 
 /**
+ * Whether it must be awaited. Libraries have promises of their own.
+ * @param {any} answer
+ */
+export const isPending = (answer) => typeof answer?.then === "function";
+
+/**
  * The host announces each table before its first change.
  * @template Known
  * @param {Map<bigint, Known>} tables

@@ -51,9 +51,15 @@ function exactly(_key, value, context) {
   return exact.equals(value) ? value : exact;
 }
 
+/**
+ * A number that is not finite as a string, as in the native format. `JSON.stringify` would make it null.
+ * @param {unknown} value
+ */
+export const spelled = (value) => (typeof value === "number" && !Number.isFinite(value) ? String(value) : value);
+
 /** @param {unknown} value */
 export function toJson(value) {
   const text = JSON.stringify(value);
   if (text === undefined) throw new TypeError(`JSON can't hold a value of the type ${typeof value}`);
-  return text;
+  return text.includes("null") ? JSON.stringify(value, (_, inner) => spelled(inner)) : text;
 }

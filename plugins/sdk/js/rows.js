@@ -1,12 +1,13 @@
 // Runs a transform's `row` over a batch, and tells the host the outcome in the cheapest way that says it all.
 
 import { hasRow, show, toChange, unpack } from "./changes.js";
+import { isPending } from "./common.js";
 import { reasonToReject } from "./failures.js";
 import { toValue } from "./values.js";
 
 /** @import { Batch } from "tailrace:plugin/data@1.0.0" */
 /** @import { Packed } from "./changes.js" */
-/** @import { Made, Mapping } from "./mapping.js" */
+/** @import { Came, Made, Mapping } from "./mapping.js" */
 /** @import { Change } from "./types.js" */
 
 /** @typedef {{ packed: Packed, mapping: Mapping, made: Made[] }} Outcome */
@@ -30,16 +31,12 @@ export async function applyRows(batch, mappingOf, row) {
     try {
       const before = show(packed.before, mapping.input);
       const after = show(packed.after, mapping.input);
-      const change = toChange(packed, mapping, before, after);
-      let answer = row(change);
-      if (answer instanceof Promise) answer = await answer;
-      if (Array.isArray(answer)) outcome.made = answer.map((each) => mapping.make(each, before, after));
-      else if (answer !== undefined && answer !== null) outcome.made = [mapping.make(answer, before, after)];
-      // The key was read again to correct the sinks' copy, which may hold the row that is now left out.
+      const came = { before, after, hasGaps: packed.op === "update" && packed.after?.includes(undefined) === true };
+      let answer = row(toChange(packed, mapping, before, after));
+      if (isPending(answer)) answer = await answer;
+      outcome.made = make(answer, mapping, came);
       if (corrects && packed.op === "read" && outcome.made.length === 0) {
-        const deletion = (/** @type {Made["table"]} */ { schema, name }) =>
-          mapping.make({ ...change, op: "delete", schema, table: name }, before, after);
-        outcome.made = mapping.outputs.filter(({ key }) => key.length > 0).map(deletion);
+        outcome.made = await deletions(packed, mapping, row);
       }
     } catch (thrown) {
       batch.reject(index, reasonToReject(thrown));
@@ -47,6 +44,40 @@ export async function applyRows(batch, mappingOf, row) {
   }
   if (outcomes.every(isEdit)) edit(batch, outcomes);
   else replace(batch, outcomes);
+}
+
+/**
+ * @param {unknown} answer What `row` returned.
+ * @param {Mapping} mapping
+ * @param {Came} came
+ */
+function make(answer, mapping, came) {
+  if (Array.isArray(answer)) return answer.map((each) => mapping.make(each, came));
+  return answer === undefined || answer === null ? [] : [mapping.make(answer, came)];
+}
+
+/**
+ * For a key that was read again to correct the sinks' copy, which may hold the row that is now left out. The delete
+ * goes through the transform as any other would, since that may change its key, but it can't be left out.
+ * @param {Packed} read
+ * @param {Mapping} mapping
+ * @param {(change: Change) => unknown} row
+ */
+async function deletions(read, mapping, row) {
+  const keys = mapping.outputs.map((_, nth) => mapping.keyNames(nth));
+  const isKey = mapping.names.map((name) => keys.some((key) => key.some((each) => each === name)));
+  if (!read.after || !isKey.includes(true)) return [];
+  const cells = read.after.map((cell, at) => (isKey[at] ? cell : undefined));
+  const before = show(cells, mapping.input);
+  const came = { before, after: undefined, hasGaps: false };
+  const deletion = () => toChange({ ...read, op: "delete" }, mapping, before, undefined);
+  const made = make(await row(deletion()), mapping, came);
+  mapping.outputs.forEach((table, nth) => {
+    const change = { ...deletion(), schema: table.schema, table: table.name };
+    const hasKey = keys[nth].length > 0 && keys[nth].every((name) => change.before?.[name] !== undefined);
+    if (hasKey && !made.some((each) => each.table === table)) made.push(mapping.make(change, came));
+  });
+  return made;
 }
 
 /**
@@ -73,7 +104,7 @@ function edit(batch, outcomes) {
       images.forEach((image) => image?.edited?.forEach((index) => edited.add(index)));
       for (const index of edited) {
         const values = images.map((image) => toValue(image?.cells[index]));
-        batch.setColumn(input.id, outputs[0].columns[index].id | 0, side, values);
+        batch.setColumn(input.id, outputs[0].columns[index].id, side, values);
       }
     }
   }

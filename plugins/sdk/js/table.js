@@ -48,6 +48,11 @@ export function takeTable(shape) {
 export class TableEditor extends Table {
   #shape;
   #open;
+  /**
+   * In a copy, the ids that its columns have in the table that `shape` was given.
+   * @type {Map<number, number>}
+   */
+  #origins = new Map();
   /** Whether `share` was called. */
   isShared = false;
 
@@ -80,7 +85,9 @@ export class TableEditor extends Table {
   /** @param {string} name */
   dropColumn(name) {
     if (this.key.includes(name)) throw new Error(`\`${name}\` is in the key of ${this}; call \`setKey\` first`);
-    this.#edit((shape) => shape.dropColumn(this.#idOf(name)));
+    const id = this.#idOf(name);
+    this.#edit((shape) => shape.dropColumn(id));
+    this.#origins.delete(id);
   }
 
   /**
@@ -118,12 +125,25 @@ export class TableEditor extends Table {
   copy(schema, name) {
     this.#ensureOpen();
     const shape = new Shape(schema, name);
-    for (const { name, kind, nullable, sourceType, baseType } of this.columns) {
-      shape.setSourceType(shape.addColumn(name, kind, nullable) | 0, sourceType, baseType);
+    const origins = new Map();
+    for (const column of this.columns) {
+      const id = shape.addColumn(column.name, column.kind, column.nullable);
+      shape.setSourceType(id, column.sourceType, column.baseType);
+      origins.set(id, TableEditor.originOf(this, column));
     }
     const copy = new TableEditor(shape, this.#open);
+    copy.#origins = origins;
     copy.setKey(this.key);
     return copy;
+  }
+
+  /**
+   * An id that a column shares with its copies, whatever each is renamed to.
+   * @param {TableEditor} table
+   * @param {Column} column
+   */
+  static originOf(table, { id }) {
+    return table.#origins.get(id) ?? id;
   }
 
   /** @param {(shape: Shape) => void} edit */
@@ -141,8 +161,7 @@ export class TableEditor extends Table {
   #idOf(name) {
     const column = this.column(name);
     if (!column) throw new Error(`${this} has no column \`${name}\``);
-    // ComponentizeJS passes a u32 from 2^31 up, as an added column's id is, rightly only in its signed form.
-    return column.id | 0;
+    return column.id;
   }
 
   /** @param {string} name */

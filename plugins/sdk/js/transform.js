@@ -26,6 +26,11 @@ export function transform(plugin) {
   /** @type {Map<bigint, Mapping>} */
   const mappings = new Map();
   const mappingOf = lookUpIn(mappings);
+  /**
+   * Each table's last real schema and name.
+   * @type {Map<bigint, [string, string]>}
+   */
+  const names = new Map();
 
   /** @param {TransformSetup} setup */
   async function open(setup) {
@@ -38,13 +43,23 @@ export function transform(plugin) {
     /** @type {Map<TableEditor, Shape>} */
     const editors = new Map();
     const [input, table] = [new Table(shape), new TableEditor(shape, editors)];
+    const isInterim = shape.interim();
+    if (!isInterim) names.set(input.id, [input.schema, input.name]);
     try {
+      // While tables swap names, one must keep the columns that the author gave it by its real name.
+      const real = names.get(input.id);
+      if (isInterim && real) table.rename(...real);
       for (const [name, kind] of Object.entries(plugin.columns ?? {})) {
         if (!table.column(name)) table.addColumn(name, kind);
       }
-      const outputs = [(await plugin.shape?.(table, config)) ?? table].flat();
+      let outputs = [(await plugin.shape?.(table, config)) ?? table].flat();
       if (!outputs.every((output) => editors.has(output)) || new Set(outputs).size < outputs.length) {
         throw new TypeError("`shape` must return nothing, or a list of its table and copies of that, each once");
+      }
+      if (isInterim) {
+        table.rename(table.schema, input.name);
+        // Its copies end with its name, as at any rename, and must do so before another table makes them anew.
+        outputs = outputs.filter((output) => output === table || output.isShared);
       }
       mappings.set(input.id, new Mapping(input, outputs));
       const given = outputs.map((output) => editors.get(output));
@@ -62,6 +77,9 @@ export function transform(plugin) {
   async function apply(raw) {
     const row = plugin.row?.bind(plugin);
     if (row) return applyRows(raw, mappingOf, (change) => row(change, config));
+    if (!plugin.apply && raw.tables().some((id) => mappingOf(id).needsRows)) {
+      return applyRows(raw, mappingOf, (change) => change);
+    }
     /** @type {import("./batch.js").Loan} */
     const loan = { raw };
     try {

@@ -7,20 +7,35 @@ import { parseJson, toJson } from "./json.js";
 /** @import { Cell, Column, Kind } from "./types.js" */
 
 const MOMENT = /^(?<day>(?:\d{4}|[+-]\d{6})-\d\d-\d\d)(?:T(?<time>\d\d:\d\d:\d\d)(?:\.(?<fraction>\d+))?Z?)?$/;
+const [DAY, CLOCK] = [/(\d{4}|[+-]\d{6,})-\d\d-\d\d/.source, /\d{2,3}:\d\d:\d\d(\.\d+)?/.source];
+/**
+ * The host takes any text for these kinds, and it would be a sink that fails on it, or reads another time zone.
+ * @type {Partial<Record<Kind, RegExp>>}
+ */
+const FORMS = {
+  date: new RegExp(`^(${DAY}|-?infinity)$`),
+  time: new RegExp(`^-?${CLOCK}$`),
+  datetime: new RegExp(`^(${DAY}T${CLOCK}|-?infinity)$`),
+  timestamp: new RegExp(`^(${DAY}T${CLOCK}Z|-?infinity)$`),
+  bits: /^[01]*$/,
+  uuid: /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i,
+  interval: /^(P[-\d.YMWDTHS]+|-?infinity)$/,
+};
 
 /** A Date that remembers its text, so that its microseconds last until it is set to another time. */
 class Moment extends Date {
-  #text;
-  #time;
+  #text = "";
+  #time = NaN;
 
   /**
-   * @param {number} time
+   * The constructor stays Date's, since libraries make their results with `new date.constructor(…)`.
    * @param {string} text
    */
-  constructor(time, text) {
-    super(time);
-    this.#time = time;
-    this.#text = text;
+  static of(text) {
+    const moment = new this(text);
+    moment.#time = moment.getTime();
+    moment.#text = text;
+    return moment;
   }
 
   toJSON() {
@@ -75,7 +90,7 @@ function readInteger(text) {
  */
 function readMoment(text) {
   // The engine's time zone is UTC. It takes 30 February for a day in March, and the month 0 for December.
-  const moment = new Moment(Date.parse(text), text);
+  const moment = Moment.of(text);
   const at = text.indexOf("-", 1);
   const isInMonth = moment.getUTCMonth() + 1 === twoDigits(text, at + 1);
   return isInMonth && moment.getUTCDate() === twoDigits(text, at + 4) ? moment : text;
@@ -89,9 +104,31 @@ function twoDigits(text, at) {
   return (text.charCodeAt(at) - 48) * 10 + text.charCodeAt(at + 1) - 48;
 }
 
+/** A transaction's changes share their time, so its text is made once. */
+let lastCommit = { microseconds: 0n, text: "1970-01-01T00:00:00Z" };
+
+/** @param {bigint} microseconds Since 1970. */
+export function toCommitTime(microseconds) {
+  if (microseconds !== lastCommit.microseconds) {
+    const fraction = ((microseconds % 1_000_000n) + 1_000_000n) % 1_000_000n;
+    const seconds = new Date(Number((microseconds - fraction) / 1000n)).toISOString().slice(0, -5);
+    lastCommit = { microseconds, text: `${seconds}${`.${String(fraction).padStart(6, "0")}`.replace(/\.?0*$/, "")}Z` };
+  }
+  return Moment.of(lastCommit.text);
+}
+
+/**
+ * Whether it is a copy of a Date that was shown, as `structuredClone` makes, which lacks only the microseconds.
+ * @param {unknown} value
+ * @param {unknown} shown
+ */
+export function isSameMoment(value, shown) {
+  return shown instanceof Moment && value instanceof Date && value.getTime() === shown.getTime();
+}
+
 /**
  * Whether an object that `toNatural` made of this cell still says the same.
- * @param {object} value
+ * @param {unknown} value
  * @param {Cell} cell
  * @param {Kind} kind
  */
@@ -150,7 +187,7 @@ function write(value, kind) {
       if (!/^(-?(\d+(\.\d+)?(e[+-]?\d{1,4})?|Infinity)|NaN)$/.test(text)) return undefined;
       return kind === "decimal" ? new Decimal(text).text : text;
     default:
-      return typeof value === "string" ? value : undefined;
+      return typeof value === "string" && FORMS[kind]?.test(value) !== false ? value : undefined;
   }
 }
 

@@ -43,6 +43,17 @@ const probes = {
     },
   },
 
+  // It uses up its list, and so must not be going by the indexes in that.
+  picky: {
+    write(batch) {
+      const rest = batch.changes().reverse();
+      while (rest.length > 0) {
+        const change = rest.pop();
+        if (change.after?.id === 4) batch.reject({ ...change }, "not four");
+      }
+    },
+  },
+
   loop: {
     write(batch) {
       for (const change of batch) check(change);

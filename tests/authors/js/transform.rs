@@ -5,6 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde_json::{Value, json};
 
 use super::{around_template, section};
+use crate::authors::agreement;
 use crate::authors::kit::Project;
 use crate::support::endpoint::{Endpoint, Response};
 use crate::support::{Outcome, Pipeline, Server, parse_lines};
@@ -15,6 +16,9 @@ fn a_transform_gets_natural_values_and_the_hosts_services_within_its_memory() {
     a_wrong_config_is_named(&project);
     computed_values_are_exact(&project);
     tables_are_reshaped_split_and_left_out(&project);
+    a_renamed_column_reaches_a_copy_with_no_row(&project);
+    awkward_values_last_through_json_and_copies(&project);
+    agreement::check(&section(&project, "transform", "config.probe = 'agree'"));
     an_exception_rejects_its_row_with_its_stack(&project);
     no_request_keeps_a_handle(&project);
     untouched_values_stay_exact(&project);
@@ -73,6 +77,29 @@ fn tables_are_reshaped_split_and_left_out(project: &Project) {
         ["truncate", "audit", null, null, null],
     ]);
     assert_eq!(output.iter().map(outline).collect::<Value>(), expected);
+}
+
+fn a_renamed_column_reaches_a_copy_with_no_row(project: &Project) {
+    run(project, "config.probe = 'rowless'", ONE_ROW).succeeds().prints(&[r#""after":{"number":1}"#]);
+}
+
+fn awkward_values_last_through_json_and_copies(project: &Project) {
+    let at = "2026-03-04T05:06:07.000456Z";
+    let row = |id: i64| json!({"id": id, "f": "NaN", "at": at, "__proto__": "a"});
+    let columns = [("id", "integer"), ("f", "float64"), ("at", "timestamp"), ("__proto__", "text")];
+    let columns = columns.map(|(name, kind)| json!({"name": name, "type": kind}));
+    let schema = json!({"op": "schema", "table": "t", "columns": columns, "primary_key": ["id"]});
+    let [first, second] = [1, 2].map(|id| json!({"op": "insert", "table": "t", "time": at, "after": row(id)}));
+    let output = changes(&run(project, "config.probe = 'awkward'", &format!("{schema}\n{first}\n{second}")).exits(1));
+    let line = |id: i64| output.iter().find(|line| line["key"]["id"] == id).unwrap();
+
+    let mut after = line(1)["after"].clone();
+    let text = after.as_object_mut().unwrap().remove("text").unwrap();
+    assert_eq!(serde_json::from_str::<Value>(text.as_str().unwrap()).unwrap(), json!([at, row(1)]));
+    let next = json!({"at": "2026-03-04T05:06:08.000Z"});
+    assert_eq!(after, json!({"id": 1, "f": "NaN", "at": at, "__proto__": "a\0b", "list": ["NaN", null], "next": next}));
+    let reason = line(2)["rejected"].as_str().unwrap();
+    assert!(reason.starts_with("TypeError: the timestamp column `at` can't hold this String"), "{reason}");
 }
 
 fn an_exception_rejects_its_row_with_its_stack(project: &Project) {

@@ -80,6 +80,49 @@ const probes = {
     },
   },
 
+  // As agreement.rs describes it.
+  agree: {
+    shape(table) {
+      if (table.name === "accounts") {
+        table.dropColumn("card");
+        table.addColumn("made", "text");
+      }
+      if (table.name !== "prices") return;
+      const copy = table.copy(table.schema, "copies");
+      table.renameColumn("price", "net");
+      copy.renameColumn("price", "cost");
+      return [table, copy];
+    },
+    row(change) {
+      if (change.table === "prices") return [change, { ...change, table: "copies" }];
+      if (change.after?.note === "reject") throw new Reject("it was told to");
+      for (const row of [change.before, change.after]) if (row?.email) row.email = row.email.toLowerCase();
+      return change.after?.note === "leave out" ? null : change;
+    },
+  },
+
+  rowless: {
+    shape(table) {
+      table.renameColumn("id", "number");
+      return [table.copy("audit", table.name)];
+    },
+  },
+
+  awkward: {
+    columns: { text: "text", list: "json", next: "json" },
+    row(change) {
+      const row = change.after;
+      if (row.id === 2) row.at = "2026-03-04T05:06:07+02:00";
+      row.text = JSON.stringify([change.time, row]);
+      row.list = [row.f, null];
+      // As date-fns and lodash make their results.
+      row.next = { at: new row.at.constructor(+row.at + 1000) };
+      if (row.id === 1) row.at = structuredClone(row.at);
+      row.__proto__ += "\0b";
+      return change;
+    },
+  },
+
   // More than the host has handles for, were any kept.
   chatty: {
     async open({ url }) {

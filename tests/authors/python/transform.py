@@ -50,6 +50,14 @@ class Probe(Transform):
             table.rename_column("price", "net")
             table.add_column("gross", "decimal")
             return [table, table.copy(table.schema, "audit")]
+        if table.name == "accounts":
+            table.drop_column("card")
+            table.add_column("made", "text")
+        if table.name == "prices":
+            copy = table.copy(table.schema, "copies")
+            table.rename_column("price", "net")
+            copy.rename_column("price", "cost")
+            return [table, copy]
         return [] if table.name == "hidden" else None
 
     def row(self, change: Change) -> Change | Iterator[Change] | None:
@@ -77,8 +85,20 @@ class Probe(Transform):
         yield change
         yield replace(change, table="audit")
 
+    def on_accounts(self, change: Change) -> Change | None:
+        note = (change.after or {}).get("note")
+        if note == "reject":
+            raise Reject("it was told to")
+        for row in change.before, change.after:
+            if row and "email" in row:
+                row["email"] = row["email"].lower()
+        return None if note == "leave out" else change
+
+    def on_prices(self, change: Change) -> list[Change]:
+        return [change, replace(change, table="copies")]
+
     def on_faulty(self, change: Change) -> Change | None:
-        match change.after["fault"]:
+        match change.after and change.after["fault"]:
             case "skip":
                 return None
             case "raise":

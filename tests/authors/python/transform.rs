@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{compiled, letters};
+use crate::authors::agreement;
 use crate::authors::kit::Project;
 use crate::support::endpoint::{Endpoint, Reply, Response};
 use crate::support::{OUTPUT, Pipeline, Server};
@@ -22,6 +23,7 @@ fn a_transform_has_natural_values_typed_config_tracebacks_and_the_hosts_services
         let db = Server::start();
         check(&db, Pipeline::new(&db).transforms(&section), &section);
     }
+    agreement::check(&section);
 }
 
 fn found(pipeline: &Pipeline) -> Vec<Value> {
@@ -44,6 +46,7 @@ fn config(db: &Server, pipeline: &mut Pipeline, section: &str) {
 }
 
 fn values(db: &Server, pipeline: &mut Pipeline, _: &str) {
+    let huge = format!("1{}", "0".repeat(5000));
     let cases = [
         ("bigint", "9223372036854775807", "9223372036854775807"),
         ("boolean", "false", "False"),
@@ -63,6 +66,7 @@ fn values(db: &Server, pipeline: &mut Pipeline, _: &str) {
         ("interval", "'1 month'", "'P1M'"),
         ("json", r#"'{"b":[12.50,1e400,18446744073709551616]}'"#, "{'b': [12.50, 1e400, 18446744073709551616]}"),
         ("json", r#"'["\ud800"]'"#, r"['\ud800']"),
+        ("jsonb", "'1e5000'", huge.as_str()),
         ("int[]", "'{{1,NULL}}'", "[[1, None]]"),
     ];
     let columns: Vec<_> =

@@ -1,13 +1,14 @@
 """A batch, as a sink's `write` and a transform's `apply` get it."""
 
 import builtins
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, TypeAlias, get_args
 
 from wit_world.imports import data
 
 from ._changes import ROW_OPS, Change, Packed, View, unpack
-from ._failures import OF_THE_CALL, reason_to_reject
+from ._failures import OF_THE_CALL, Fatal, reason_to_reject
 from ._host import sendable
 
 Format: TypeAlias = Literal["native", "pretty", "debezium", "debezium-schema", "maxwell"]
@@ -56,6 +57,9 @@ class Batch:
 
     def for_each(self, work: Callable[[Change], object]) -> None:
         """Calls the function for each change in turn. A row on which it raises is rejected, and the rest go on."""
+        # Its body would never run, and a sink would acknowledge what it has not written.
+        if inspect.iscoroutinefunction(work) or inspect.isasyncgenfunction(work) or inspect.isgeneratorfunction(work):
+            raise Fatal("the function for `batch.for_each` can't be async, or yield")
         for change in self:
             try:
                 work(change)

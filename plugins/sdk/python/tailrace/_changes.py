@@ -72,7 +72,7 @@ class View:
 
     def change(self, packed: Packed, before: Row | None, after: Row | None) -> Change:
         shown = self.shown
-        key = key_of(shown, before, after) if shown.key and packed.op in ROW_OPS else None
+        key = key_of(shown.key, before, after) if shown.key and packed.op in ROW_OPS else None
         return Change(packed.op, shown.schema, shown.name, packed.id, _moment(packed.time), key, before, after)
 
 
@@ -80,9 +80,9 @@ def plain_view(table: Table) -> View:
     return View(table, table, [column.name for column in table.columns])
 
 
-def key_of(table: Table, before: Row | None, after: Row | None) -> Row:
+def key_of(names: Sequence[str], before: Row | None, after: Row | None) -> Row:
     key = {}
-    for name in table.key:
+    for name in names:
         if before and name in before:
             key[name] = before[name]
         elif after and name in after:

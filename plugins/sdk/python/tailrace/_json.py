@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import json
 import math
+import sys
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -14,6 +15,8 @@ from uuid import UUID
 
 #: More than any database holds. Written out, a larger exponent would take the plugin's time and memory.
 _MOST_DIGITS = 200_000
+# Python's own limit is 4,300, and `jsonb` writes 1e5000 out.
+sys.set_int_max_str_digits(_MOST_DIGITS)
 
 
 class _Spelled(float):

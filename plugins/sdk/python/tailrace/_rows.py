@@ -1,7 +1,7 @@
 """Runs a transform's `row` over a batch, and tells the host the outcome in the cheapest way that says it all."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wit_world.imports import data
 
@@ -34,7 +34,9 @@ def apply_rows(batch: data.Batch, mappings: Mapping[int, RowMapping], row: Calla
         mapping, made = mappings[packed.table], []
         if packed.op in ROW_OPS and mapping.outputs:
             try:
-                made = _run(row, packed, mapping, corrects=corrects)
+                made = _run(row, packed, mapping)
+                if corrects and packed.op == "read" and not made:
+                    made = _deletions(row, packed, mapping)
             except OF_THE_CALL:
                 raise
             except Exception as raised:
@@ -46,23 +48,35 @@ def apply_rows(batch: data.Batch, mappings: Mapping[int, RowMapping], row: Calla
         batch.replace(list(_rows(outcomes)))
 
 
-def _run(row: Callable[[Change], object], packed: Packed, mapping: RowMapping, *, corrects: bool) -> list[Made]:
+def _run(row: Callable[[Change], object], packed: Packed, mapping: RowMapping) -> list[Made]:
     old, new = mapping.row(packed.before), mapping.row(packed.after)
     before = None if old is None else Shown(packed.before or [], old.copy())
     after = None if new is None else Shown(packed.after or [], new.copy())
     answer = row(mapping.change(packed, old, new))
     if answer is None:
-        made = []
-    elif isinstance(answer, Change) or not isinstance(answer, Iterable):
-        made = [mapping.make(answer, before, after)]
-    else:
-        made = [mapping.make(change, before, after) for change in answer]
-    if corrects and packed.op == "read" and after and not made:
-        # The key was read again to correct the sinks' copy, which may hold the row that is now left out.
-        for table in mapping.outputs:
-            if table.key and all(name in after.values for name in table.key):
-                deletion = Change("delete", table.schema, table.name, packed.id, None, None, None, after.values)
-                made.append(mapping.make(deletion, before, after))
+        return []
+    has_gaps = packed.op == "update" and ABSENT in (packed.after or ())
+    if isinstance(answer, Change) or not isinstance(answer, Iterable):
+        return [mapping.make(answer, before, after, has_gaps=has_gaps)]
+    return [mapping.make(change, before, after, has_gaps=has_gaps) for change in answer]
+
+
+def _deletions(row: Callable[[Change], object], read: Packed, mapping: RowMapping) -> list[Made]:
+    """For a key that was read again to correct the sinks' copy, which may hold the row that is now left out.
+
+    The delete goes through the transform as any other would, since that may change its key, but it can't be left out.
+    """
+    keys = {name for table in mapping.outputs for name in mapping.key_names(table)}
+    cells = [cell if name in keys else ABSENT for name, cell in zip(mapping.names, read.after or (), strict=True)]
+    old = mapping.row(cells)
+    if not old:
+        return []
+    made = _run(row, replace(read, op="delete", before=cells, after=None), mapping)
+    for table in mapping.outputs:
+        has_key = table.key and all(name in old for name in mapping.key_names(table))
+        if has_key and not any(each.table is table for each in made):
+            deletion = Change("delete", table.schema, table.name, read.id, None, None, old, None)
+            made.append(mapping.make(deletion, Shown(cells, old), None))
     return made
 
 

@@ -63,6 +63,8 @@ class TableEditor(Table):
         """`shapes` has the editors that can still be used, which this one joins."""
         super().__init__(shape)
         self._shapes = shapes
+        #: In a copy, the ids that its columns have in the table that `shape` was given.
+        self._origins: dict[int, int] = {}
         shapes[self] = shape
 
     def rename(self, schema: str, name: str) -> None:
@@ -77,6 +79,7 @@ class TableEditor(Table):
         if name in self.key:
             raise ValueError(f"`{name}` is in the key of {self}; call `set_key` first")
         self._shape.drop_column(self._id_of(name))
+        self._origins.pop(self._id_of(name), None)
         self._read(self._shape)
 
     def rename_column(self, name: str, to: str) -> None:
@@ -99,10 +102,13 @@ class TableEditor(Table):
     def copy(self, schema: str, name: str) -> "TableEditor":
         """Another table with the same columns and key, for `shape` to return."""
         shape = Shape(_named(schema), _named(name))
+        origins = {}
         for column in self._shape.columns():
             added = shape.add_column(column.name, column.kind, column.nullable)
             shape.set_source_type(added, column.source_type, column.base_type)
+            origins[added] = origin_of(self, column.id)
         copy = TableEditor(shape, self._shapes)
+        copy._origins = origins
         copy.set_key(self.key)
         return copy
 
@@ -122,6 +128,11 @@ class TableEditor(Table):
         if self.column(name):
             raise ValueError(f"{self} has a column `{name}` already")
         return _named(name)
+
+
+def origin_of(table: TableEditor, column: int) -> int:
+    """An id that a column shares with its copies, whatever each is renamed to."""
+    return table._origins.get(column, column)
 
 
 def known_kind(kind: Kind) -> Kind:

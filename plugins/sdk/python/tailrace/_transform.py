@@ -59,6 +59,8 @@ class TransformExports:
         self._kind, self._definition = kind, Definition(kind)
         self._views: dict[int, View] = {}
         self._mappings: dict[int, RowMapping] = {}
+        #: Each table's last real schema and name.
+        self._names: dict[int, tuple[str, str]] = {}
 
     @exported
     def describe(self, about: host.Description) -> None:
@@ -78,6 +80,12 @@ class TransformExports:
     def map_shape(self, shape: data.Shape) -> list[data.Shape]:
         shapes: dict[TableEditor, data.Shape] = {}
         table, editor = Table(shape), TableEditor(shape, shapes)
+        is_interim = shape.interim()
+        if not is_interim:
+            self._names[table.id] = table.schema, table.name
+        elif table.id in self._names:
+            # While tables swap names, one must keep the columns that the author gave it by its real name.
+            editor.rename(*self._names[table.id])
         try:
             for name, kind in self._transform.columns.items():
                 if not editor.column(name):
@@ -86,6 +94,10 @@ class TransformExports:
             outputs = list(answer) if isinstance(answer, Iterable) else [answer or editor]
             if len(shapes.keys() & outputs) < len(outputs):
                 raise TypeError("`shape` must return None, or a list of its table and copies of that, each once")
+            if is_interim:
+                editor.rename(editor.schema, table.name)
+                # Its copies end with its name, as at any rename, and must do so before another table makes them anew.
+                outputs = [output for output in outputs if output is editor or output.is_shared]
             self._views[table.id], self._mappings[table.id] = plain_view(table), RowMapping(table, outputs)
             return [shapes[output] for output in outputs]
         finally:
@@ -99,5 +111,5 @@ class TransformExports:
                 hand_over(batch, self._transform.apply)
             finally:
                 expire(batch)
-        elif self._has_row:
+        elif self._has_row or any(self._mappings[table].needs_rows for table in changes.tables()):
             apply_rows(changes, self._mappings, self._transform.row)
