@@ -60,6 +60,21 @@ fn an_expression_sees_each_type_and_its_result_takes_the_given_one() {
 }
 
 #[test]
+fn a_number_in_an_array_or_a_document_is_read_to_its_last_digit() {
+    let db = Server::start();
+    db.sql(
+        r#"CREATE TABLE places (id int PRIMARY KEY, corner float8[], doc jsonb);
+           INSERT INTO places VALUES (1, '{51.248178375505404}', '{"x": -93.31137037688033}')"#,
+    );
+    let columns =
+        [("y", "row.corner[0] == 51.248178375505404", "boolean"), ("x", "row.doc.x == -93.31137037688033", "boolean")];
+    let mut pipeline = Pipeline::new(&db);
+    compute(&mut pipeline, &columns, "").catch_up();
+    let row = &pipeline.events().pop().unwrap()["after"];
+    assert_eq!(json!([row["y"], row["x"]]), json!([true, true]));
+}
+
+#[test]
 fn added_and_replaced_columns_replay_as_the_select_under_every_replica_identity() {
     const TABLES: [&str; 3] = ["plain", "whole", "keyless"];
     let db = Server::start();

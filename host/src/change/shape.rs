@@ -119,9 +119,7 @@ impl Shape {
 
     /// As a `schema` event lists them.
     pub fn describe_columns(&self) -> Vec<Value> {
-        let describe = |Column { name, kind, source_type, nullable, .. }: &Column| {
-            json!({"name": name, "type": kind, "source_type": source_type, "nullable": nullable})
-        };
+        let describe = |Column { name, kind, source_type, nullable, .. }: &Column| json!({"name": name, "type": kind, "source_type": source_type, "nullable": nullable});
         self.columns.iter().map(describe).collect()
     }
 

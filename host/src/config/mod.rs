@@ -69,7 +69,8 @@ impl Config {
         let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let document = Document::new(file, folder, text);
         let table = DeTable::parse(text).map_err(|fault| document.syntax_error(&fault))?;
-        let top = Section::top(&document, &table, &["name", "state", "source", "transform", "sink", "dead-letters", "http"])?;
+        let top =
+            Section::top(&document, &table, &["name", "state", "source", "transform", "sink", "dead-letters", "http"])?;
 
         let name = top.required("name")?.string()?;
         let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-');
@@ -108,7 +109,10 @@ impl Config {
 
     /// The first key whose change a running pipeline can't take up.
     pub fn needs_restart_after<'a>(&'a self, running: &'a Self) -> Option<&'a String> {
-        self.settled.keys().chain(running.settled.keys()).find(|key| self.settled.get(*key) != running.settled.get(*key))
+        self.settled
+            .keys()
+            .chain(running.settled.keys())
+            .find(|key| self.settled.get(*key) != running.settled.get(*key))
     }
 
     pub fn plugins(&self) -> impl Iterator<Item = &PluginConfig> {

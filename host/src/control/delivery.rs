@@ -22,7 +22,9 @@ impl Delivery {
     pub(super) fn hurry(name: &str, saved: &Saved, live: &Live) -> Result<Self> {
         let stages = live.stages();
         let sink = stages.sinks.iter().find(|sink| sink.name == name).ok_or_else(|| {
-            Error::setup(format!("the running pipeline has no sink `{name}`; `tailrace reload` makes it take up a new one"))
+            Error::setup(format!(
+                "the running pipeline has no sink `{name}`; `tailrace reload` makes it take up a new one"
+            ))
         })?;
         sink.hurry.notify_one();
         let committed = saved.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.place.transaction);

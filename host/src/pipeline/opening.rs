@@ -118,7 +118,9 @@ impl Pipeline {
             let (record, committer) =
                 (saved.sinks.get(name).cloned().unwrap_or_default(), (stages.len(), notes.clone()));
             let letterbox = self.letterbox(&plugin.config, store, live);
-            stages.push(SinkStage::open(plugin, (record, epoch, share.clone()), letterbox, live.clone(), committer).await?);
+            stages.push(
+                SinkStage::open(plugin, (record, epoch, share.clone()), letterbox, live.clone(), committer).await?,
+            );
         }
         Ok(stages)
     }

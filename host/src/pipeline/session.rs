@@ -33,7 +33,8 @@ impl Pipeline {
         self.live.arrivals.send_replace(Vec::new());
         let arrivals = self.live.arrivals.subscribe();
         let (notes, inbox) = mpsc::unbounded_channel();
-        let Some(Opened { saved, record, checkpoint, transforms, sinks }) = self.open_newest(store, &notes, stop).await?
+        let Some(Opened { saved, record, checkpoint, transforms, sinks }) =
+            self.open_newest(store, &notes, stop).await?
         else {
             return Ok(false);
         };

@@ -209,7 +209,8 @@ pub fn for_config(config: &Config) -> Result<Box<dyn Source>> {
         "mysql" | "mariadb" => Ok(Box::new(mysql::Mysql::new(config)?)),
         "kafka" => Ok(Box::new(kafka::Kafka::new(config)?)),
         _ => {
-            let fault = "`url` must begin with postgres://, postgresql://, mysql:// or mariadb://; a worker's with kafka://";
+            let fault =
+                "`url` must begin with postgres://, postgresql://, mysql:// or mariadb://; a worker's with kafka://";
             Err(config.source.url.at.fault(fault))
         }
     }
@@ -223,7 +224,11 @@ pub async fn wait_for_reader(config: &Config) -> Result<()> {
 /// The scheme of its URL, unless that is something else, which might be a secret.
 pub fn kind(config: &Config) -> String {
     let scheme = url::scheme(&config.source).unwrap_or_default();
-    ["postgres", "mysql", "mariadb", "kafka"].into_iter().find(|kind| scheme.starts_with(kind)).unwrap_or_default().into()
+    ["postgres", "mysql", "mariadb", "kafka"]
+        .into_iter()
+        .find(|kind| scheme.starts_with(kind))
+        .unwrap_or_default()
+        .into()
 }
 
 /// What plugins and formats are told of the source.
