@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Audience, Errand, Position, Relay, Shape};
+use super::{Audience, Errand, EventId, Position, Relay, Run, Shape};
 
 /// One value: a span of the batch's buffer, or null, or absent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,7 @@ impl Cell {
     pub const EMPTY: Self = Self { start: 0, length: 0 };
 
     /// Offsets past [`Batch::MAX_DATA`] wrap, so whoever fills a buffer checks [`Batch::overflows`] before using it.
+    #[inline]
     pub fn spanning(span: Range<usize>) -> Self {
         Self { start: span.start as u32, length: span.len() as u32 }
     }
@@ -35,6 +36,7 @@ impl Cell {
         Self::spanning(start..data.len())
     }
 
+    #[inline]
     pub fn has_value(self) -> bool {
         self.length < Self::ABSENT.length
     }
@@ -49,7 +51,14 @@ impl Cell {
         self.bytes(from).map_or(self, |bytes| if bytes.is_empty() { Self::EMPTY } else { Self::append(to, bytes) })
     }
 
+    /// The same as [`Self::bytes`], to be copied in blocks.
+    #[inline]
+    pub fn run(self, data: &[u8]) -> Option<Run<'_>> {
+        self.has_value().then(|| Run::first(&data[self.start as usize..], self.length as usize))
+    }
+
     /// `None` if null or absent.
+    #[inline]
     pub fn bytes(self, data: &[u8]) -> Option<&[u8]> {
         self.has_value().then(|| &data[self.start as usize..][..self.length as usize])
     }
@@ -68,6 +77,7 @@ pub enum Op {
 }
 
 impl Op {
+    #[inline]
     pub fn has_row(self) -> bool {
         matches!(self, Self::Read | Self::Insert | Self::Update | Self::Delete)
     }
@@ -134,34 +144,6 @@ impl Transaction {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Image(pub u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct EventId {
-    /// See [`Place::count`].
-    pub count: u64,
-    /// 0 for a logged event; for any other, a number that no run reuses.
-    pub serial: u64,
-    /// Text that tells apart the events made from one.
-    pub suffix: Cell,
-}
-
-impl EventId {
-    /// For a `schema` event that only announces a table.
-    pub const NONE: Self = Self::logged(0);
-
-    pub const fn logged(count: u64) -> Self {
-        Self { count, serial: 0, suffix: Cell::EMPTY }
-    }
-
-    /// The id of the nth event made from this one. It sorts after this one and before the next.
-    pub fn split(self, data: &mut Vec<u8>, nth: usize) -> Self {
-        if self == Self::NONE {
-            return self;
-        }
-        let suffix = [self.suffix.bytes(data).unwrap_or_default(), format!("-{nth:08x}").as_bytes()].concat();
-        Self { suffix: Cell::append(data, &suffix), ..self }
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 pub struct Event {
     pub op: Op,
@@ -214,6 +196,7 @@ impl Batch {
     }
 
     /// The memory that the changes take.
+    #[inline]
     pub fn size(&self) -> usize {
         self.data.len() + size_of_val(&*self.cells) + size_of_val(&*self.events) + size_of_val(&*self.transactions)
     }
@@ -228,6 +211,7 @@ impl Batch {
         self.transactions.iter().filter(|_| self.errand == Errand::Ordinary).filter_map(|transaction| transaction.time)
     }
 
+    #[inline]
     pub fn overflows(&self) -> bool {
         self.data.len() > Self::MAX_DATA
     }
@@ -236,29 +220,35 @@ impl Batch {
         self.events.first().is_some_and(|event| event.op == Op::Schema)
     }
 
+    #[inline]
     pub fn shape(&self, event: &Event) -> &Arc<Shape> {
         &self.shapes[event.shape as usize]
     }
 
+    #[inline]
     pub fn transaction(&self, event: &Event) -> &Transaction {
         &self.transactions[event.transaction as usize]
     }
 
+    #[inline]
     pub fn next_image(&self) -> Image {
         Image(self.cells.len() as u32)
     }
 
+    #[inline]
     pub fn image(&self, event: &Event, image: Option<Image>) -> Option<&[Cell]> {
         image.map(|Image(start)| &self.cells[start as usize..][..self.shape(event).columns.len()])
     }
 
     /// A key column's value from before the change. The log carries the old key only where it may differ.
+    #[inline]
     pub fn key_cell(&self, event: &Event, column: usize) -> Cell {
         let cell = |image: Option<Image>| image.map(|Image(start)| self.cells[start as usize + column]);
         cell(event.before).filter(|&cell| cell != Cell::ABSENT).or(cell(event.after)).unwrap_or(Cell::ABSENT)
     }
 
     /// `None` for an event that the log does not hold, which a restart can't recognise.
+    #[inline]
     pub fn place(&self, event: &Event) -> Option<Place> {
         (event.id.count > 0).then(|| Place { transaction: self.transaction(event).order, count: event.id.count })
     }
@@ -267,39 +257,6 @@ impl Batch {
         let event = &self.events[index];
         self.transaction(event).ends
             && self.events.get(index + 1).is_none_or(|next| next.transaction != event.transaction)
-    }
-
-    /// How the ids of an epoch begin.
-    pub fn id_prefix(epoch: u64) -> String {
-        format!("{epoch:011x}-")
-    }
-
-    /// How the ids of the events at a place begin.
-    pub fn id_at(epoch: u64, Place { transaction, count }: Place) -> String {
-        format!("{}{transaction:016x}-{count:010x}", Self::id_prefix(epoch))
-    }
-
-    /// Writes an event's id: hexadecimal fields of fixed width, so that text order is delivery order.
-    pub fn write_id(&self, event: &Event, out: &mut Vec<u8>) {
-        if event.id == EventId::NONE {
-            return;
-        }
-        let mut id = [b'-'; 39];
-        id[..11].copy_from_slice(&hex(self.epoch)[5..]);
-        id[12..28].copy_from_slice(&hex(self.transaction(event).order));
-        id[29..].copy_from_slice(&hex(event.id.count)[6..]);
-        out.extend_from_slice(&id);
-        if event.id.serial != 0 {
-            out.push(b'-');
-            out.extend_from_slice(&hex(event.id.serial));
-        }
-        out.extend_from_slice(event.id.suffix.bytes(&self.data).unwrap_or_default());
-    }
-
-    pub fn id(&self, event: &Event) -> String {
-        let mut id = Vec::new();
-        self.write_id(event, &mut id);
-        String::from_utf8_lossy(&id).into_owned()
     }
 
     /// Says which changes these are, without their values.
@@ -332,29 +289,5 @@ impl Batch {
             None => format!("If it is from a snapshot, `tailrace snapshot stop {}` cancels that", self.shape(event)),
         };
         format!("{}{past}", if event.op.has_row() { aside } else { "" })
-    }
-}
-
-/// Sixteen hexadecimal digits, eight at a time.
-fn hex(number: u64) -> [u8; 16] {
-    let digits = |half: u32| {
-        let mut spread = u64::from(half);
-        spread = (spread | spread << 16) & 0x0000_ffff_0000_ffff;
-        spread = (spread | spread << 8) & 0x00ff_00ff_00ff_00ff;
-        spread = (spread | spread << 4) & 0x0f0f_0f0f_0f0f_0f0f;
-        let letters = (spread + 0x0606_0606_0606_0606) >> 4 & 0x0101_0101_0101_0101;
-        u128::from(spread + 0x3030_3030_3030_3030 + letters * u64::from(b'a' - b'0' - 10))
-    };
-    (digits((number >> 32) as u32) << 64 | digits(number as u32)).to_be_bytes()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn hex_digits_match_the_standard_formatter() {
-        let mut dice = fastrand::Rng::with_seed(1);
-        for number in [0, u64::MAX].into_iter().chain((0..1000).map(|_| dice.u64(..))) {
-            assert_eq!(super::hex(number), format!("{number:016x}").as_bytes());
-        }
     }
 }

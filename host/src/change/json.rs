@@ -2,22 +2,28 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use wide::u8x16;
 
-use super::{Cell, Kind};
+use super::{Cell, Kind, Run};
 
 /// Writes a value that is held as [`Batch`](super::Batch) holds it.
-#[inline]
 pub fn write_value(out: &mut Vec<u8>, kind: Kind, value: &[u8]) {
+    write_run(out, kind, value.into());
+}
+
+/// The same, for a value in its batch's buffer.
+#[inline(always)]
+pub fn write_run(out: &mut Vec<u8>, kind: Kind, value: Run) {
     match kind {
-        Kind::Boolean | Kind::Integer | Kind::Unsigned | Kind::Json | Kind::Array => out.extend_from_slice(value),
+        Kind::Boolean | Kind::Integer | Kind::Unsigned | Kind::Json | Kind::Array => value.append_to(out),
         // NaN and the infinities are strings.
-        Kind::Float32 | Kind::Float64 if value.last().is_some_and(u8::is_ascii_digit) => out.extend_from_slice(value),
+        Kind::Float32 | Kind::Float64 if value.bytes().last().is_some_and(u8::is_ascii_digit) => value.append_to(out),
         Kind::Bytes => {
             out.push(b'"');
-            write_base64(out, value);
+            write_base64(out, value.bytes());
             out.push(b'"');
         }
-        _ => write_string(out, value),
+        _ => write_quoted(out, value),
     }
 }
 
@@ -28,43 +34,35 @@ pub fn write_base64(out: &mut Vec<u8>, bytes: &[u8]) {
 }
 
 /// Quotes and escapes UTF-8 text.
-#[inline]
-pub fn write_string(out: &mut Vec<u8>, mut text: &[u8]) {
-    out.reserve(text.len() + 2);
-    out.push(b'"');
-    while let Some(at) = first_to_escape(text) {
-        out.extend_from_slice(&text[..at]);
-        match text[at] {
-            byte @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', byte]),
-            b'\n' => out.extend_from_slice(b"\\n"),
-            b'\r' => out.extend_from_slice(b"\\r"),
-            b'\t' => out.extend_from_slice(b"\\t"),
-            byte => {
-                out.extend_from_slice(b"\\u00");
-                out.extend_from_slice(&[b'0' + (byte >> 4), b"0123456789abcdef"[usize::from(byte & 15)]]);
-            }
-        }
-        text = &text[at + 1..];
-    }
-    out.extend_from_slice(text);
-    out.push(b'"');
+pub fn write_string(out: &mut Vec<u8>, text: &[u8]) {
+    write_quoted(out, text.into());
 }
 
-/// Looks at eight bytes at a time.
-#[inline]
-fn first_to_escape(text: &[u8]) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 255;
-    let find = |word: &[u8; 8]| {
-        let word = u64::from_le_bytes(*word);
-        let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & ONES << 7;
-        let found = below(word, 0x20) | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5c), 1);
-        (found != 0).then(|| found.trailing_zeros() as usize / 8)
+#[inline(always)]
+fn write_quoted(out: &mut Vec<u8>, mut text: Run) {
+    let needs_escape = |block: u8x16| {
+        block.simd_lt(u8x16::splat(b' ')) | block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\'))
     };
-    let Some(last) = text.last_chunk::<8>() else {
-        return text.iter().position(|&byte| byte < 0x20 || byte == b'"' || byte == b'\\');
-    };
-    let whole = text.as_chunks::<8>().0.iter().enumerate().find_map(|(index, word)| Some(index * 8 + find(word)?));
-    whole.or_else(|| Some(text.len() - 8 + find(last)?))
+    out.push(b'"');
+    loop {
+        let plain = text.append_until(out, needs_escape);
+        let Some(&byte) = text.bytes().get(plain) else { return out.push(b'"') };
+        write_escape(out, byte);
+        text = text.skip(plain + 1);
+    }
+}
+
+fn write_escape(out: &mut Vec<u8>, byte: u8) {
+    match byte {
+        b'"' | b'\\' => out.extend_from_slice(&[b'\\', byte]),
+        b'\n' => out.extend_from_slice(b"\\n"),
+        b'\r' => out.extend_from_slice(b"\\r"),
+        b'\t' => out.extend_from_slice(b"\\t"),
+        _ => {
+            out.extend_from_slice(b"\\u00");
+            out.extend_from_slice(&[b'0' + (byte >> 4), b"0123456789abcdef"[usize::from(byte & 15)]]);
+        }
+    }
 }
 
 /// Whether a `decimal` column can hold this.

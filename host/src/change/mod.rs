@@ -2,21 +2,25 @@
 
 mod address;
 mod batch;
+mod id;
 pub mod json;
 mod origin;
 mod parts;
 mod position;
 mod rekey;
 mod relay;
+mod run;
 mod shape;
 mod stored;
 mod target;
 
 pub use address::{Audience, Errand, Stage};
-pub use batch::{Batch, Cell, Event, EventId, Image, Op, Place, Reshape, Transaction};
+pub use batch::{Batch, Cell, Event, Image, Op, Place, Reshape, Transaction};
+pub use id::EventId;
 pub use origin::Origin;
 pub use position::{Lsn, Position};
 pub use relay::{Bookmark, Progress, Relay, Stamp, partition_name};
-pub use shape::{Column, ColumnId, Kind, Shape, TableId};
+pub use run::{Phrase, Run};
+pub use shape::{Column, ColumnId, Kind, Shape, ShapeIndex, TableId};
 pub use stored::StoredRow;
 pub use target::Target;

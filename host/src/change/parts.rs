@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Batch, Cell, Column, Event, EventId, Image, Op, Shape, Transaction};
+use super::{Batch, Cell, Column, Event, EventId, Image, Op, Shape, ShapeIndex, Transaction};
 
 impl Batch {
     /// An empty batch for the same sinks and purpose.
@@ -30,7 +30,7 @@ impl Batch {
     /// Only the events at these rising indexes.
     pub fn picked(&self, indexes: impl Iterator<Item = usize>) -> Self {
         let mut part = Self { reshape: self.reshape.clone(), ddl: self.ddl.clone(), ..self.blank() };
-        let mut current = None;
+        let (mut current, mut shapes) = (None, ShapeIndex::default());
         for index in indexes {
             let event = &self.events[index];
             if current.replace(event.transaction) != Some(event.transaction) {
@@ -47,7 +47,7 @@ impl Batch {
             part.events.push(Event {
                 op: event.op,
                 id: EventId { suffix: event.id.suffix.copied(&self.data, &mut part.data), ..event.id },
-                shape: Shape::intern(&mut part.shapes, self.shape(event)),
+                shape: shapes.intern(&mut part.shapes, self.shape(event)),
                 transaction: part.transactions.len() as u32 - 1,
                 before,
                 after,

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -137,5 +138,55 @@ impl Shape {
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.schema, self.name)
+    }
+}
+
+/// Does as [`Shape::intern`] without a search, since a batch can have a thousand tables.
+#[derive(Default)]
+pub struct ShapeIndex {
+    /// An entry may be left from an earlier batch, so each is checked.
+    indexes: FxHashMap<TableId, u32>,
+}
+
+impl ShapeIndex {
+    /// Up to this many are quicker to search.
+    const FEW: usize = 8;
+
+    /// All but the first few shapes must have been added here.
+    #[inline]
+    pub fn intern(&mut self, shapes: &mut Vec<Arc<Shape>>, shape: &Arc<Shape>) -> u32 {
+        if shapes.len() < Self::FEW {
+            self.indexes.clear();
+            return Shape::intern(shapes, shape);
+        }
+        let is_it = |known: &Arc<Shape>| known.id == shape.id;
+        let noted = self.indexes.get(&shape.id).copied().filter(|&at| shapes.get(at as usize).is_some_and(is_it));
+        noted.or_else(|| shapes[..Self::FEW].iter().position(is_it).map(|at| at as u32)).unwrap_or_else(|| {
+            self.indexes.insert(shape.id, shapes.len() as u32);
+            shapes.push(shape.clone());
+            shapes.len() as u32 - 1
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_index_finds_what_a_search_does_from_batch_to_batch() {
+        let (mut dice, mut index) = (fastrand::Rng::with_seed(7), ShapeIndex::default());
+        let (mut indexed, mut searched) = (Vec::new(), Vec::new());
+        for _ in 0..5000 {
+            let shape = Arc::new(Shape { id: dice.u64(..40), ..Shape::default() });
+            assert_eq!(index.intern(&mut indexed, &shape), Shape::intern(&mut searched, &shape));
+            let kept = match dice.u8(..50) {
+                0 => 0,
+                1..5 => searched.len() - 1,
+                _ => continue,
+            };
+            indexed.truncate(kept);
+            searched.truncate(kept);
+        }
     }
 }

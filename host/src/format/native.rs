@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::templates::Templates;
-use super::text::close_object;
+use super::text::{close_object, member};
 use super::{Keys, Lines, timestamp};
-use crate::change::json::{write_string, write_value};
-use crate::change::{Batch, Cell, Errand, Event, EventId, Kind, Op, Shape, Transaction};
+use crate::change::json::{write_run, write_string};
+use crate::change::{Batch, Cell, Errand, Event, EventId, Kind, Op, Phrase, Shape, Transaction};
 
 #[derive(Default)]
 pub struct Native {
@@ -19,38 +19,39 @@ pub struct Native {
 struct Template {
     shape: Arc<Shape>,
     /// From the end of `op` to the start of the key's value.
-    names: Vec<u8>,
+    names: Phrase,
     /// `,"name":` for each column.
-    fields: Vec<(Vec<u8>, Kind)>,
+    fields: Vec<(Phrase, Kind)>,
     key: Vec<usize>,
 }
 
 impl Native {
     pub fn encode(&mut self, batch: &Batch, lines: &mut Lines) {
         let templates = self.templates.of(batch, Template::new);
-        let (mut ending, mut ending_of) = (Vec::new(), None);
+        let (mut id_start, mut ending, mut ending_of) = ([0; _], Vec::new(), None);
         for (index, event) in batch.events.iter().enumerate() {
             let (out, template) = (&mut lines.bytes, &*templates[event.shape as usize]);
             if event.id == EventId::NONE {
+                // An announcement belongs to no point of the log.
+                (ending, ending_of) = (br#","tx":null,"time":null,"position":null"#.into(), None);
                 out.extend_from_slice(br#"{"id":null,"op":""#);
             } else {
+                if ending_of.replace(event.transaction) != Some(event.transaction) {
+                    id_start = batch.id_start(event);
+                    ending.clear();
+                    write_transaction(&mut ending, batch, batch.transaction(event));
+                }
                 out.extend_from_slice(br#"{"id":""#);
-                batch.write_id(event, out);
+                out.extend_from_slice(&id_start);
+                batch.write_id_end(event, out);
                 out.extend_from_slice(br#"","op":""#);
             }
             out.extend_from_slice(event.op.name().as_bytes());
-            out.extend_from_slice(&template.names);
+            template.names.run().append_to(out);
             if !template.write_key(out, batch, event) {
                 out.extend_from_slice(b"null");
             }
             template.write_images(out, batch, event);
-            if event.id == EventId::NONE {
-                // An announcement belongs to no point of the log, and is a batch by itself.
-                ending = br#","tx":null,"time":null,"position":null"#.into();
-            } else if ending_of.replace(event.transaction) != Some(event.transaction) {
-                ending.clear();
-                write_transaction(&mut ending, batch, batch.transaction(event));
-            }
             out.extend_from_slice(&ending);
             if event.op == Op::Schema {
                 write_schema(out, &template.shape, batch);
@@ -78,11 +79,10 @@ impl Native {
 
 impl Template {
     fn new(shape: &Arc<Shape>) -> Self {
-        let field = |name: &str| format!(",{}:", json!(name)).into_bytes();
         Self {
             shape: shape.clone(),
-            names: format!(r#"","schema":{},"table":{},"key":"#, json!(shape.schema), json!(shape.name)).into_bytes(),
-            fields: shape.columns.iter().map(|column| (field(&column.name), column.kind)).collect(),
+            names: Phrase::new(format!(r#"","schema":{},"table":{},"key":"#, json!(shape.schema), json!(shape.name))),
+            fields: shape.columns.iter().map(|column| (Phrase::new(member(&column.name)), column.kind)).collect(),
             key: shape.key_indexes(),
         }
     }
@@ -112,7 +112,8 @@ impl Template {
         out.extend_from_slice(br#","omitted":"#);
         let start = out.len();
         for ((field, _), _) in self.fields.iter().zip(after).filter(|(_, cell)| **cell == Cell::ABSENT) {
-            out.extend_from_slice(&field[..field.len() - 1]);
+            field.run().append_to(out);
+            out.pop();
         }
         out[start] = b'[';
         out.push(b']');
@@ -120,12 +121,12 @@ impl Template {
 }
 
 #[inline]
-fn write_object<'a>(out: &mut Vec<u8>, batch: &Batch, fields: impl Iterator<Item = (&'a (Vec<u8>, Kind), Cell)>) {
+fn write_object<'a>(out: &mut Vec<u8>, batch: &Batch, fields: impl Iterator<Item = (&'a (Phrase, Kind), Cell)>) {
     let start = out.len();
     for ((field, kind), cell) in fields.filter(|(_, cell)| *cell != Cell::ABSENT) {
-        out.extend_from_slice(field);
-        match cell.bytes(&batch.data) {
-            Some(value) => write_value(out, *kind, value),
+        field.run().append_to(out);
+        match cell.run(&batch.data) {
+            Some(value) => write_run(out, *kind, value),
             None => out.extend_from_slice(b"null"),
         }
     }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::Gauges;
-use crate::change::{Audience, Batch, Cell, Event, EventId, Image, Op, Place, Position, Reshape, Shape, Transaction};
+use crate::change::{
+    Audience, Batch, Cell, Event, EventId, Image, Op, Place, Position, Reshape, Shape, ShapeIndex, Transaction,
+};
 use crate::checkpoint::{Checkpoint, Edit, Mark, Parcel, PipelineRecord, Receipt, Within};
 use crate::queue;
 
@@ -33,6 +35,10 @@ pub struct Outlet {
     current: Option<Current>,
     current_id: Vec<u8>,
     sealed: Vec<Arc<Batch>>,
+    /// The sum of their sizes.
+    sealed_size: usize,
+    /// Of the open batch.
+    shapes: ShapeIndex,
     /// Whom the open batch is for.
     audience: Audience,
     /// Goes with the next parcel.
@@ -60,6 +66,8 @@ impl Outlet {
             current: None,
             current_id: Vec::new(),
             sealed: Vec::new(),
+            sealed_size: 0,
+            shapes: ShapeIndex::default(),
             audience: Audience::All,
             receipt: None,
             statement: None,
@@ -86,6 +94,7 @@ impl Outlet {
         self.sequence + 1
     }
 
+    #[inline]
     pub fn between_transactions(&self) -> bool {
         self.current.is_none()
     }
@@ -103,8 +112,9 @@ impl Outlet {
     }
 
     /// Batches end between transactions where they can, so that sinks that ask for whole ones get their turn.
+    #[inline]
     pub fn is_full(&self) -> bool {
-        let size = self.batch.size() + self.sealed.iter().map(|batch| batch.size()).sum::<usize>();
+        let size = self.batch.size() + self.sealed_size;
         size >= if self.between_transactions() { Batch::TARGET_SIZE } else { 2 * Batch::TARGET_SIZE }
     }
 
@@ -122,6 +132,7 @@ impl Outlet {
     }
 
     /// Counts a logged change, whether or not it will be sent. False if an earlier session dealt with it.
+    #[inline]
     pub fn next_change(&mut self) -> bool {
         let Some(current) = &mut self.current else { return false };
         (current.changes, current.preludes) = (current.changes + 1, 0);
@@ -175,7 +186,7 @@ impl Outlet {
             batch.transactions.len() as u32 - 1
         });
         current.before_row = std::mem::replace(&mut self.place.count, 2 * current.changes + 1);
-        let shape = Shape::intern(&mut batch.shapes, shape);
+        let shape = self.shapes.intern(&mut batch.shapes, shape);
         batch.events.push(Event { op, id: EventId::logged(self.place.count), shape, transaction, before, after });
     }
 
@@ -247,6 +258,7 @@ impl Outlet {
         let checkpoint = Checkpoint { position, place, within };
         let between_transactions = self.current.is_none() && self.place == place;
         let mark = Mark { sequence: self.sequence, checkpoint, between_transactions, urgent };
+        self.sealed_size = 0;
         let batches = std::mem::take(&mut self.sealed);
         self.dispatch(batches, mark, edits).await;
     }
@@ -325,6 +337,7 @@ impl Outlet {
 
     fn append(&mut self, batch: Batch) {
         self.seal();
+        self.sealed_size += batch.size();
         self.sealed.push(Arc::new(Batch { epoch: self.epoch, ..batch }));
     }
 
@@ -335,6 +348,7 @@ impl Outlet {
             self.batch.data.clear();
             return;
         }
+        self.sealed_size += self.batch.size();
         let (next, audience) = (self.batch.successor(), self.audience.clone());
         self.sealed.push(Arc::new(Batch { epoch: self.epoch, audience, ..std::mem::replace(&mut self.batch, next) }));
         if let Some(current) = &mut self.current {

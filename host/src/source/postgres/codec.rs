@@ -50,6 +50,7 @@ impl Codec {
         })
     }
 
+    #[inline]
     pub fn kind(&self) -> Kind {
         match self {
             Self::Scalar(kind) => *kind,
@@ -89,6 +90,33 @@ impl Codec {
             Self::Array { element, delimiter } => array(element, *delimiter, text, values)?,
         }
         Some(Cell::spanning(start..values.data.len()))
+    }
+
+    /// Whether [`Self::convert_in_place`] can take none of its values.
+    #[inline]
+    pub fn rewrites_all(&self) -> bool {
+        matches!(self, Self::Array { .. } | Self::Scalar(Kind::Boolean | Kind::Bytes | Kind::Json))
+    }
+
+    /// Does as [`Self::convert`] with the ASCII text from `start` on, if that takes next to nothing.
+    #[inline(always)]
+    pub fn convert_in_place(&self, data: &mut Vec<u8>, start: usize) -> bool {
+        match (self.kind(), &mut data[start..]) {
+            (Kind::Date, [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, b'0'..=b'9']) => {}
+            (Kind::Datetime, [b'0'..=b'9', _, _, _, b'-', _, _, _, _, _, space @ b' ', .., b'0'..=b'9']) => {
+                *space = b'T'
+            }
+            (
+                Kind::Timestamp,
+                [b'0'..=b'9', _, _, _, b'-', _, _, _, _, _, space @ b' ', .., zone @ b'+', b'0', b'0'],
+            ) => {
+                (*space, *zone) = (b'T', b'Z');
+                data.truncate(data.len() - 2);
+            }
+            (Kind::Date | Kind::Datetime | Kind::Timestamp, _) => return false,
+            _ => return !self.rewrites_all(),
+        }
+        true
     }
 
     /// The way back. `None` for an array, whose bounds are lost.
