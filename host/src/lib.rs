@@ -15,6 +15,7 @@ mod format;
 pub mod fuzz;
 mod librdkafka;
 mod meter;
+mod mutex;
 mod mysql_client;
 mod pipeline;
 mod plugin;

@@ -1,12 +1,13 @@
 //! What waits for one stage: in its queue, and in its hands.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
 
 use crate::checkpoint::Parcel;
+use crate::mutex::lock;
 use crate::stopwatch::Stopwatch;
 
 #[derive(Default)]
@@ -68,6 +69,6 @@ impl Meter {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }

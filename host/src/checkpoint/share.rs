@@ -1,10 +1,11 @@
 //! A worker's part of its topic, for one session.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::Watermark;
+use crate::mutex::lock;
 
 pub struct Share {
     /// That of the reader's ids. Another one takes a new session.
@@ -39,11 +40,11 @@ impl Share {
     }
 
     pub fn set_lease(&self, end: Option<Instant>) {
-        *self.lease.lock().unwrap_or_else(PoisonError::into_inner) = end;
+        *lock(&self.lease) = end;
     }
 
     pub fn is_held(&self) -> bool {
-        self.lease.lock().unwrap_or_else(PoisonError::into_inner).is_some_and(|end| Instant::now() < end)
+        lock(&self.lease).is_some_and(|end| Instant::now() < end)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::sync::{Notify, watch};
@@ -14,6 +14,7 @@ use super::sink::{Search, Tap};
 use crate::config::{Config, PluginConfig};
 use crate::error::Error;
 use crate::meter::Meter;
+use crate::mutex::lock;
 use crate::plugin::Counters;
 use crate::source::{Arrivals, Gauges, micros_now};
 use crate::throttle::Throttle;
@@ -190,10 +191,6 @@ impl Stages {
             stage.search().take();
         }
     }
-}
-
-pub(super) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl StageLive {

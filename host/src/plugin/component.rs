@@ -1,6 +1,6 @@
 //! A component that is compiled and linked, from which instances are made.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -18,6 +18,7 @@ use super::{Code, Compiler, Fault, ReadBack, SinkOpening, SinkStart, Surrounding
 use crate::config::{Allow, Config, PluginConfig, Resolved, Role, TlsFiles};
 use crate::error::{Error, Result};
 use crate::format::Context;
+use crate::mutex::lock;
 use crate::throttle::Throttle;
 
 /// The versions of the interface that begin like this are loaded.
@@ -84,7 +85,7 @@ impl Component {
     }
 
     fn recent(&self) -> MutexGuard<'_, Recent> {
-        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.recent)
     }
 
     pub async fn describe(&self, settings: Option<Resolved>) -> Result<Description> {

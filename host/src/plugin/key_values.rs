@@ -1,13 +1,14 @@
 //! A transform's key-value state. The host holds it, so that it outlives an instance that traps.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use wasmtime::{Result, ensure, format_err};
 
 use super::bindings::state::Host;
 use super::instance::State;
 use crate::checkpoint::ValueEdits;
+use crate::mutex::lock;
 
 const LONGEST_KEY: usize = 1 << 10;
 /// About what a map takes for an entry.
@@ -51,7 +52,7 @@ impl KeyValues {
     }
 
     fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub fn get(&self, key: &str) -> Option<Arc<[u8]>> {

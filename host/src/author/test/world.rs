@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -16,6 +16,7 @@ use super::trace::{Words, words};
 use crate::change::Batch;
 use crate::config::TestConfig;
 use crate::error::Result;
+use crate::mutex::lock;
 use crate::plugin::{Channel, Letterbox, Surroundings};
 
 const LARGEST_JOURNAL: usize = 1 << 30;
@@ -111,7 +112,7 @@ impl World {
     }
 
     pub fn journal(&self) -> MutexGuard<'_, Journal> {
-        self.journal.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.journal)
     }
 }
 

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 
 use crate::change::Batch;
 use crate::config::Selection;
-use crate::pipeline::live::lock;
+use crate::mutex::lock;
 
 const MOST_WATCHERS: usize = 8;
 const BACKLOG_BYTES: usize = 16 << 20;

@@ -1,7 +1,7 @@
 //! A consumer of the library's, what it says of its connections, and its messages as plain data.
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
@@ -14,10 +14,7 @@ use super::member::Seat;
 use crate::change::Stamp;
 use crate::error::{Error, Result};
 use crate::librdkafka::is_refused_login;
-
-pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use crate::mutex::lock;
 
 /// Nearly every call of the library can block.
 pub async fn blocking<T: Send + 'static>(call: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {

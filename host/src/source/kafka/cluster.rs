@@ -11,9 +11,10 @@ use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use super::address::Address;
 use super::catalog::Catalog;
-use super::client::{Client, Record, blocking, lock};
+use super::client::{Client, Record, blocking};
 use crate::change::Bookmark;
 use crate::error::{Error, Result};
+use crate::mutex::lock;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 /// After each such time, a call looks for a refusal of its login.

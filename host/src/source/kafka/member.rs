@@ -15,9 +15,10 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::address::Address;
-use super::client::{Client, Listener, blocking, lock};
+use super::client::{Client, Listener, blocking};
 use crate::change::Bookmark;
 use crate::error::{Error, Result};
+use crate::mutex::lock;
 
 const POLL: Duration = Duration::from_millis(100);
 /// How long an exit waits for the group to hear of it, which spares the others the session's timeout.

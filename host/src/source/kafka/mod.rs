@@ -28,7 +28,6 @@ use rdkafka::ClientConfig;
 use serde::{Deserialize, Serialize};
 
 use self::address::Address;
-use self::client::lock;
 use self::cluster::Cluster;
 use self::feed::Feed;
 use self::keeper::Keeper;
@@ -43,6 +42,7 @@ use crate::checkpoint::{Checkpoint, Edit, Requested, Saved, Share, Turn};
 use crate::config::{Config, SourceConfig, Start};
 use crate::error::{Error, Result};
 use crate::format::Context;
+use crate::mutex::lock;
 
 #[derive(Serialize, Deserialize)]
 struct Record {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::client::{Record, lock};
+use super::client::Record;
 use super::cluster::Cluster;
 use super::feed::Feed;
 use super::gather::Gather;
@@ -12,6 +12,7 @@ use super::unreadable;
 use crate::change::{Position, Relay, Shape, Stamp};
 use crate::error::Result;
 use crate::format::workers::{Digest, Envelope};
+use crate::mutex::lock;
 use crate::source::{Outlet, SetAside};
 
 /// How many messages a partition gives before the next one has its turn.

@@ -1,12 +1,13 @@
 //! What the library asks and tells, from any of its threads.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use rdkafka::ClientContext;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::fault::Fault;
 use crate::librdkafka::is_refused_login;
+use crate::mutex::lock;
 use crate::plugin::bindings::host::Level;
 use crate::plugin::net::{is_granted, place};
 use crate::plugin::output::Voice;
@@ -41,7 +42,7 @@ impl Watch {
     }
 
     pub fn news(&self) -> MutexGuard<'_, News> {
-        self.news.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.news)
     }
 
     /// Whether all these brokers are granted. If not, that is the producer's end.
