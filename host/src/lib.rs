@@ -7,6 +7,7 @@ mod author;
 mod change;
 mod checkpoint;
 pub mod cli;
+mod clock;
 mod config;
 mod control;
 pub mod error;

@@ -10,6 +10,7 @@ use super::Pipeline;
 use super::live::StageLive;
 use crate::change::{Batch, Errand, Shape, Stage, StoredRow};
 use crate::checkpoint::Letter;
+use crate::clock::text_now;
 use crate::config::{OnError, PluginConfig};
 use crate::error::{Error, Result};
 use crate::plugin::{Letterbox, Plugin, refusal};
@@ -71,7 +72,7 @@ impl Pipeline {
 #[async_trait]
 impl Letterbox for Keeper {
     async fn keep(&self, batch: &Batch, reasons: BTreeMap<usize, String>) -> Result<()> {
-        let time = format!("{:.6}", jiff::Timestamp::now());
+        let time = text_now();
         let letter = |(&index, reason): (&usize, &String)| Letter {
             id: batch.id(&batch.events[index]),
             stage: self.stage.clone(),

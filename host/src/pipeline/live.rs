@@ -11,12 +11,13 @@ use tokio::time::Instant;
 use super::gate::Gate;
 use super::reload::Offer;
 use super::sink::{Search, Tap};
+use crate::clock::micros_now;
 use crate::config::{Config, PluginConfig};
 use crate::error::Error;
 use crate::meter::Meter;
 use crate::mutex::lock;
 use crate::plugin::Counters;
-use crate::source::{Arrivals, Gauges, micros_now};
+use crate::source::{Arrivals, Gauges};
 use crate::throttle::Throttle;
 
 pub struct Live {

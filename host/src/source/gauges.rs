@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use super::unread::Unread;
 use super::{Retention, Tally};
 use crate::change::Position;
 use crate::checkpoint::Parcel;
+use crate::clock::micros_now;
 
 #[derive(Default)]
 pub struct Gauges {
@@ -22,11 +23,6 @@ pub struct Gauges {
     tally: Mutex<Tally>,
     unread: Mutex<Unread>,
     retention: Mutex<Option<Retention>>,
-}
-
-/// Since 1970, as commit times are.
-pub fn micros_now() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64
 }
 
 /// The snapshots that are being read, since there last was none.

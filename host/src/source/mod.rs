@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use choice::choose;
-pub use gauges::{Gauges, micros_now};
+pub use gauges::Gauges;
 pub use kafka::ReadersJob;
 #[cfg(any(test, feature = "fuzz"))]
 pub use mysql::fuzz::{binlog, ddl};

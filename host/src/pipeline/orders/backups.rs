@@ -13,6 +13,7 @@ use crate::change::Shape;
 use crate::checkpoint::{
     Edit, Job, Manner, Mode, MoveRecord, PipelineRecord, Request, Requested, Saved, SinkRecord, Watermark,
 };
+use crate::clock::text_now;
 use crate::config::OnError;
 use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::start::{epoch_after, first_record, is_reset_due};
@@ -53,10 +54,6 @@ async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 's
     tokio::task::spawn_blocking(work).await.map_err(|cause| Error::failure(cause.to_string()))?
 }
 
-fn now() -> String {
-    format!("{:.6}", jiff::Timestamp::now())
-}
-
 impl Operator<'_> {
     /// The command may see other folders than the running pipeline does, but both see the state's.
     fn beside_state(&self, name: &str) -> PathBuf {
@@ -65,7 +62,7 @@ impl Operator<'_> {
 
     pub(super) async fn back_up(&mut self, name: &str, store: &Arc<Store>) -> Result<Answer> {
         let (store, path) = (store.clone(), self.beside_state(name));
-        let label = Label { pipeline: self.config.name.clone(), time: now() };
+        let label = Label { pipeline: self.config.name.clone(), time: text_now() };
         let copied = on_disk(move || store.back_up(&path, &label)).await?;
         check_backup(&copied)?;
         let at = copied.checkpoint.map(|checkpoint| checkpoint.position.to_string()).unwrap_or_default();
@@ -112,7 +109,7 @@ impl Operator<'_> {
         let reason = if is_later { ", which the slot has confirmed since" } else { "" };
         let done = format!("restored the backup{taken}; the pipeline goes on from {to}{reason}");
         let moves = if present.moves.len() > saved.moves.len() { present.moves } else { saved.moves };
-        let moved = MoveRecord { time: now(), from, to, cause: "state restore".into() };
+        let moved = MoveRecord { time: text_now(), from, to, cause: "state restore".into() };
         edits.extend((1..).zip(moves.into_values().chain([moved])).map(|(number, each)| Edit::Move(number, each)));
         let store = store.clone();
         on_disk(move || store.restore(&backup, &edits)).await?;

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Answer, Operator};
 use crate::change::Target;
 use crate::checkpoint::{Edit, MoveRecord, PipelineRecord, Saved, SinkRecord, Watermark};
+use crate::clock::text_now;
 use crate::config::{Config, Start};
 use crate::error::{Error, Result};
 use crate::pipeline::commit::commit;
@@ -117,7 +118,7 @@ fn record(config: &Config, order: &Move, saved: &Saved, landing: Landing, answer
     let (from, to) = (saved.checkpoint.as_ref().map(|old| old.position.clone()), checkpoint.position.clone());
     let origin = from.as_ref().map(|from| format!(" from {from}")).unwrap_or_default();
     *answer = Answer { done: format!("moved{origin} to {to}"), warnings };
-    let moved = MoveRecord { time: format!("{:.6}", jiff::Timestamp::now()), from, to, cause };
+    let moved = MoveRecord { time: text_now(), from, to, cause };
     edits.extend([Edit::Checkpoint(checkpoint), Edit::Move(saved.moves.len() as u64 + 1, moved)]);
     edits
 }

@@ -6,6 +6,7 @@ use super::client::{Record, blocking};
 use crate::change::{Batch, Bookmark, Cell, Column, Event, EventId, Image, Kind, Op, Position, Shape};
 use crate::change::{Stage, StoredRow, Transaction, partition_name};
 use crate::checkpoint::Letter;
+use crate::clock::text_now;
 use crate::error::{Error, Result};
 use crate::source::SetAside;
 
@@ -27,7 +28,7 @@ pub async fn settle(
         id: format!("{name}@{offset}"),
         stage: Stage::Source("kafka".into()),
         reason: reason.into(),
-        time: format!("{:.6}", jiff::Timestamp::now()),
+        time: text_now(),
         row: StoredRow::new(&as_row(topic, partition, record), 0),
         screens: Vec::new(),
     };
