@@ -11,6 +11,16 @@ use crate::tls::{self, Demands};
 pub const LONGEST_OPEN_PASSWORD: usize = 213;
 pub const KEEPALIVE: Duration = Duration::from_secs(30);
 
+/// As the `mysql` client has them. Each demands more than the one before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SslMode {
+    Disabled,
+    Preferred,
+    Required,
+    VerifyCa,
+    VerifyIdentity,
+}
+
 /// The password is sent as it is only where the way `is_private`.
 pub fn options(host: &str, port: u16, user: &str, password: &str, is_private: bool) -> OptsBuilder {
     OptsBuilder::default()

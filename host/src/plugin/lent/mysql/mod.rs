@@ -8,7 +8,8 @@ use wasmtime::{Result, bail};
 
 use self::bindings::tailrace::mysql::client::{Host, HostConnection, HostError, HostOptions, Reply};
 use self::fault::Fault;
-use self::session::{Login, Session, SslMode};
+use self::session::{Login, Session};
+use crate::mysql_client::SslMode;
 use crate::plugin::budget::Charge;
 use crate::plugin::instance::State;
 

@@ -7,7 +7,7 @@ use mysql_async::{Conn, QueryResult, TextProtocol, Value};
 
 use super::bindings::tailrace::mysql::client::Reply;
 use super::fault::Fault;
-use crate::mysql_client::{self, LONGEST_OPEN_PASSWORD};
+use crate::mysql_client::{self, LONGEST_OPEN_PASSWORD, SslMode};
 use crate::plugin::bindings::net::TlsCheck;
 use crate::plugin::budget::Charge;
 use crate::plugin::net::CONNECT_TIMEOUT;
@@ -15,15 +15,6 @@ use crate::plugin::trust::Trust;
 
 const PART: usize = 1 << 20;
 const WRONG_PASSWORD: u16 = 1045;
-
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum SslMode {
-    Disabled,
-    Preferred,
-    Required,
-    VerifyCa,
-    VerifyIdentity,
-}
 
 #[derive(Clone)]
 pub struct Login {

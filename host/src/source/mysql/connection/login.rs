@@ -12,11 +12,11 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpStream, UnixStream};
 
 use super::refusal::{open_password, unknown_login};
-use super::url::{Address, SslMode};
+use super::url::Address;
 use super::wire::Stream;
 use super::{Refusal, Wire, trusted};
 use crate::error::Error;
-use crate::mysql_client::KEEPALIVE;
+use crate::mysql_client::{KEEPALIVE, SslMode};
 use crate::tls::{self, Demands};
 
 const LARGEST_PACKET: u32 = 1 << 30;

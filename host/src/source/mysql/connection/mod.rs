@@ -17,10 +17,10 @@ pub use refusal::{Refusal, lost, silent};
 use rustls::pki_types::CertificateDer;
 pub use wire::{Packet, Wire, checked, is_end};
 
-use self::url::{Address, SslMode};
+use self::url::Address;
 use crate::config::SourceConfig;
 use crate::error::{Error, Result};
-use crate::mysql_client::{self, LONGEST_OPEN_PASSWORD};
+use crate::mysql_client::{self, LONGEST_OPEN_PASSWORD, SslMode};
 use crate::tls;
 
 pub const SILENCE: Duration = Duration::from_secs(15);

@@ -6,19 +6,11 @@ use std::time::Duration;
 
 use crate::config::SourceConfig;
 use crate::error::{Result, did_you_mean};
+use crate::mysql_client::SslMode;
 use crate::source::url::{self, Parts, keyword, or};
 
 const EXAMPLE: &str = "mysql://user:password@host:3306/database";
 const PARAMETERS: &str = "user password socket ssl-mode ssl-ca ssl-cert ssl-key connect-timeout";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum SslMode {
-    Disabled,
-    Preferred,
-    Required,
-    VerifyCa,
-    VerifyIdentity,
-}
 
 pub struct Address {
     pub host: String,
