@@ -20,6 +20,7 @@ use self::fault::{Fault, Outlook};
 use self::options::Options;
 use self::watch::Watch;
 use self::worker::{Order, Reply};
+use super::answer;
 use crate::librdkafka::is_topic_name;
 use crate::plugin::budget::Charge;
 use crate::plugin::instance::State;
@@ -75,13 +76,6 @@ fn cost(Message { key, value, headers, .. }: &Message) -> usize {
 }
 
 type Answer<T> = Result<Result<T, Resource<Fault>>>;
-
-fn answer<T>(state: &mut State, outcome: Result<T, Fault>) -> Answer<T> {
-    match outcome {
-        Ok(value) => Ok(Ok(value)),
-        Err(fault) => Ok(Err(state.table.push(fault)?)),
-    }
-}
 
 impl Host for State {}
 

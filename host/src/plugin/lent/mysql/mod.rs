@@ -9,6 +9,7 @@ use wasmtime::{Result, bail};
 use self::bindings::tailrace::mysql::client::{Host, HostConnection, HostError, HostOptions, Reply};
 use self::fault::Fault;
 use self::session::{Login, Session};
+use super::answer;
 use crate::mysql_client::SslMode;
 use crate::plugin::budget::Charge;
 use crate::plugin::instance::State;
@@ -36,13 +37,6 @@ pub struct Options {
 }
 
 type Answer<T> = Result<Result<T, Resource<Fault>>>;
-
-fn answer<T>(state: &mut State, outcome: Result<T, Fault>) -> Answer<T> {
-    match outcome {
-        Ok(value) => Ok(Ok(value)),
-        Err(fault) => Ok(Err(state.table.push(fault)?)),
-    }
-}
 
 impl Host for State {}
 
