@@ -5,6 +5,7 @@
 //! passes its statement. What is stored is thus always the schema at the checkpoint, with what each change replaced.
 
 mod alter;
+mod copies;
 mod follow;
 mod form;
 mod lineage;
@@ -22,11 +23,10 @@ pub use form::{Base, Form};
 pub use lineage::Lineage;
 pub use name::{Name, fold};
 use serde::{Deserialize, Serialize};
-
 pub use table::{Basis, Column, Definition, Fallback, Index, IndexKind, Part, Role, looks_like, same_name};
 
 use self::stand_in::UNLISTED_COLUMNS;
-use crate::change::{Shape, TableId};
+use crate::change::Shape;
 use crate::config::Selection;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,52 +99,6 @@ impl Schema {
             Some(entry) => self.tables.insert(name.clone(), entry),
             None => self.tables.remove(name).inspect(|_| self.mark_work_tables(name)),
         }
-    }
-
-    /// Those that outlive their table are still not to be captured.
-    fn mark_work_tables(&mut self, table: &Name) {
-        for name in self.work_tables(table).cloned().collect::<Vec<_>>() {
-            if let Some(definition) = self.edit(&name) {
-                definition.was_work = true;
-            }
-        }
-    }
-
-    fn work_tables(&self, table: &Name) -> impl Iterator<Item = &Name> {
-        let bound = |first: &str| Name { database: table.database.clone(), table: first.into() };
-        self.tables.range(bound("_")..bound("`")).map(|(name, _)| name).filter(|name| name.is_work_of(table))
-    }
-
-    /// The table has made way for its copies.
-    fn bequeath(&mut self, name: &Name, table: &Definition) {
-        for copy in self.work_tables(name).filter(|work| work.is_copy_of(name)).cloned().collect::<Vec<_>>() {
-            if let Some(definition) = self.edit(&copy) {
-                definition.inherit(table);
-            }
-        }
-    }
-
-    /// No copy is to become this table any more. Returns whether one was.
-    pub fn disinherit(&mut self, table: TableId) -> bool {
-        let is_heir = |name: &&Name| {
-            self.definition(name).and_then(|copy| copy.legacy.as_ref()).is_some_and(|legacy| legacy.id == table)
-        };
-        let heirs: Vec<Name> = self.names().filter(is_heir).cloned().collect();
-        for name in &heirs {
-            self.edit(name).into_iter().for_each(|copy| copy.legacy = None);
-        }
-        !heirs.is_empty()
-    }
-
-    /// The table that this is a work table of.
-    fn original(&self, work: &Name) -> Option<&Name> {
-        let from = |stem| self.tables.range(stem..).next().map(|(name, _)| name);
-        work.stems().filter_map(from).find(|table| work.is_work_of(table))
-    }
-
-    /// Whether the name is free, with a copy at hand to take it.
-    pub fn awaits_copy(&self, table: &Name) -> bool {
-        !self.tables.contains_key(table) && self.work_tables(table).any(|name| name.is_copy_of(table))
     }
 
     /// Gives the tables of a reading of the catalog their ids: those that are `known` under their names, and

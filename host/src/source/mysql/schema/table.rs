@@ -9,9 +9,6 @@ use super::{Base, Form, Name};
 use crate::change::{self, ColumnId, Shape, TableId};
 use crate::source::mysql::charset;
 
-/// More than a table can have, so that a copy's new columns never share an id with those that its original gains.
-const COLUMN_GAP: ColumnId = 5000;
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
     /// It stays with the table through renames, whether or not that is captured.
@@ -254,35 +251,6 @@ impl Definition {
         };
         (self.columns.len(), self.key()) == (other.columns.len(), other.key())
             && other.columns.iter().zip(&self.columns).all(same)
-    }
-
-    pub(super) fn copy(&mut self, original: &Self) {
-        self.succeed(&Self {
-            id: self.id,
-            last_column: original.last_column + COLUMN_GAP,
-            legacy: None,
-            ..original.clone()
-        });
-        (self.is_copy, self.was_work) = (true, false);
-    }
-
-    /// For a copy that takes the place of a table: a column that it did not get from that table is still that table's,
-    /// if it has the name of one which it lacks.
-    pub(super) fn inherit(&mut self, original: &Self) {
-        if !std::mem::replace(&mut self.is_copy, true) {
-            // It was read from the catalog, so its ids mean nothing.
-            let unused = original.last_column;
-            self.columns.iter_mut().for_each(|column| column.id += unused);
-            self.last_column += unused;
-        }
-        for old in &original.columns {
-            if let (None, Some(at)) = (self.column(old.id), self.position(&old.name))
-                && original.column(self.columns[at].id).is_none()
-            {
-                self.columns[at].id = old.id;
-            }
-        }
-        self.legacy = Some(Legacy { id: original.id, rewrites: self.copy_rewrites(original) });
     }
 
     /// Takes the place of `old`, whose columns keep their ids by name, and what the catalog prints with a loss.
