@@ -1,5 +1,6 @@
 //! Reading a server's binlog, as a replica does.
 
+mod assembler;
 mod event;
 mod framer;
 mod group;
@@ -11,14 +12,14 @@ mod table_map;
 
 use std::time::Duration;
 
+pub use assembler::Interest;
 pub use event::{dialect, inflate};
-pub use framer::{Framer, Interest, Step};
+pub use framer::{Framer, Step};
 pub use group::{Ending, Group, Item, Logged};
 pub use layout::Layout;
 use mysql_common::packets::{BinlogDumpFlags, ComBinlogDump, ComBinlogDumpGtid, Sid};
 pub use point::Point;
 pub use rows::{Raw, Rows, RowsKind};
-
 pub use table_map::{Mapped, TableMap};
 
 use super::connection::{self, Connector, Packet, Refusal, Wire, checked, is_end, lost};
