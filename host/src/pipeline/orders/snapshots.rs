@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use super::{Answer, Operator, letters, moves};
 use crate::change::TableId;
 use crate::checkpoint::{Edit, Job, Manner, Request, Requested, Saved};
+use crate::clock::micros_now;
 use crate::config::Config;
 use crate::error::{Error, Result, did_you_mean};
 use crate::pipeline::Live;
@@ -76,8 +76,7 @@ pub(super) async fn enqueue(
 }
 
 pub(super) fn next_number(taken: impl Iterator<Item = u64>) -> u64 {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
-    taken.map(|last| last + 1).fold(now, u64::max)
+    taken.map(|last| last + 1).fold(micros_now() as u64, u64::max)
 }
 
 pub(super) fn progress_hint(live: Option<&Live>) -> &'static str {
