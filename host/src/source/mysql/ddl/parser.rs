@@ -75,7 +75,7 @@ impl<'a> Parser<'a> {
         self.at(symbol) && self.advance() != Token::End
     }
 
-    pub fn expect_symbol(&mut self, symbol: char) -> Parsed<()> {
+    fn expect_symbol(&mut self, symbol: char) -> Parsed<()> {
         if self.take_symbol(symbol) { Ok(()) } else { self.stuck() }
     }
 
