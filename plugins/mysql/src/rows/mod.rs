@@ -1,13 +1,13 @@
 //! Applies work to the open transaction: all of it, or after a refusal none.
 
-use std::collections::HashMap;
+mod keyless;
 
 use tailrace_copy::{Action, Refusal, Source, Table, Verdict, Work, joined};
 use tailrace_sdk::{Cell, Failure, Result};
 
 use crate::connection::Connection;
 use crate::fault::Fault;
-use crate::slot::{Form, Slot, write_any_match, write_row_match, write_sieve};
+use crate::slot::{Form, Slot, write_any_match, write_row_match};
 use crate::sql::{self, Statement};
 
 /// Of values. A larger statement is no quicker.
@@ -15,9 +15,6 @@ const STATEMENT_BYTES: usize = 1 << 20;
 const KEYS_A_DELETE: usize = 1000;
 /// Each row is looked for among all of its statement's.
 const ROWS_AN_UPDATE: usize = 64;
-/// Fewer rows without a key are deleted one by one, since such a search can end early.
-const ROWS_FOR_A_SCAN: usize = 100;
-const CELLS_A_SCAN: usize = 20_000;
 
 enum Stop {
     Refused(Refusal),
@@ -38,8 +35,6 @@ impl From<Failure> for Stop {
 
 type Outcome<T = ()> = std::result::Result<T, Stop>;
 type Rows<'a> = [&'a [Cell<'a>]];
-/// A row without a key, and how many of its like are to go.
-type Gone<'a> = (&'a [Cell<'a>], usize);
 type Answer = Vec<Vec<Option<Vec<u8>>>>;
 
 pub fn apply(connection: &Connection, source: Source, work: &[Work]) -> Result<Verdict> {
@@ -123,65 +118,6 @@ impl Applier<'_> {
         let sets = guard.into_iter().chain(rest.iter().map(|slot| format!("{} = {}", slot.name, new(slot))));
         let naming = if has_alias { format!(" AS {alias}") } else { String::new() };
         format!("{naming} ON DUPLICATE KEY UPDATE {}", joined(sets, ", ", |set| set))
-    }
-
-    fn delete_equal(&self, rows: &Rows) -> Outcome {
-        let mut counts = HashMap::<&[Cell], usize>::new();
-        rows.iter().for_each(|&row| *counts.entry(row).or_default() += 1);
-        // In their order, since the oldest rows are found soonest.
-        let gone: Vec<Gone> = rows.iter().filter_map(|&row| counts.remove_entry(row)).collect();
-        if gone.len() < ROWS_FOR_A_SCAN {
-            return self.delete_each(&gone);
-        }
-        let most = (CELLS_A_SCAN / self.slots.len().max(1)).clamp(1, KEYS_A_DELETE);
-        gone.chunks(most).try_for_each(|some| self.delete_together(some))
-    }
-
-    fn delete_each(&self, gone: &[Gone]) -> Outcome {
-        for &(row, count) in gone {
-            let mut delete = self.start("DELETE FROM ", " WHERE ");
-            write_row_match(&mut delete, &self.slots, row)?;
-            self.run(delete.push(format!(" LIMIT {count}")), 0)?;
-        }
-        Ok(())
-    }
-
-    /// One scan counts the like of each row, and a second deletes the rows of which none is to stay.
-    fn delete_together(&self, gone: &[Gone]) -> Outcome {
-        let mut sieve = Statement::default();
-        write_sieve(&mut sieve, &self.slots, &gone.iter().map(|&(row, _)| row).collect::<Vec<_>>())?;
-        let mut select = Statement(b"SELECT CASE".to_vec());
-        for (number, &(row, _)) in gone.iter().enumerate() {
-            write_row_match(select.push(" WHEN "), &self.slots, row)?;
-            select.format(format_args!(" THEN {number}"));
-        }
-        select.push(" END, COUNT(*) FROM ").push(&self.name).push(" WHERE ").push(&sieve.0).push(" GROUP BY 1");
-        if select.0.len() > self.connection.server.room {
-            return match gone.len() {
-                1 => self.delete_each(gone),
-                length => gone.chunks(length / 2).try_for_each(|half| self.delete_together(half)),
-            };
-        }
-        let integer = |text: &Option<Vec<u8>>| str::from_utf8(text.as_ref()?).ok()?.parse::<usize>().ok();
-        let answer = self.run(&select, 0)?;
-        let held: HashMap<usize, usize> =
-            answer.iter().filter_map(|row| Some((integer(row.first()?)?, integer(row.last()?)?))).collect();
-
-        let (mut together, mut total, mut others) = (Vec::new(), 0, Vec::new());
-        for (number, &(row, count)) in gone.iter().enumerate() {
-            if held.get(&number) == Some(&count) {
-                together.push(row);
-                total += count;
-            } else {
-                others.push((row, count));
-            }
-        }
-        if total > 0 {
-            let mut delete = self.start("DELETE FROM ", " WHERE ");
-            write_any_match(delete.push(&sieve.0).push(" AND ("), &self.slots, &together)?;
-            self.run(delete.push(format!(") LIMIT {total}")), 0)?;
-        }
-        self.delete_each(&others)
     }
 
     fn update(&self, rows: &Rows) -> Outcome {
