@@ -23,8 +23,9 @@ pub struct Address {
     pub database: String,
     pub application_name: String,
     pub options: String,
-    /// `sslrootcert`, `sslcert` and `sslkey`.
-    files: [Option<String>; 3],
+    authority: Option<String>,
+    certificate: Option<String>,
+    key: Option<String>,
 }
 
 fn fault(what: impl Into<String>) -> Failure {
@@ -43,7 +44,9 @@ impl Address {
             database: url.path.clone(),
             application_name: "tailrace".into(),
             options: String::new(),
-            files: Default::default(),
+            authority: None,
+            certificate: None,
+            key: None,
             url,
         };
         for (name, value) in parameters {
@@ -53,10 +56,10 @@ impl Address {
         if address.database.is_empty() {
             address.database = address.user.clone();
         }
-        if address.files[0].take_if(|roots| roots == "system").is_some() {
+        if address.authority.take_if(|roots| roots == "system").is_some() {
             address.privacy = Privacy::Required(TlsCheck::IssuerAndName);
         }
-        if address.files[0].is_some() && address.privacy == Privacy::Required(TlsCheck::Nothing) {
+        if address.authority.is_some() && address.privacy == Privacy::Required(TlsCheck::Nothing) {
             address.privacy = Privacy::Required(TlsCheck::Issuer);
         }
         Ok(address)
@@ -68,9 +71,9 @@ impl Address {
             "password" => self.password = Some(value),
             "dbname" => self.database = value,
             "sslmode" => self.privacy = privacy(&value)?,
-            "sslrootcert" => self.files[0] = Some(value),
-            "sslcert" => self.files[1] = Some(value),
-            "sslkey" => self.files[2] = Some(value),
+            "sslrootcert" => self.authority = Some(value),
+            "sslcert" => self.certificate = Some(value),
+            "sslkey" => self.key = Some(value),
             "channel_binding" if matches!(value.as_str(), "disable" | "prefer") => {}
             "channel_binding" => {
                 return Err(fault("asks for `channel_binding`, which this sink lacks; use `sslmode=verify-full`"));
@@ -87,9 +90,8 @@ impl Address {
     }
 
     pub fn state_needs(&self, needs: &Description) {
-        let [roots, certificate, key] = self.files.each_ref().map(Option::as_deref);
         needs.needs_net(&self.url.place());
-        needs.needs_tls(roots, certificate, key);
+        needs.needs_tls(self.authority.as_deref(), self.certificate.as_deref(), self.key.as_deref());
     }
 }
 
