@@ -10,7 +10,7 @@ use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use crate::support::{Kind, OUTPUT, Pipeline, Server, Tables};
+use crate::support::{Kind, OUTPUT, Pipeline, Server, Tables, checkout};
 use crate::workers::kit::Relay;
 
 /// The cases that also go through Kafka to a worker. With `CASE`, any does.
@@ -34,7 +34,7 @@ struct Case {
 
 impl Case {
     fn all() -> Vec<Self> {
-        let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/cases");
+        let cases = checkout("tests/cases");
         let entries = ["postgres", "mysql"].into_iter().flat_map(|folder| fs::read_dir(cases.join(folder)).unwrap());
         let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
         paths.sort();

@@ -2,17 +2,18 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::kit::use_example;
 use crate::support::endpoint::{Endpoint, Response};
 use crate::support::workload::{create_items, shop};
-use crate::support::{Kind, Pipeline, Run, Scratch, Server, parse_lines, rows, servers_folder};
+use crate::support::{Kind, Pipeline, Run, Scratch, Server, checkout, parse_lines, rows, servers_folder};
 
 fn example(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples").join(name)
+    checkout("examples").join(name)
 }
 
 #[test]
@@ -42,7 +43,7 @@ fn enrich_to_webhook_posts_the_items_in_stock_with_their_prices() {
     let mut pipeline = Pipeline::new(&db);
     pipeline.env("DATABASE_URL", &db.url()).env("PRICES_URL", &prices.origin());
     pipeline.env("WEBHOOK_URL", &webhook.url()).env("WEBHOOK_SECRET", "pepper");
-    fs::copy(example("enrich-to-webhook.toml"), pipeline.path("tailrace.toml")).unwrap();
+    use_example(&pipeline, "enrich-to-webhook");
     pipeline.catch_up();
     let item = json!({"id": 2, "in_stock": 1, "note": "item 2", "price": "9.50"});
     assert_eq!(rows(&parse_lines(&webhook.accepted())), [json!(["read", "items", item])]);
@@ -78,7 +79,7 @@ fn the_demos_config_prints_json_when_asked() {
     let db = Server::start();
     db.sql(&fs::read_to_string(example("demo.sql")).unwrap());
     let mut pipeline = Pipeline::new(&db);
-    fs::copy(example("demo.toml"), pipeline.path("tailrace.toml")).unwrap();
+    use_example(&pipeline, "demo");
     let printed = pipeline.env("DATABASE_URL", &db.url()).env("DEMO_FORMAT", "native").catch_up().stdout;
     let customers = rows(&parse_lines(&printed)).into_iter().filter(|row| row[1] == "customers");
     assert_eq!(customers.map(|row| row[2]["email"].clone()).collect::<Vec<_>>(), ["***", "***"]);

@@ -4,9 +4,8 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{Outcome, Run, Scratch, isolated, program};
+use crate::support::{Outcome, Run, Scratch, checkout, isolated, program};
 
-const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples");
 /// Each manifest, the example whose config it has, and its resources.
 const MANIFESTS: [(&str, &str, [&str; 3]); 2] = [
     ("reader", "reader", ["configmap", "service", "statefulset"]),
@@ -14,7 +13,7 @@ const MANIFESTS: [(&str, &str, [&str; 3]); 2] = [
 ];
 
 fn manifest(name: &str) -> String {
-    fs::read_to_string(format!("{EXAMPLES}/kubernetes/{name}.yaml")).unwrap()
+    fs::read_to_string(checkout(&format!("examples/kubernetes/{name}.yaml"))).unwrap()
 }
 
 fn run_on(manifest: &str, name: &str, arguments: &[&str]) -> Outcome {
@@ -55,7 +54,8 @@ fn their_configs_are_the_examples_with_the_state_on_the_volume_and_the_probes_po
 
         let mut config: toml::Table = toml::from_str(text).unwrap();
         let (state, http) = (config.remove("state").unwrap(), config.remove("http").unwrap());
-        assert_eq!(config, toml::from_str(&fs::read_to_string(format!("{EXAMPLES}/{example}.toml")).unwrap()).unwrap());
+        let original = fs::read_to_string(checkout(&format!("examples/{example}.toml"))).unwrap();
+        assert_eq!(config, toml::from_str(&original).unwrap());
         assert!(state.as_str().unwrap().starts_with(mount("state")));
         assert_eq!(http["listen"].as_str().unwrap(), format!("0.0.0.0:{}", container["ports"][0]["containerPort"]));
         assert_eq!(container["workingDir"], mount("config"));

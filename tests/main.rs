@@ -1,5 +1,6 @@
 //! Drives the `tailrace` binary from outside, against real servers. `tests/run` installs them and runs this.
 
+mod kit;
 mod support;
 
 mod authors;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::SystemTime;
 
-use crate::support::{Outcome, Scratch, isolated, succeed};
+use crate::support::{Outcome, Scratch, checkout, isolated, succeed};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_tailrace");
 
@@ -29,7 +29,7 @@ impl Project {
     #[track_caller]
     pub fn example(name: &str) -> Self {
         let project = Self { outer: Scratch::default(), name: name.into() };
-        let original = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/plugins").join(name);
+        let original = checkout("examples/plugins").join(name);
         let built = ["sdk", ".tailrace", "target", "node_modules", "plugin.wasm", "Cargo.lock"];
         fs::create_dir(project.path("")).unwrap();
         for entry in fs::read_dir(original).unwrap().map(Result::unwrap) {

@@ -1,9 +1,7 @@
 //! The example configs run as they stand.
 
-use std::fs;
-use std::path::Path;
-
 use super::kit::{POSTGRES, assert_copied, on_pairs, pick};
+use crate::kit::use_example;
 use crate::mysql::kit::MYSQL;
 use crate::support::workload::{create_items, insert};
 
@@ -11,8 +9,7 @@ use crate::support::workload::{create_items, insert};
 fn each_example_keeps_a_copy() {
     on_pairs(&[[POSTGRES, POSTGRES], [MYSQL, POSTGRES], [POSTGRES, MYSQL]], |source, copy, pipeline| {
         let [from, to] = [source, copy].map(|db| pick(db, "postgres", "mysql"));
-        let example = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../examples/{from}-to-{to}.toml"));
-        fs::copy(example, pipeline.path("tailrace.toml")).unwrap();
+        use_example(pipeline, &format!("{from}-to-{to}"));
         create_items(source, 3);
         pipeline.env("DATABASE_URL", &source.url()).env("COPY_URL", &copy.url()).command(&["check"]).succeeds();
         pipeline.catch_up();

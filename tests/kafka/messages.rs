@@ -1,13 +1,13 @@
 //! What a consumer finds: topics, partitions, keys, headers and tombstones.
 
 use std::collections::BTreeMap;
-use std::fs;
 
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Record};
 use super::front::{Front, Rules};
 use super::{ITEMS, events, sink, sorted_ids};
+use crate::kit::use_example;
 use crate::support::workload::{insert, shop};
 use crate::support::{Pipeline, Tables};
 
@@ -186,8 +186,7 @@ fn the_example_sends_debeziums_messages() {
     let (db, cluster) = (shop(1), Cluster::start(3));
     cluster.create(ITEMS, 1);
     let mut pipeline = Pipeline::new(&db);
-    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/postgres-to-kafka.toml");
-    fs::copy(example, pipeline.path("tailrace.toml")).unwrap();
+    use_example(&pipeline, "postgres-to-kafka");
     pipeline.env("DATABASE_URL", &db.url()).env("KAFKA_BROKERS", &cluster.brokers()).command(&["check"]).succeeds();
     pipeline.catch_up();
     insert(&db, 2..=2);

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Pipeline, Run, Server, program, reserve_port};
+use crate::support::{Pipeline, Run, Server, checkout, program, reserve_port};
 
 /// A table's name that would end a label, a line or a text node, if it were not kept as text.
 pub const ODD_NAME: &str = "<img src=x onerror=alert(1)>\"} 1\n\\n`é`";
@@ -92,7 +92,7 @@ pub fn code_of(answer: &str) -> u16 {
 
 pub fn promtool() -> Command {
     let mut command = Command::new(program("promtool", "promtool"));
-    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    command.current_dir(checkout(""));
     command
 }
 

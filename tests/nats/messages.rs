@@ -1,11 +1,9 @@
 //! What the stream is given, and what it refuses.
 
-use std::fs;
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use super::kit::{Message, Nats};
+use crate::kit::use_example;
 use crate::support::workload::{insert, shop};
 use crate::support::{Pipeline, Tables, ids, parse_lines};
 
@@ -14,8 +12,7 @@ fn the_example_publishes_each_change_under_its_id_and_odd_names_stay_one_token()
     let (db, nats) = (shop(1), Nats::with(""));
     db.sql(r#"CREATE TABLE "a.b *>é" (id text PRIMARY KEY)"#);
     let mut pipeline = Pipeline::new(&db);
-    let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/postgres-to-nats.toml");
-    fs::copy(example, pipeline.path("tailrace.toml")).unwrap();
+    use_example(&pipeline, "postgres-to-nats");
     pipeline.env("DATABASE_URL", &db.url()).env("NATS_URL", &format!("nats://{}", nats.place()));
     pipeline.command(&["check"]).succeeds();
     pipeline.catch_up();

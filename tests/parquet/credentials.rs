@@ -1,12 +1,10 @@
 //! Where the keys come from, and what is said when they or the config are wrong.
 
-use std::fs;
-use std::path::Path;
-
 use serde_json::json;
 
 use super::kit::{assert_current, lake};
 use super::s3::{Gateway, KEY_ID, SECRET, static_keys};
+use crate::kit::use_example;
 use crate::support::endpoint::{Endpoint, Response};
 use crate::support::workload::{insert, shop};
 
@@ -15,8 +13,7 @@ fn the_example_takes_its_credentials_from_the_environment_or_else_from_a_profile
     const WRONG: &str = "not-the-secret";
     let (db, s3) = (shop(2), Gateway::start("shop"));
     let mut pipeline = lake(&db);
-    let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/postgres-to-parquet.toml");
-    fs::copy(example, pipeline.path("tailrace.toml")).unwrap();
+    use_example(&pipeline, "postgres-to-parquet");
     pipeline.env("DATABASE_URL", &db.url()).env("S3_ENDPOINT", &s3.origin());
     pipeline.env("BUCKET", "lake").env("AWS_REGION", "eu-west-1");
     pipeline.try_catch_up().fails(1, &["no AWS credentials", "turned off", "AWS_ACCESS_KEY_ID"]);

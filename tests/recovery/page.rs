@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Outcome, Pipeline, Run};
+use crate::support::{Outcome, Pipeline, Run, checkout};
 
 const PAGE: &str = include_str!("../../docs/recovery.md");
 
@@ -98,7 +98,7 @@ impl Recipe {
 
 #[test]
 fn every_recipe_has_a_test() {
-    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/recovery")).unwrap();
+    let files = fs::read_dir(checkout("tests/recovery")).unwrap();
     let tests: String = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
     let mut headings: Vec<_> = recipes().iter().map(|recipe| recipe.heading).collect();
     assert!(!headings.is_empty());

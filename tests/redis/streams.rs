@@ -1,11 +1,9 @@
 //! The `stream` mode, and what it shares with the other.
 
-use std::fs;
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use super::kit::Redis;
+use crate::kit::use_example;
 use crate::mysql::kit::{self as mysql, MYSQL};
 use crate::support::workload::{insert, shop};
 use crate::support::{Pipeline, Tables, ids, parse_lines};
@@ -14,8 +12,7 @@ use crate::support::{Pipeline, Tables, ids, parse_lines};
 fn the_example_keeps_a_cache_and_adds_each_change_with_its_id_and_key() {
     let (db, redis) = (mysql::shop(MYSQL, 2), Redis::with(&[]));
     let mut pipeline = Pipeline::new(&db);
-    let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/mysql-to-redis.toml");
-    fs::copy(example, pipeline.path("tailrace.toml")).unwrap();
+    use_example(&pipeline, "mysql-to-redis");
     pipeline.env("DATABASE_URL", &db.url()).env("REDIS_URL", &redis.url()).command(&["check"]).succeeds();
     pipeline.catch_up();
     db.sql("DELETE FROM items WHERE id = 1; SET binlog_row_image = MINIMAL; UPDATE items SET id = 3, n = 7");

@@ -1,12 +1,10 @@
 //! Several workers keep one copy, while they come and go.
 
-use std::fs;
-use std::path::Path;
-
 use rustix::process::Signal;
 
 use super::kit::{Relay, await_sharing};
 use crate::copies::kit::{POSTGRES, assert_copied, empty_database, pick, query, sink, swap_columns};
+use crate::kit::use_example;
 use crate::mysql::kit::MYSQL;
 use crate::support::endpoint::{Endpoint, Reply};
 use crate::support::workload::{Workload, create_items, insert, shop};
@@ -144,8 +142,7 @@ fn the_examples_keep_a_copy_from_either_database() {
         let relay = Relay::new(&db, 3);
         let [reader, worker] = ["reader", "worker"].map(|name| {
             let mut pipeline = Pipeline::new(&db);
-            let example = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../examples/{name}.toml"));
-            fs::copy(example, pipeline.path("tailrace.toml")).unwrap();
+            use_example(&pipeline, name);
             pipeline.env("DATABASE_URL", &db.url()).env("COPY_URL", &copy.url());
             pipeline.env("KAFKA_BROKERS", &relay.cluster.brokers());
             pipeline
