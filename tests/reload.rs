@@ -4,7 +4,8 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::delivery::kit::{FILE, SOURCES, cue, gate, numbering_gate, shop_on, store, stored};
+use crate::delivery::kit::{FILE, cue, gate, numbering_gate, store, stored};
+use crate::kit::{SOURCES, shop_on};
 use crate::monitoring::kit::Site;
 use crate::support::endpoint::{Endpoint, Reply, Response};
 use crate::support::probes::probe;

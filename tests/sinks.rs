@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 
+use crate::delivery::kit::FILE;
 use crate::support::workload::{Workload, insert, shop};
 use crate::support::{OUTPUT, Pipeline, Tables, ids, parse_lines};
 
-const FILE: &str = "[[sink]]\nplugin = 'file'\nconfig = { path = 'out/changes.jsonl' }\n";
 const COPY: &str = "[[sink]]\nname = 'copy'\nplugin = 'file'\nconfig = { path = 'copy/changes.jsonl' }\n";
 
 #[test]

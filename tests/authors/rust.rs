@@ -5,11 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use super::kit::Project;
+use crate::delivery::kit::KEEP_LETTERS;
 use crate::support::endpoint::{Endpoint, Response};
 use crate::support::workload::{create_items, shop};
 use crate::support::{Kind, OUTPUT, Pipeline, Server, parse_lines, rows};
-
-const KEEP_LETTERS: &str = "on-error = 'dead-letter'";
 
 fn entry(role: &str, project: &Project, rest: &str) -> String {
     format!("[[{role}]]\nplugin = '{}'\n{rest}\n", project.path("plugin.wasm").display())

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::{BACKUP, await_confirmation, back_up, lose_and_restore, restore};
 use crate::copies::kit::{SAME_KIND, assert_same_rows, create_keyless, on_pairs, pick};
-use crate::delivery::kit::{FILE, SOURCES, shop_on};
+use crate::delivery::kit::FILE;
+use crate::kit::{SOURCES, shop_on};
 use crate::mysql::kit::{caught_up, on};
 use crate::support::workload::{Workload, insert, shop};
 use crate::support::{OUTPUT, Pipeline, Run, STATE};

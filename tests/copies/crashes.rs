@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::kit::{ALL_PAIRS, CROSSED, SAME_KIND, assert_copied, create_keyless, empty_database, on_pairs, pick};
+use super::kit::{ALL_PAIRS, CROSSED, SAME_KIND, assert_copied, create_keyless, on_pairs, pick};
 use super::kit::{sink, swap_columns};
+use crate::kit::empty_database;
 use crate::mysql::kit::on;
 use crate::support::workload::{Workload, create_items, insert};
 use crate::support::{Pipeline, Server};

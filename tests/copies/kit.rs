@@ -34,10 +34,6 @@ fn new_database<'a>([postgres, mysql]: &'a mut [Option<Server>; 2], kind: Kind, 
     db
 }
 
-pub fn empty_database(kind: Kind) -> Server {
-    if kind.is_mysql() { Server::shared(kind) } else { Server::start() }
-}
-
 /// The one of two things that is for this server's kind.
 pub fn pick<T>(db: &Server, on_postgres: T, on_mysql: T) -> T {
     if db.kind().is_mysql() { on_mysql } else { on_postgres }

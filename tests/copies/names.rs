@@ -1,6 +1,7 @@
 //! Names stay names, and two tables never get one.
 
-use super::kit::{ALL_PAIRS, POSTGRES, assert_copied, empty_database, layout, on_pairs, pick, query, quoted, sink};
+use super::kit::{ALL_PAIRS, POSTGRES, assert_copied, layout, on_pairs, pick, query, quoted, sink};
+use crate::kit::empty_database;
 use crate::mysql::kit::{MYSQL, shop};
 use crate::support::workload::create_items;
 use crate::support::{Pipeline, Server};

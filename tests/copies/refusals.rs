@@ -3,10 +3,9 @@
 use serde_json::Value;
 
 use super::kit::{ALL_PAIRS, on_pairs, query, sink};
+use crate::delivery::kit::KEEP_LETTERS;
 use crate::support::workload::shop;
 use crate::support::{Kind, Pipeline, Server, parse_lines};
-
-const KEEP_LETTERS: &str = "on-error = 'dead-letter'";
 
 /// Each dead letter's key, event id and reason, by key.
 fn letters(pipeline: &Pipeline) -> Vec<(i64, String, String)> {

@@ -2,12 +2,9 @@
 
 use serde_json::Value;
 
-use crate::mysql::kit::MYSQL;
 use crate::support::probes::{probe, probe_transform};
-use crate::support::workload::create_items;
-use crate::support::{Kind, Outcome, Pipeline, Server, Tables, parse_lines};
+use crate::support::{Outcome, Pipeline, Server, Tables, parse_lines};
 
-pub const SOURCES: [Kind; 2] = [Kind::NEWEST, MYSQL];
 /// The usual sink.
 pub const FILE: &str = "[[sink]]\nplugin = 'file'\nconfig.path = 'out/changes.jsonl'\n";
 /// A sink that holds the position back, since it flushes `slow.jsonl` only when the pipeline stops.
@@ -15,13 +12,6 @@ pub const SLOW: &str = "[[sink]]\nname = 'slow'\nplugin = 'file'\nconfig.path = 
 pub const KEEP_LETTERS: &str = "on-error = 'dead-letter'";
 /// A cue for the transform to refuse every change.
 pub const REJECT_ALL: &str = r#"apply reject "op""#;
-
-/// A database whose one table is `items`, with the ids 1 to `rows`.
-pub fn shop_on(kind: Kind, rows: i64) -> Server {
-    let db = if kind.is_mysql() { Server::shared(kind) } else { Server::with(kind, &[]) };
-    create_items(&db, rows);
-    db
-}
 
 /// A pipeline that has had its first run.
 #[track_caller]
@@ -118,10 +108,4 @@ pub fn headline(event: &Value) -> String {
 #[track_caller]
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
-}
-
-pub fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut items = Vec::from_iter(items);
-    items.sort();
-    items
 }

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::kit::{FILE, KEEP_LETTERS, REJECT_ALL, SOURCES, changes, cue, dead_letters, gate, headline, letter_outline};
-use super::kit::{letters, numbering_gate, replay_all, replayed_and_fresh, shop_on, sorted, started, store, stored};
+use super::kit::{FILE, KEEP_LETTERS, REJECT_ALL, changes, cue, dead_letters, gate, headline, letter_outline};
+use super::kit::{letters, numbering_gate, replay_all, replayed_and_fresh, started, store, stored};
 use super::kit::{stored_tables, text};
+use crate::kit::{SOURCES, shop_on, sorted};
 use crate::mysql::kit::{on, pick};
 use crate::support::workload::{Workload, insert};
 use crate::support::{Pipeline, ids};

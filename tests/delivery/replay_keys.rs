@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::kit::{FILE, KEEP_LETTERS, REJECT_ALL, SOURCES, changes, cue, gate, letters, replay_all};
-use super::kit::{replayed_and_fresh, shop_on, sorted, started, store, stored, stored_tables};
+use super::kit::{FILE, KEEP_LETTERS, REJECT_ALL, changes, cue, gate, letters, replay_all};
+use super::kit::{replayed_and_fresh, started, store, stored, stored_tables};
+use crate::kit::{SOURCES, shop_on, sorted};
 use crate::mysql::kit::on;
 use crate::support::Kind;
 

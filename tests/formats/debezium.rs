@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::kit::{empty_database, run_script, writing, written};
+use super::kit::{run_script, writing, written};
 use super::recording::{Recording, blanked, by_name, compare, rank, table};
+use crate::kit::empty_database;
 use crate::mysql::kit::{MYSQL, on};
 use crate::support::Kind;
 use crate::support::workload::{create_items, insert};

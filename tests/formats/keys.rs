@@ -4,8 +4,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::kit::{as_shop, empty_database, run_script};
+use super::kit::{as_shop, run_script};
 use super::recording::{Recording, rank, table};
+use crate::kit::empty_database;
 use crate::mysql::kit::{MYSQL, on};
 use crate::support::{Kind, Pipeline, Server, Service, program};
 

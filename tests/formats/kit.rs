@@ -2,11 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Kind, Outcome, Pipeline, Server, parse_lines};
-
-pub fn empty_database(kind: Kind) -> Server {
-    if kind.is_mysql() { Server::shared(kind) } else { Server::with(kind, &[]) }
-}
+use crate::support::{Outcome, Pipeline, Server, parse_lines};
 
 /// A pipeline with a `file` sink for each format, which writes the file of that name.
 pub fn writing(db: &Server, formats: &[&str]) -> Pipeline {

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::kit::{as_shop, empty_database, run_script, writing, written};
+use super::kit::{as_shop, run_script, writing, written};
+use crate::kit::empty_database;
 use crate::mysql::kit::MYSQL;
 use crate::support::workload::create_items;
 use crate::support::{Json, Kind};

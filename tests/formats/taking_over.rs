@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::kit::{empty_database, writing, written};
+use super::kit::{writing, written};
+use crate::kit::empty_database;
 use crate::mysql::kit::{MYSQL, NO_GTIDS, own_shop, shop};
 use crate::support::workload::{create_items, insert};
 use crate::support::{Kind, Pipeline, Server};

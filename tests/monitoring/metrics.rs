@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fs::File;
 
 use super::kit::{Site, create_odd_table, promtool};
-use crate::delivery::kit::{FILE, KEEP_LETTERS, SOURCES, cue, dead_letters, gate, shop_on, store, stored};
+use crate::delivery::kit::{FILE, KEEP_LETTERS, cue, dead_letters, gate, store, stored};
+use crate::kit::{SOURCES, shop_on};
 use crate::mysql::kit::on;
 use crate::support::workload::{insert, shop};
 use crate::support::{Pipeline, ids, succeed};

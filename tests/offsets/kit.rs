@@ -4,20 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+pub use crate::kit::{SOURCES, shop_on as shop};
 pub use crate::mysql::kit::{FLAVOURS, FLAVOURS_AND_OLDEST, MYSQL, caught_up, on, own_shop};
-use crate::support::workload::create_items;
 use crate::support::{Kind, Outcome, Pipeline, Server};
 
-/// One server for each source.
-pub const SOURCES: [Kind; 2] = [Kind::NEWEST, MYSQL];
 pub const SOURCES_AND_MARIADB: [Kind; 3] = [Kind::NEWEST, MYSQL, Kind::Mariadb];
-
-/// A database whose one table is `items`, with the ids 1 to `rows`. On MySQL the server is shared.
-pub fn shop(kind: Kind, rows: i64) -> Server {
-    let db = if kind.is_mysql() { Server::shared(kind) } else { Server::with(kind, &[]) };
-    create_items(&db, rows);
-    db
-}
 
 /// The end of the server's log, as a user would write it.
 pub fn head(db: &Server) -> Value {

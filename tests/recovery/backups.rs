@@ -6,9 +6,9 @@ use std::process::Command;
 
 use super::page::recipe;
 use super::{
-    MISSED, MYSQL, POSTGRES, REPLACED, any_server, assert_whole, deliver, delivered, file_and_probe, in_probe,
-    since_snapshot,
+    MISSED, MYSQL, POSTGRES, REPLACED, assert_whole, deliver, delivered, file_and_probe, in_probe, since_snapshot,
 };
+use crate::kit::empty_database;
 use crate::support::workload::insert;
 use crate::support::{Kind, OUTPUT, Scratch, Server};
 
@@ -53,7 +53,7 @@ fn the_sinks_go_back_with_a_restored_source() {
 #[test]
 fn a_restored_destination_with_a_watermark_is_filled_alone_and_the_backlog_is_kept() {
     let recipe = recipe("Of a destination");
-    for db in [POSTGRES, MYSQL].map(any_server) {
+    for db in [POSTGRES, MYSQL].map(empty_database) {
         let mut pipeline = deliver(&db);
         insert(&db, 4..=4);
         pipeline.sinks(&file_and_probe()).catch_up();

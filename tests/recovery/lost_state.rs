@@ -6,16 +6,16 @@ use serde_json::Value;
 
 use super::page::{beside, recipe};
 use super::{
-    MISSED, MYSQL, POSTGRES, REPLACED, any_server, assert_whole, deliver, delivered, file_sink, last_time,
-    since_snapshot,
+    MISSED, MYSQL, POSTGRES, REPLACED, assert_whole, deliver, delivered, file_sink, last_time, since_snapshot,
 };
 use crate::copies::kit::{assert_copied, pick, sink};
+use crate::kit::empty_database;
 use crate::support::workload::{create_items, insert};
 use crate::support::{Kind, Pipeline, STATE, Server};
 
 #[test]
 fn a_backup_gives_every_change_that_was_not_delivered() {
-    for db in [POSTGRES, MYSQL].map(any_server) {
+    for db in [POSTGRES, MYSQL].map(empty_database) {
         let mut pipeline = deliver(&db);
         recipe("Back up beforehand").follow(&mut pipeline, &[("FILE", "saved")]);
         insert(&db, 4..=4);
@@ -34,7 +34,7 @@ fn a_backup_gives_every_change_that_was_not_delivered() {
 fn the_binlog_gives_every_change_after_a_copys_watermark_with_or_without_gtids() {
     let recipe = recipe("Go on from a sink's watermark");
     let pairs = [(Server::shared(MYSQL), POSTGRES), (Server::with(Kind::Mysql(57), &["gtid-mode=OFF"]), MYSQL)];
-    for (db, copy) in pairs.map(|(db, kind)| (db, any_server(kind))) {
+    for (db, copy) in pairs.map(|(db, kind)| (db, empty_database(kind))) {
         create_items(&db, 2);
         let mut pipeline = Pipeline::new(&db);
         pipeline.sinks(&(file_sink() + &sink(&copy, ""))).catch_up();
@@ -86,7 +86,7 @@ fn the_binlog_gives_every_change_from_the_last_one_that_was_delivered() {
 #[test]
 fn a_fresh_start_after_a_damaged_state_replaces_the_tables() {
     let recipe = recipe("Start afresh");
-    for db in [POSTGRES, MYSQL].map(any_server) {
+    for db in [POSTGRES, MYSQL].map(empty_database) {
         let mut pipeline = deliver(&db);
         db.sql(MISSED);
         pipeline.write(STATE, "not a database");

@@ -39,11 +39,6 @@ fn deliver(db: &Server) -> Pipeline {
     pipeline
 }
 
-/// A server that the test may only write to, since others use it too where that saves time.
-fn any_server(kind: Kind) -> Server {
-    if kind.is_mysql() { Server::shared(kind) } else { Server::with(kind, &[]) }
-}
-
 fn file_sink() -> String {
     format!("[[sink]]\nplugin = 'file'\nconfig = {{ path = '{OUTPUT}' }}\n")
 }

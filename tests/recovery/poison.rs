@@ -1,9 +1,8 @@
 //! One change that tailrace can't read, or that a transform refuses.
 
 use super::page::recipe;
-use super::{
-    MISSED, MYSQL, POSTGRES, REPLACED, any_server, assert_whole, deliver, delivered, file_sink, outline, since_snapshot,
-};
+use super::{MISSED, MYSQL, POSTGRES, REPLACED, assert_whole, deliver, delivered, file_sink, outline, since_snapshot};
+use crate::kit::empty_database;
 use crate::mysql::kit::on;
 use crate::support::endpoint::{Endpoint, Reply};
 use crate::support::probes::probe_transform;
@@ -114,7 +113,7 @@ fn a_row_that_was_set_aside_is_replayed_once_the_transform_takes_it() {
 
 #[test]
 fn skipping_the_backlog_gets_past_a_change_that_a_transform_never_takes() {
-    for db in [POSTGRES, MYSQL].map(any_server) {
+    for db in [POSTGRES, MYSQL].map(empty_database) {
         let mut pipeline = deliver(&db);
         db.sql("UPDATE items SET n = 1 WHERE id = 2");
         insert(&db, 3..=3);
@@ -130,7 +129,7 @@ fn skipping_the_backlog_gets_past_a_change_that_a_transform_never_takes() {
 #[test]
 fn a_snapshot_goes_on_without_the_row_that_a_transform_refuses() {
     let recipe = recipe("Leave rows out of a snapshot");
-    for db in [POSTGRES, MYSQL].map(any_server) {
+    for db in [POSTGRES, MYSQL].map(empty_database) {
         create_items(&db, 3);
         let mut pipeline = Pipeline::new(&db);
         let log = recipe.assert_symptom(pipeline.transforms(&picky_transform()), 1, "rejected the");

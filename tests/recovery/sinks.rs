@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::page::recipe;
 use super::{
-    MISSED, MYSQL, POSTGRES, REPLACED, any_server, assert_whole, deliver, delivered, file_and_probe, file_sink,
-    in_probe, outline, since_snapshot,
+    MISSED, MYSQL, POSTGRES, REPLACED, assert_whole, deliver, delivered, file_and_probe, file_sink, in_probe, outline,
+    since_snapshot,
 };
+use crate::kit::empty_database;
 use crate::support::endpoint::{Endpoint, Reply};
 use crate::support::{Pipeline, Run, Server, Tables, parse_lines};
 
@@ -44,7 +45,7 @@ fn a_stuck_sink_shows_in_the_status_and_goes_on_once_it_is_mended() {
 
 #[test]
 fn the_other_sinks_go_on_without_a_stuck_one_which_is_filled_later() {
-    for db in [POSTGRES, MYSQL].map(any_server) {
+    for db in [POSTGRES, MYSQL].map(empty_database) {
         let mut pipeline = deliver(&db);
         get_stuck(&db, &mut pipeline).kill();
         recipe("Go on without the sink").follow(pipeline.sinks(&file_sink()), &[]);
@@ -74,7 +75,7 @@ fn a_mended_destination_gets_the_change_that_it_refused() {
 
 #[test]
 fn skipping_the_backlog_frees_a_running_pipeline_whose_sink_is_stuck_at_one_change() {
-    for db in [POSTGRES, MYSQL].map(any_server) {
+    for db in [POSTGRES, MYSQL].map(empty_database) {
         let (mut pipeline, endpoint) = (deliver(&db), Endpoint::start());
         // That change is not tried again within the test, and all others are taken.
         endpoint.first(&[Reply::Headed(503, "Retry-After: 3600")]);

@@ -1,7 +1,8 @@
 //! A running pipeline whose copy differs from the source.
 
 use super::page::{Recipe, recipe};
-use super::{MYSQL, POSTGRES, any_server, assert_whole, deliver, file_sink, outline, since_snapshot};
+use super::{MYSQL, POSTGRES, assert_whole, deliver, file_sink, outline, since_snapshot};
+use crate::kit::empty_database;
 use crate::support::{Pipeline, Server, Tables, parse_lines};
 
 /// Runs a statement that leaves no trace in the stream.
@@ -24,7 +25,7 @@ fn follow_while_running(recipe: &Recipe, pipeline: &mut Pipeline, values: &[(&st
 }
 
 fn is_mended(recipe: &Recipe, statement: &str, expected: &[&str]) {
-    for db in [POSTGRES, MYSQL].map(any_server) {
+    for db in [POSTGRES, MYSQL].map(empty_database) {
         let mut pipeline = deliver(&db);
         unlogged(&db, statement);
         pipeline.catch_up();
@@ -50,7 +51,7 @@ fn a_row_that_the_source_has_deleted_goes() {
 #[test]
 fn one_sink_is_filled_and_the_other_gets_nothing() {
     const COPY: &str = "copy/changes.jsonl";
-    for db in [POSTGRES, MYSQL].map(any_server) {
+    for db in [POSTGRES, MYSQL].map(empty_database) {
         let mut pipeline = deliver(&db);
         pipeline.sinks(&format!("{}[[sink]]\nname = 'copy'\nplugin = 'file'\nconfig.path = '{COPY}'", file_sink()));
         pipeline.catch_up();

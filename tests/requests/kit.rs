@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
+use crate::kit::empty_database;
+pub use crate::kit::{SOURCES, shop_on as shop, sorted};
 pub use crate::mysql::kit::on;
-use crate::support::workload::{Churn, Workload, create_items, fill};
+use crate::support::workload::{Churn, Workload, fill};
 use crate::support::{Kind, OUTPUT, Outcome, Pipeline, Run, Server, Tables};
 
-/// One server for each source.
-pub const SOURCES: [Kind; 2] = [Kind::NEWEST, Kind::Mysql(84)];
-/// Those, and MariaDB, which tells in a way of its own what a read has seen.
+/// The [`SOURCES`], and MariaDB, which tells in a way of its own what a read has seen.
 pub const KINDS: [Kind; 3] = [Kind::NEWEST, Kind::Mysql(84), Kind::Mariadb];
 
 /// At this pace, a table of [`ENDLESS`] rows outlasts any test.
@@ -21,20 +21,9 @@ pub const SPRINT: &str = "{}";
 const WORKLOADS: [Workload; 3] = [Workload::Keyed, Workload::Keyless, Workload::Toasted];
 const BUSY_ROWS: i64 = 300;
 
-fn database(kind: Kind) -> Server {
-    if kind.is_mysql() { Server::shared(kind) } else { Server::with(kind, &[]) }
-}
-
-/// A database whose one table is `items`, with the ids 1 to `rows`.
-pub fn shop(kind: Kind, rows: i64) -> Server {
-    let db = database(kind);
-    create_items(&db, rows);
-    db
-}
-
 /// A database with a table of each kind, for [`churn`].
 pub fn busy_shop(kind: Kind) -> Server {
-    let db = database(kind);
+    let db = empty_database(kind);
     stock(&db);
     db
 }
@@ -114,12 +103,6 @@ pub fn outline(events: &[Value]) -> Vec<String> {
     let mut names: Vec<_> = events.iter().filter(|event| event["op"] != "schema").map(name).collect();
     names.dedup();
     names
-}
-
-/// Workers send their ranges in any order.
-pub fn sorted(mut ids: Vec<i64>) -> Vec<i64> {
-    ids.sort_unstable();
-    ids
 }
 
 /// Leaves out the changes to `visits` from before its last snapshot, which may be to rows that the sink never had.

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::kit::{CRAWL, ENDLESS, SPRINT, assert_at_rest, replay_since_visits_was_read};
 use super::kit::{KINDS, SOURCES, WALK, await_end, busy_shop, churn, count, on, outline, request, shop};
+use crate::delivery::kit::FILE;
 use crate::support::workload::insert;
 use crate::support::{Kind, OUTPUT, Pipeline, Run, Tables, parse_lines};
 
-const FILE: &str = "[[sink]]\nplugin = 'file'\nconfig = { path = 'out/changes.jsonl' }\n";
 const COPY: &str = "[[sink]]\nname = 'copy'\nplugin = 'file'\nconfig = { path = 'copy.jsonl' }\n";
 
 fn copied(pipeline: &Pipeline) -> Vec<Value> {

@@ -3,8 +3,8 @@
 use rustix::process::Signal;
 
 use super::kit::{Relay, await_sharing};
-use crate::copies::kit::{POSTGRES, assert_copied, empty_database, pick, query, sink, swap_columns};
-use crate::kit::use_example;
+use crate::copies::kit::{POSTGRES, assert_copied, pick, query, sink, swap_columns};
+use crate::kit::{empty_database, use_example};
 use crate::mysql::kit::MYSQL;
 use crate::support::endpoint::{Endpoint, Reply};
 use crate::support::workload::{Workload, create_items, insert, shop};

@@ -5,7 +5,8 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::kit::{Relay, TOPIC, await_sharing, partitions_of};
-use crate::copies::kit::{assert_copied, create_keyless, empty_database, sink, swap_columns};
+use crate::copies::kit::{assert_copied, create_keyless, sink, swap_columns};
+use crate::kit::empty_database;
 use crate::mysql::kit::{self as mysql, MYSQL};
 use crate::support::endpoint::{Endpoint, Reply};
 use crate::support::workload::{Workload, insert, shop};

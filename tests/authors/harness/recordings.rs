@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::Desk;
 use crate::authors::kit::tailrace;
-use crate::delivery::kit::{KEEP_LETTERS, REJECT_ALL, SOURCES, cue, dead_letters, gate, shop_on, started};
+use crate::delivery::kit::{KEEP_LETTERS, REJECT_ALL, cue, dead_letters, gate, started};
+use crate::kit::{SOURCES, shop_on};
 use crate::support::probes::probe;
 use crate::support::workload::shop;
 use crate::support::{Pipeline, parse_lines};
