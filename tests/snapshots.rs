@@ -6,13 +6,13 @@ use crate::support::workload::{Workload, create_items, insert, shop};
 use crate::support::{Kind, Pipeline, Run, Server};
 
 /// Starts a snapshot that is slow enough to act on, and returns once it has delivered `rows` rows.
-fn start_slowly(pipeline: &mut Pipeline, rows: usize) -> Run {
+pub fn start_slowly(pipeline: &mut Pipeline, rows: usize) -> Run {
     let mut run = pipeline.source("snapshot", "{ workers = 1, chunk-rows = 50, max-rate = 1000 }").start();
     run.wait_until("the snapshot is under way", |_| pipeline.rows().len() >= rows);
     run
 }
 
-fn finish_quickly(pipeline: &mut Pipeline) {
+pub fn finish_quickly(pipeline: &mut Pipeline) {
     pipeline.source("snapshot", "{ chunk-rows = 2000 }").catch_up();
 }
 
@@ -98,15 +98,19 @@ fn tables_of_every_kind_are_snapshotted_under_churn() {
     pipeline.assert_replays(&db);
 }
 
-fn survives_during_a_snapshot(statements: &str) {
-    let db = shop(1500);
-    let mut pipeline = Pipeline::new(&db);
+/// Runs the statements while the first snapshot is under way, and checks the replay.
+pub fn survives(db: &Server, statements: &str) {
+    let mut pipeline = Pipeline::new(db);
     let mut run = start_slowly(&mut pipeline, 100);
     db.sql(statements);
     run.wait_until("the snapshot ends", |_| pipeline.status()["phase"] == "streaming");
     run.stop();
     finish_quickly(&mut pipeline);
-    pipeline.assert_replays(&db);
+    pipeline.assert_replays(db);
+}
+
+fn survives_during_a_snapshot(statements: &str) {
+    survives(&shop(1500), statements);
 }
 
 #[test]

@@ -3,19 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::kit::{FLAVOURS, FLAVOURS_AND_OLDEST, on, reader_url, shop};
+use crate::snapshots::{finish_quickly, start_slowly, survives};
 use crate::support::workload::{Workload, fill, insert};
-use crate::support::{Kind, Pipeline, Run, Server};
-
-/// Starts a snapshot that is slow enough to act on, and returns once it has delivered `rows` rows.
-fn start_slowly(pipeline: &mut Pipeline, rows: usize) -> Run {
-    let mut run = pipeline.source("snapshot", "{ workers = 1, chunk-rows = 50, max-rate = 1000 }").start();
-    run.wait_until("the snapshot is under way", |_| pipeline.rows().len() >= rows);
-    run
-}
-
-fn finish_quickly(pipeline: &mut Pipeline) {
-    pipeline.source("snapshot", "{ chunk-rows = 2000 }").catch_up();
-}
+use crate::support::{Kind, Pipeline, Server};
 
 /// A table's name, its key, and the key's values in the row numbered `n`.
 const KEYS: [(&str, &str, &str); 17] = [
@@ -170,16 +160,7 @@ fn the_servers_own_timeouts_and_limits_do_not_cut_a_snapshot_short() {
 }
 
 fn survives_during_a_snapshot(statements: &str) {
-    on(FLAVOURS, |kind| {
-        let db = shop(kind, 1000);
-        let mut pipeline = Pipeline::new(&db);
-        let mut run = start_slowly(&mut pipeline, 100);
-        db.sql(statements);
-        run.wait_until("the snapshot ends", |_| pipeline.status()["phase"] == "streaming");
-        run.stop();
-        finish_quickly(&mut pipeline);
-        pipeline.assert_replays(&db);
-    });
+    on(FLAVOURS, |kind| survives(&shop(kind, 1000), statements));
 }
 
 #[test]
