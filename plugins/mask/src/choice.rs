@@ -100,11 +100,11 @@ impl Choice {
         let prefix = format!("{}.{}.", table.schema(), table.name());
         let was_masked =
             |name: &String| self.latest.values().flat_map(|(_, masked)| masked).any(|(_, own)| own == name);
-        let has_other = columns.iter().any(|(_, own)| self.names.values().all(|known| known != own));
+        let has_other = || columns.iter().any(|(_, own)| self.names.values().all(|known| known != own));
         let has =
             |name: &String| columns.iter().any(|(identity, own)| own == name || self.today.get(identity) == Some(name));
         let is_lacking = |name: &&String| name.starts_with(&prefix) && !has(name);
-        match self.named.iter().filter(is_lacking).find(|name| has_other && was_masked(name)) {
+        match self.named.iter().filter(is_lacking).find(|name| was_masked(name) && has_other()) {
             Some(name) => Err(Failure::Fatal(format!(
                 "a new table has come without the masked {name}, and with another column; mask that one if it is the \
                  same, and run again"
