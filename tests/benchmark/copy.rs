@@ -10,9 +10,8 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use crate::postgres::{SCHEMA, mixed_backlog};
+use crate::subject::CATCH_UP;
 use crate::support::{Kind, Pipeline, Server, Session, servers_folder, wait_until};
-
-const RUN: [&str; 3] = ["run", "--until-caught-up", "--log-level=error"];
 
 pub fn compare(rows: usize) {
     let race = Race::with_rows(rows);
@@ -70,8 +69,8 @@ impl Race {
         self.pause_subscription();
 
         // Ranges arrive in any order, so no one row marks the end. The time includes the process's exit.
-        let mut run = self.pipeline.program(env!("CARGO_BIN_EXE_tailrace"));
-        let tailrace = self.time(|| assert!(run.args(RUN).status().unwrap().success()));
+        let mut run = self.pipeline.tailrace(&CATCH_UP);
+        let tailrace = self.time(|| assert!(run.status().unwrap().success()));
         let keys = "FROM pg_index WHERE indisprimary AND indrelid::regclass::text IN ('payments', 'disputes')";
         assert!(self.destination.holds(&format!("count(*) = 2 {keys}")), "the copy lacks a primary key");
         [subscription, tailrace]
@@ -93,7 +92,7 @@ impl Race {
 
         let (mut session, mut run) = (self.destination.session(), None);
         let tailrace = self.time(|| {
-            let run = run.insert(self.pipeline.spawn(&RUN));
+            let run = run.insert(self.pipeline.spawn(&CATCH_UP));
             while session.sql(&format!("SELECT {is_there}")) != "t" {
                 assert!(!run.stderr().contains("error"), "{}", run.stderr());
                 thread::sleep(PAUSE);

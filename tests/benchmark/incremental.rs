@@ -1,6 +1,6 @@
 //! What a snapshot on request costs the stream, and whether memory grows with the table.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use memchr::memmem::Finder;
 
-use crate::source::Source;
+use crate::measure::process_figure;
+use crate::report::percentile;
+use crate::source::{Database, Source};
 use crate::support::{OUTPUT, Pipeline, Session};
 
 const BETWEEN_CHANGES: Duration = Duration::from_millis(20);
@@ -20,16 +22,15 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(1);
 const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Measures a tenth of `rows` and then all of them, each on a new server and in a new process.
-pub fn compare(rows: usize, source_with: impl Fn(usize) -> Box<dyn Source>) {
+pub fn compare(database: Database, rows: usize) {
     println!(
         "{:>10}{:>10}{:>9}{:>11}{:>9}{:>10}{:>10}",
         "rows", "rows/s", "changes", "median ms", "p99 ms", "worst ms", "peak MiB"
     );
     let [small, large] = [rows / 10, rows].map(|rows| {
-        let Figures { rate, mut delays, peak_mib } = snapshot_beside_writer(&*source_with(rows), rows);
-        delays.sort_by(f64::total_cmp);
+        let Figures { rate, delays, peak_mib } = snapshot_beside_writer(&*database.with_rows(rows), rows);
         let changes = delays.len();
-        let [median, p99, worst] = [50, 99, 100].map(|percent| delays[(changes * percent).div_ceil(100) - 1]);
+        let [median, p99, worst] = [50, 99, 100].map(|percent| percentile(delays.iter().copied(), percent));
         println!("{rows:10}{rate:10.0}{changes:9}{median:11.1}{p99:9.1}{worst:10.1}{peak_mib:10.1}");
         peak_mib
     });
@@ -68,7 +69,7 @@ fn snapshot_beside_writer(source: &dyn Source, rows: usize) -> Figures {
     output.follow_until(|output| output.delays.len() >= changes, |output| output.delays.len(), logs);
     request.wait().succeeds();
     run.wait_until("the snapshot ends", |_| pipeline.status()["snapshot"].is_null());
-    let peak_mib = peak_mib(pipeline.status()["process"].as_u64().unwrap());
+    let peak_mib = process_figure(pipeline.status()["process"].as_u64().unwrap(), "status", "VmHWM:") / 1024.0;
     run.stop();
     while output.advance() {}
     assert_eq!((output.rows, output.delays.len()), (rows, changes));
@@ -86,12 +87,6 @@ fn write_changes(mut session: Session, ended: &mpsc::Receiver<()>) -> usize {
             return changes;
         }
     }
-}
-
-fn peak_mib(process: u64) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    kibibytes.unwrap().trim().parse::<f64>().unwrap() / 1024.0
 }
 
 /// Reads the output as it grows. It shares the cores with what it measures, so it parses only the writer's lines.

@@ -1,4 +1,6 @@
-use std::fs::File;
+//! What a process costs.
+
+use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 use std::process::Command;
@@ -9,13 +11,18 @@ use rustix::process::{Pid, Signal, kill_process};
 pub struct Cost {
     /// From its first output to its last, so without its start-up.
     pub seconds: f64,
+    /// From its start.
+    pub whole_seconds: f64,
     pub cpu_seconds: f64,
-    pub peak_mib: i64,
+    pub peak_mib: f64,
 }
 
 /// Runs a command to its end, or with `lines`, until it has written that many. `output` must be empty or missing.
 #[expect(clippy::zombie_processes, reason = "wait4 reaps it, and gives its usage")]
 pub fn measure(command: &mut Command, output: &Path, lines: Option<usize>) -> Cost {
+    // Or its syncs would wait for the disk to take what was loaded before.
+    rustix::fs::sync();
+    let began = Instant::now();
     let child = command.spawn().unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program()));
     let (mut file, mut buffer, mut seen) = (None, vec![0; 1 << 20], 0);
     let (mut first, mut last, mut status) = (None, None, 0);
@@ -38,9 +45,18 @@ pub fn measure(command: &mut Command, output: &Path, lines: Option<usize>) -> Co
     }
     assert!(if lines.is_some() { last.is_some() } else { status == 0 }, "{command:?} failed");
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    let last = last.unwrap_or_else(Instant::now);
     Cost {
-        seconds: (last.unwrap_or_else(Instant::now) - first.expect("it ran for long enough to time")).as_secs_f64(),
+        // A very short run can end between two looks.
+        seconds: (last - first.unwrap_or(began)).as_secs_f64(),
+        whole_seconds: (last - began).as_secs_f64(),
         cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
-        peak_mib: usage.ru_maxrss >> if cfg!(target_os = "macos") { 20 } else { 10 },
+        peak_mib: usage.ru_maxrss as f64 / if cfg!(target_os = "macos") { 1024.0 * 1024.0 } else { 1024.0 },
     }
+}
+
+/// The number after `label` in one of a running process's files in `/proc`.
+pub fn process_figure(process: u64, file: &str, label: &str) -> f64 {
+    let text = fs::read_to_string(format!("/proc/{process}/{file}")).unwrap();
+    text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()).unwrap().parse().unwrap()
 }

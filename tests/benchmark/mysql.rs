@@ -1,17 +1,26 @@
+use std::ops::RangeInclusive;
 use std::process::Command;
 
-use crate::source::Source;
+use mysql_async::Conn;
+use mysql_async::prelude::Queryable;
+
+use crate::source::{Source, Writer};
 use crate::support::{Kind, Pipeline, Server, servers_folder};
 
-/// Without TLS, as on PostgreSQL.
-const SETTINGS: [&str; 3] = ["innodb-buffer-pool-size=2G", "innodb-redo-log-capacity=1G", "tls-version="];
+const SETTINGS: [&str; 6] = [
+    "innodb-buffer-pool-size=2G",
+    "innodb-redo-log-capacity=1G",
+    // Without TLS, as on PostgreSQL.
+    "tls-version=",
+    // Room for 5,000 tables.
+    "table-definition-cache=6000",
+    "table-open-cache=6000",
+    "table-open-cache-instances=1",
+];
 
-const SCHEMA: &str = "
-    CREATE TABLE payments (
-        id bigint PRIMARY KEY, account int, state varchar(12), email varchar(80), amount decimal(12, 2),
-        attempts smallint, risk double, memo text, made datetime(6), settles date
-    );
-    CREATE TABLE disputes LIKE payments";
+const COLUMNS: &str = "
+    id bigint PRIMARY KEY, account int, state varchar(12), email varchar(80), amount decimal(12, 2),
+    attempts smallint, risk double, memo text, made datetime(6), settles date";
 
 /// A row's values, from an expression for its id.
 fn made_up(n: &str) -> String {
@@ -19,6 +28,16 @@ fn made_up(n: &str) -> String {
         "{n}, {n} % 8191, 'pending', concat('payer', {n}, '@example.com'), {n} % 50000 / 100, {n} % 4, {n} / 8,
          concat('Invoice \"', md5({n}), '\", by card, in full'),
          TIMESTAMP '2026-05-01 00:00:00' + INTERVAL {n} * 1000001 MICROSECOND, '2026-05-03'"
+    )
+}
+
+/// See [`Source::insert_series`].
+fn series(table: &str, values: &str, ids: RangeInclusive<usize>) -> String {
+    let (low, high) = ids.into_inner();
+    format!(
+        "SET cte_max_recursion_depth = {high}, tmp_table_size = 1073741824;
+         INSERT INTO {table} WITH RECURSIVE ids (n) AS (SELECT {low} UNION ALL SELECT n + 1 FROM ids WHERE n < {high})
+         SELECT {values} FROM ids"
     )
 }
 
@@ -32,13 +51,14 @@ impl Mysql {
     pub fn with_rows(rows: usize) -> Self {
         let db = Server::with(Kind::Mysql(84), &SETTINGS);
         db.sql(&format!(
-            "{SCHEMA};
-             SET cte_max_recursion_depth = {rows};
-             INSERT INTO payments WITH RECURSIVE ids (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM ids WHERE n < {rows})
-             SELECT {} FROM ids;
+            "CREATE TABLE payments ({COLUMNS});
+             CREATE TABLE disputes LIKE payments;
+             SET sql_log_bin = 0;
+             {};
+             SET sql_log_bin = 1;
              ANALYZE TABLE payments;
              FLUSH BINARY LOGS",
-            made_up("n")
+            series("payments", &made_up("n"), 1..=rows)
         ));
         Self { backlog: db.log_end().0, db }
     }
@@ -88,9 +108,28 @@ impl Source for Mysql {
         ));
     }
 
-    fn stream_floor(&self, place: &Pipeline) -> Command {
+    fn stream_floor(&self, place: &Pipeline, _: usize) -> Command {
         let mut reader = self.client(place, "mysqlbinlog");
         reader.args(["--read-from-remote-server", "--to-last-log", &self.backlog]);
         reader
+    }
+
+    fn ordinary_table(&self, name: &str) -> String {
+        // Making a file for each table would take most of the time.
+        format!("CREATE TABLE {name} ({COLUMNS}) TABLESPACE innodb_system")
+    }
+
+    fn insert_series(&self, table: &str, values: &str, ids: RangeInclusive<usize>) {
+        self.db.sql(&series(table, values, ids));
+    }
+
+    fn settle(&self, tables: &str) {
+        self.db.sql(&format!("ANALYZE LOCAL TABLE {tables}"));
+    }
+
+    fn writer(&self) -> Writer {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let mut connection = runtime.block_on(Conn::from_url(self.db.url() + "?prefer_socket=false")).unwrap();
+        Box::new(move |statement: &str| runtime.block_on(connection.query_drop(statement)).unwrap())
     }
 }

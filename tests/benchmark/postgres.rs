@@ -1,7 +1,14 @@
+use std::ops::RangeInclusive;
 use std::process::Command;
 
-use crate::source::Source;
+use tokio_postgres::NoTls;
+
+use crate::source::{Source, Writer};
 use crate::support::{Kind, Pipeline, Server, servers_folder};
+
+/// A vacuum would take a core from whichever contender it met. The locks are for 5,000 tables in one transaction.
+const SETTINGS: [&str; 4] =
+    ["shared_buffers=1GB", "max_wal_size=8GB", "autovacuum=off", "max_locks_per_transaction=256"];
 
 pub const SCHEMA: &str = "
     CREATE TABLE payments (
@@ -35,10 +42,8 @@ pub struct Postgres(Server);
 
 impl Postgres {
     pub fn with_rows(rows: usize) -> Self {
-        let db = Server::with(Kind::NEWEST, &["shared_buffers=1GB", "max_wal_size=8GB"]);
+        let db = Server::with(Kind::NEWEST, &SETTINGS);
         db.sql(&format!("{SCHEMA}; INSERT INTO payments SELECT * FROM made_up(1, {rows}); VACUUM ANALYZE"));
-        db.sql("CREATE PUBLICATION floor FOR ALL TABLES");
-        db.sql("SELECT FROM pg_create_logical_replication_slot('floor', 'pgoutput')");
         Self(db)
     }
 
@@ -65,14 +70,38 @@ impl Source for Postgres {
     }
 
     fn write_backlog(&self, rows: usize) {
+        self.0.sql("CREATE PUBLICATION floor FOR ALL TABLES");
+        self.0.sql("SELECT FROM pg_create_logical_replication_slot('floor', 'pgoutput')");
         self.0.sql(&mixed_backlog(rows));
     }
 
-    fn stream_floor(&self, place: &Pipeline) -> Command {
+    fn stream_floor(&self, place: &Pipeline, run: usize) -> Command {
+        self.0.sql(&format!("SELECT FROM pg_copy_logical_replication_slot('floor', 'floor{run}')"));
         let mut reader = self.client(place, "pg_recvlogical");
-        reader.args(["--start", "--slot=floor", "--file=-", "--fsync-interval=0"]);
+        reader.args(["--start", &format!("--slot=floor{run}"), "--file=-", "--fsync-interval=0"]);
         reader.args(["-oproto_version=1", "-opublication_names=floor"]);
         reader.arg(format!("--endpos={}", self.0.sql("SELECT pg_current_wal_lsn()")));
         reader
+    }
+
+    fn ordinary_table(&self, name: &str) -> String {
+        format!("CREATE TABLE {name} (LIKE payments INCLUDING ALL)")
+    }
+
+    fn insert_series(&self, table: &str, values: &str, ids: RangeInclusive<usize>) {
+        let (low, high) = ids.into_inner();
+        // In the select list, the series is not first stored whole.
+        self.0.sql(&format!("INSERT INTO {table} SELECT {values} FROM (SELECT generate_series({low}, {high}) n) ids"));
+    }
+
+    fn settle(&self, tables: &str) {
+        self.0.sql(&format!("VACUUM ANALYZE {tables}"));
+    }
+
+    fn writer(&self) -> Writer {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let (client, connection) = runtime.block_on(tokio_postgres::connect(&self.0.url(), NoTls)).unwrap();
+        runtime.spawn(connection);
+        Box::new(move |statement: &str| runtime.block_on(client.batch_execute(statement)).unwrap())
     }
 }

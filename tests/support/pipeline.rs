@@ -8,14 +8,18 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::process::isolated;
-use super::{Outcome, Run, Scratch, Server, Tables};
+use super::{Outcome, Run, Scratch, Server, Tables, checkout};
 
 /// Where the default sink writes.
 pub const OUTPUT: &str = "out/changes.jsonl";
 /// The state file, under the default name.
 pub const STATE: &str = "shop.redb";
 
-const BINARY: &str = env!("CARGO_BIN_EXE_tailrace");
+/// This checkout's build, unless `$TAILRACE` names another to compare it with.
+fn binary() -> PathBuf {
+    let named = std::env::var("TAILRACE").ok().filter(|path| !path.is_empty());
+    named.map_or(env!("CARGO_BIN_EXE_tailrace").into(), |path| checkout(&path))
+}
 
 /// Each setter writes `tailrace.toml` anew, and takes TOML as it would stand there.
 pub struct Pipeline {
@@ -101,13 +105,19 @@ impl Pipeline {
     /// Any program, in the pipeline's folder and environment, with the binary's path in `$TAILRACE`.
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = isolated(program.as_ref());
-        command.current_dir(self.folder.path()).env("TAILRACE", BINARY);
+        command.current_dir(self.folder.path()).env("TAILRACE", binary());
         command.env("XDG_CACHE_HOME", concat!(env!("CARGO_TARGET_TMPDIR"), "/cache")).envs(&self.env);
         command
     }
 
+    pub fn tailrace(&self, arguments: &[&str]) -> Command {
+        let mut command = self.program(binary());
+        command.args(arguments);
+        command
+    }
+
     pub fn spawn(&self, arguments: &[&str]) -> Run {
-        Run::spawn(self.program(BINARY).args(arguments))
+        Run::spawn(&mut self.tailrace(arguments))
     }
 
     #[track_caller]
