@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{Outcome, Run, Scratch, checkout, isolated, program};
+use crate::support::{Outcome, Run, Scratch, binary, checkout, isolated, program};
 
 /// Each manifest, the example whose config it has, and its resources.
 const MANIFESTS: [(&str, &str, [&str; 3]); 2] = [
@@ -65,7 +65,7 @@ fn their_configs_are_the_examples_with_the_state_on_the_volume_and_the_probes_po
         // The pod's variables are all that the config needs. `status` connects to nothing.
         let folder = Scratch::default();
         fs::write(folder.join("tailrace.toml"), text.replace(mount("state"), ".")).unwrap();
-        let mut status = isolated(env!("CARGO_BIN_EXE_tailrace"));
+        let mut status = isolated(binary());
         for variable in container["env"].as_array().unwrap() {
             status.env(variable["name"].as_str().unwrap(), variable["value"].as_str().unwrap_or("postgres://db/shop"));
         }

@@ -8,6 +8,7 @@ mod debezium;
 mod fleet;
 mod idle;
 mod incremental;
+mod instructions;
 mod latency;
 mod lookup;
 mod measure;
@@ -58,6 +59,7 @@ fn main() {
                 Work::Shapes => shapes::compare(database, rows, plan.runs),
                 Work::Start => start::measure(database),
                 Work::Idle => idle::measure(database),
+                Work::Instructions => instructions::count(database, rows_or(100_000)),
                 Work::Incremental => incremental::compare(database, rows_or(10_000_000)),
                 Work::Lookup => lookup::compare(rows_or(500)),
                 Work::Copy => copy::compare(rows),

@@ -15,18 +15,19 @@ const USAGE: &str = "cargo bench --bench benchmark -- [postgres|mysql] [WORK]...
 
 const WORKS: &str = "\
 Works, by default:
-  transforms   five that pass rows through, and one that rebuilds them, beside none
-  race         a snapshot and a stream, beside the server's own client and Debezium
-  latency      from a commit to the file, at 1,000 transactions a second, beside Debezium
-  scale        a table and a transaction, beside those of a tenth of the size
-  shapes       200 columns, values of 1 MB and 5,000 tables, beside an ordinary table
-  start        from a warm start to the first row
-  idle         a pipeline that has nothing to do
+  transforms    five that pass rows through, and one that rebuilds them, beside none
+  race          a snapshot and a stream, beside the server's own client and Debezium
+  latency       from a commit to the file, at 1,000 transactions a second, beside Debezium
+  scale         a table and a transaction, beside those of a tenth of the size
+  shapes        200 columns, values of 1 MB and 5,000 tables, beside an ordinary table
+  start         from a warm start to the first row
+  idle          a pipeline that has nothing to do
 On request:
-  incremental  the stream beside a snapshot of 10 million rows
-  lookup       one worker beside 64, with 500 rows each (PostgreSQL only)
-  copy         the postgres sink beside a subscription (PostgreSQL only)
-  fleet        50 quiet pipelines, or as many as --rows (PostgreSQL only)
+  instructions  what a row takes in each stage, counted by valgrind over 100,000 rows
+  incremental   the stream beside a snapshot of 10 million rows
+  lookup        one worker beside 64, with 500 rows each (PostgreSQL only)
+  copy          the postgres sink beside a subscription (PostgreSQL only)
+  fleet         50 quiet pipelines, or as many as --rows (PostgreSQL only)
 
 TAILRACE names a binary to measure in place of this checkout's. Paths start at the repository's root.";
 
@@ -40,6 +41,7 @@ pub enum Work {
     Shapes,
     Start,
     Idle,
+    Instructions,
     Incremental,
     Lookup,
     Copy,

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::assert_does_the_main_job;
-use crate::support::{Run, Scratch, checkout, isolated, succeed};
+use crate::support::{Run, Scratch, binary, checkout, isolated, succeed};
 
 #[test]
 fn the_archive_unpacks_to_a_working_binary_with_its_completions_and_manual() {
     let folder = Scratch::default();
     let mut release = isolated(checkout(".ci/release"));
-    release.env("TAILRACE", env!("CARGO_BIN_EXE_tailrace"));
+    release.env("TAILRACE", binary());
     release.env("XDG_CACHE_HOME", concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"));
     let packed = release.current_dir(folder.path()).arg("my downloads").output().unwrap();
     assert!(packed.status.success(), "{}", String::from_utf8_lossy(&packed.stderr));

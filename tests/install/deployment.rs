@@ -3,14 +3,14 @@
 use std::fs;
 
 use crate::support::workload::{insert, shop};
-use crate::support::{Pipeline, Run, checkout, isolated, program};
+use crate::support::{Pipeline, Run, binary, checkout, isolated, program};
 
 #[test]
 fn systemd_accepts_the_unit_and_its_commands_run_and_reload_a_pipeline() {
     let db = shop(0);
     let mut pipeline = Pipeline::new(&db);
     let unit = fs::read_to_string(checkout("examples/tailrace.service")).unwrap();
-    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_tailrace"), pipeline.path("tailrace")).unwrap();
+    std::os::unix::fs::symlink(binary(), pipeline.path("tailrace")).unwrap();
     let unit = unit.replace("/usr/local/bin", pipeline.folder.path().to_str().unwrap());
     pipeline.write("tailrace.service", &unit);
     let mut verify = pipeline.program(program("systemd", "systemd-analyze"));

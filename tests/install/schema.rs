@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::support::{Outcome, Run, Scratch, checkout, isolated, program};
+use crate::support::{Outcome, Run, Scratch, binary, checkout, isolated, program};
 
 /// Each key that a table must have, as a dotted one.
 const LEAST: [(&str, &str); 4] = [
@@ -26,7 +26,7 @@ static SCHEMA: LazyLock<Vec<u8>> = LazyLock::new(|| {
 });
 
 fn tailrace() -> Command {
-    let mut command = isolated(env!("CARGO_BIN_EXE_tailrace"));
+    let mut command = isolated(binary());
     command.env("XDG_CACHE_HOME", concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"));
     command
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::time::{Duration, UNIX_EPOCH};
 
 use crate::support::probes::probe;
-use crate::support::{Pipeline, Run, Scratch, isolated, workload};
+use crate::support::{Pipeline, Run, Scratch, binary, isolated, workload};
 
 #[test]
 fn a_component_for_an_unknown_version_of_the_interface_is_refused() {
@@ -41,7 +41,7 @@ fn past_a_gibibyte_the_compile_cache_drops_what_was_used_longest_ago_but_nothing
     let home = Scratch::default();
     let cache = home.join("tailrace/plugins");
     let load = |plugin| {
-        let mut command = isolated(env!("CARGO_BIN_EXE_tailrace"));
+        let mut command = isolated(binary());
         Run::spawn(command.env("XDG_CACHE_HOME", home.path()).args(["plugin", "inspect", plugin])).wait().succeeds();
     };
     let entries = || -> Vec<String> {

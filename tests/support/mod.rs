@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 
 pub use installation::{Kind, servers_folder};
 pub use json::Json;
-pub use pipeline::{OUTPUT, Pipeline, STATE, ids, parse_lines, rows};
+pub use pipeline::{OUTPUT, Pipeline, STATE, binary, ids, parse_lines, rows};
 pub use process::{Scratch, isolated, succeed};
 pub use proxy::Proxy;
 pub use replay::Tables;

@@ -16,7 +16,7 @@ pub const OUTPUT: &str = "out/changes.jsonl";
 pub const STATE: &str = "shop.redb";
 
 /// This checkout's build, unless `$TAILRACE` names another to compare it with.
-fn binary() -> PathBuf {
+pub fn binary() -> PathBuf {
     let named = std::env::var("TAILRACE").ok().filter(|path| !path.is_empty());
     named.map_or(env!("CARGO_BIN_EXE_tailrace").into(), |path| checkout(&path))
 }
