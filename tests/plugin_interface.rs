@@ -32,15 +32,21 @@ fn keys(ids: std::ops::RangeInclusive<i64>) -> Vec<String> {
 }
 
 #[test]
-fn rows_rebuilt_from_typed_values_are_unchanged() {
+fn rows_rebuilt_from_typed_or_packed_values_are_unchanged() {
     let db = Server::start();
     db.sql(
-        r#"CREATE TABLE t (id int8 PRIMARY KEY, yes bool, r real, d float8, n numeric, b bytea, j jsonb, a text[], at timestamptz, big text);
+        r#"CREATE TABLE t (id int8 PRIMARY KEY, yes bool, r real, d float8, n numeric, b bytea, j jsonb, a text[], at timestamptz, big text,
+            day date DEFAULT '2020-02-29', clock time DEFAULT '01:02:03.5', local timestamp DEFAULT '2020-02-29 01:02',
+            span interval DEFAULT '1 day', bits bit(3) DEFAULT '101', u uuid DEFAULT md5('')::uuid, o oid DEFAULT 7,
+            empty text DEFAULT '', long float8 DEFAULT pi(), doc jsonb DEFAULT '{"a": [1, "é"]}');
         ALTER TABLE t ALTER big SET STORAGE EXTERNAL;
         INSERT INTO t VALUES (-9223372036854775808, true, 0.1, 'NaN', 12.50, '\x00ff', 'null', '{a,NULL}', 'infinity', repeat('é', 9000))"#,
     );
     let (rebuilt, mut plain) = (through(&db, "rebuild"), Pipeline::new(&db));
     plain.name("plain");
+    let mut packed = Pipeline::new(&db);
+    packed.name("packed");
+    packed.transforms(&format!("[[transform]]\nplugin = '{}'\n", probe("rebuild_packed")));
     for change in [
         "SELECT",
         "UPDATE t SET id = 1, d = 0.25, j = NULL; INSERT INTO t (id) VALUES (2); DELETE FROM t WHERE id = 2; \
@@ -48,6 +54,7 @@ fn rows_rebuilt_from_typed_values_are_unchanged() {
     ] {
         db.sql(change);
         rebuilt.catch_up();
+        packed.catch_up();
         plain.catch_up();
     }
     let shown = |pipeline: &Pipeline| -> Vec<Value> {
@@ -56,6 +63,7 @@ fn rows_rebuilt_from_typed_values_are_unchanged() {
         pipeline.events().iter().map(fields).collect()
     };
     assert_eq!(shown(&rebuilt), shown(&plain));
+    assert_eq!(shown(&packed), shown(&plain));
     assert_eq!(rebuilt.rows().len(), 5);
 }
 

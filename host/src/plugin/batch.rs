@@ -8,6 +8,7 @@ use wasmtime::{Result, ensure, format_err};
 use super::bindings::data::{self, Host, HostBatch, HostEncoded, Row, Value};
 use super::budget::Charge;
 use super::edits::Edits;
+use super::indexed::IndexedBatch;
 use super::instance::State;
 use super::shape::ShapeHandle;
 use super::{Output, packed, refusal, value};
@@ -19,7 +20,7 @@ use crate::format::{Lines, Message, now};
 const MOST_MADE_TABLES: usize = 10_000;
 
 pub struct BatchHandle {
-    batch: Arc<Batch>,
+    input: IndexedBatch,
     /// `None` in a sink.
     edits: Option<Edits>,
     /// For the changes before it. `None` in a transform.
@@ -31,11 +32,17 @@ pub struct BatchHandle {
 
 impl BatchHandle {
     pub fn editable(batch: &Arc<Batch>, edits: Edits) -> Self {
-        Self { batch: batch.clone(), edits: Some(edits), before: None, given: now(), _charge: None }
+        Self { input: IndexedBatch::new(batch), edits: Some(edits), before: None, given: now(), _charge: None }
     }
 
     pub fn keepable(batch: &Arc<Batch>, before: &Watermark, charge: Charge) -> Self {
-        Self { batch: batch.clone(), edits: None, before: Some(before.clone()), given: now(), _charge: Some(charge) }
+        Self {
+            input: IndexedBatch::new(batch),
+            edits: None,
+            before: Some(before.clone()),
+            given: now(),
+            _charge: Some(charge),
+        }
     }
 
     pub fn into_edits(self) -> Option<Edits> {
@@ -65,20 +72,19 @@ pub fn host_op(op: data::Op) -> Op {
     OPS[op as usize].0
 }
 
-/// A table's index in [`Batch::shapes`].
-pub fn shape_index(batch: &Batch, table: TableId) -> Result<usize> {
-    let index = batch.shapes.iter().position(|shape| shape.id == table);
-    index.ok_or_else(|| format_err!("the batch has no changes of table {table}"))
+/// The op with this index in the interface's enum.
+pub fn op_at(index: u8) -> Option<Op> {
+    OPS.get(usize::from(index)).map(|&(op, _)| op)
 }
 
 impl State {
     fn batch(&self, this: &Handle) -> Result<&Arc<Batch>> {
-        Ok(&self.table.get(this)?.batch)
+        Ok(&self.table.get(this)?.input.batch)
     }
 
-    fn edits(&mut self, this: &Handle) -> Result<(&Batch, &mut Edits)> {
-        let BatchHandle { batch, edits, .. } = self.table.get_mut(this)?;
-        Ok((batch, edits.as_mut().ok_or_else(|| format_err!("a sink can't edit a batch"))?))
+    fn edits(&mut self, this: &Handle) -> Result<(&IndexedBatch, &mut Edits)> {
+        let BatchHandle { input, edits, .. } = self.table.get_mut(this)?;
+        Ok((input, edits.as_mut().ok_or_else(|| format_err!("a sink can't edit a batch"))?))
     }
 
     fn each_event<T>(&self, this: &Handle, read: impl Fn(&Batch, &Event) -> T) -> Result<Vec<T>> {
@@ -144,19 +150,23 @@ impl HostBatch for State {
     }
 
     fn column(&mut self, this: Handle, table: TableId, column: ColumnId, image: data::Image) -> Result<Vec<Value>> {
-        let batch = self.batch(&this)?;
-        let index = shape_index(batch, table)?;
+        let input = &self.table.get(&this)?.input;
+        let (batch, index) = (&input.batch, input.shape_index(table)?);
         let shape = &batch.shapes[index];
         let at = shape.index_of(column).ok_or_else(|| format_err!("{shape} has no column {column}"))?;
         let load = |event: &Event| {
             let cells = batch.image(event, if image == data::Image::Before { event.before } else { event.after });
             cells.map_or(Value::Absent, |cells| value::load(shape.columns[at].kind, cells[at], &batch.data))
         };
-        Ok(batch.events.iter().filter(|event| event.shape as usize == index).map(load).collect())
+        Ok(input.events_of(index).map(load).collect())
     }
 
     fn pack(&mut self, this: Handle) -> Result<Vec<u8>> {
         Ok(packed::pack(self.batch(&this)?))
+    }
+
+    fn pack_stamps(&mut self, this: Handle) -> Result<Vec<u8>> {
+        Ok(packed::pack_stamps(self.batch(&this)?))
     }
 
     fn encode(&mut self, this: Handle, format: String) -> Result<Resource<EncodedHandle>> {
@@ -184,7 +194,7 @@ impl HostBatch for State {
     }
 
     fn watermark_before(&mut self, this: Handle, row: u32) -> Result<Vec<u8>> {
-        let BatchHandle { batch, before, .. } = self.table.get(&this)?;
+        let BatchHandle { input: IndexedBatch { batch, .. }, before, .. } = self.table.get(&this)?;
         let before = before.clone().ok_or_else(|| format_err!("only a sink has a watermark"))?;
         let event = batch.events.get(row as usize).ok_or_else(|| format_err!("the batch has no row {row}"))?;
         let mut earlier = batch.events[..row as usize].iter().rev();
@@ -200,44 +210,49 @@ impl HostBatch for State {
         image: data::Image,
         values: Vec<Value>,
     ) -> Result<()> {
-        let (batch, edits) = self.edits(&this)?;
-        edits.set_column(batch, table, column, image, values)
+        let (input, edits) = self.edits(&this)?;
+        edits.set_column(input, table, column, image, values)
     }
 
     fn fill_column(&mut self, this: Handle, table: TableId, column: ColumnId, value: Value) -> Result<()> {
-        let (batch, edits) = self.edits(&this)?;
-        edits.fill_column(batch, table, column, value)
+        let (input, edits) = self.edits(&this)?;
+        edits.fill_column(input, table, column, value)
     }
 
     fn route(&mut self, this: Handle, tables: Vec<Option<TableId>>) -> Result<()> {
-        let (batch, edits) = self.edits(&this)?;
-        edits.route(batch, &tables)
+        let (input, edits) = self.edits(&this)?;
+        edits.route(&input.batch, &tables)
     }
 
     fn set_ops(&mut self, this: Handle, ops: Vec<data::Op>) -> Result<()> {
-        let (batch, edits) = self.edits(&this)?;
-        edits.set_ops(batch, ops.into_iter().map(host_op).collect())
+        let (input, edits) = self.edits(&this)?;
+        edits.set_ops(&input.batch, ops.into_iter().map(host_op).collect())
     }
 
-    fn add_output(&mut self, this: Handle, input: TableId, output: Resource<ShapeHandle>) -> Result<()> {
+    fn add_output(&mut self, this: Handle, table: TableId, output: Resource<ShapeHandle>) -> Result<()> {
         let output = Output { is_shared: true, ..self.table.get(&output)?.output()? };
         self.made_tables.insert(output.shape.id);
         if self.made_tables.len() > MOST_MADE_TABLES {
             return Err(Error::failure(format!("it has made more than the limit of {MOST_MADE_TABLES} tables")).into());
         }
-        let (batch, edits) = self.edits(&this)?;
-        edits.add_output(batch, input, output)
+        let (input, edits) = self.edits(&this)?;
+        edits.add_output(input, table, output)
     }
 
     fn replace(&mut self, this: Handle, rows: Vec<Row>) -> Result<()> {
-        let (batch, edits) = self.edits(&this)?;
-        edits.replace(batch, rows)
+        let (input, edits) = self.edits(&this)?;
+        edits.replace(&input.batch, rows)
+    }
+
+    fn replace_packed(&mut self, this: Handle, rows: Vec<u8>) -> Result<()> {
+        let (input, edits) = self.edits(&this)?;
+        edits.replace_packed(&input.batch, rows)
     }
 
     /// A sink may commit past the row next, so its letter is stored here. A transform's are stored after its call.
     async fn reject(&mut self, this: Handle, row: u32, reason: String) -> Result<()> {
         let (index, reason) = (row as usize, self.voice.clean(&reason));
-        let BatchHandle { batch, edits, .. } = self.table.get_mut(&this)?;
+        let BatchHandle { input: IndexedBatch { batch, .. }, edits, .. } = self.table.get_mut(&this)?;
         ensure!(index < batch.events.len(), "the batch has no row {row} to reject");
         match (self.letterbox.as_ref().filter(|_| batch.events[index].op.has_row()), edits) {
             (None, _) => return Err(refusal(batch, index, &reason).into()),

@@ -20,6 +20,7 @@ mod sink;
 mod tables;
 mod transform;
 mod value;
+mod writer;
 
 pub use bindings::aws::tailrace::aws::credentials as aws;
 pub use bindings::kafka::tailrace::kafka::client as kafka;
@@ -40,6 +41,7 @@ pub use server::ServerUrl;
 pub use sink::{Sink, SinkGuest};
 pub use tables::Tables;
 pub use transform::{Transform, TransformGuest};
+pub use writer::{ImageWriter, RowWriter};
 
 impl Encoded {
     /// The bytes in pieces of at most 1 MiB.

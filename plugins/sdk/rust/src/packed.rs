@@ -1,10 +1,10 @@
 //! Reads what [`Batch::pack`](crate::Batch::pack) gives, in place.
 
-use crate::{Op, TableId};
+use crate::{Image, Op, TableId};
 
 const OPS: [Op; 7] = [Op::Read, Op::Insert, Op::Update, Op::Delete, Op::Truncate, Op::Schema, Op::Drop];
-const NULL: u32 = u32::MAX;
-const ABSENT: u32 = u32::MAX - 1;
+pub(crate) const NULL: u32 = u32::MAX;
+pub(crate) const ABSENT: u32 = u32::MAX - 1;
 
 /// One value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,7 +18,7 @@ pub enum Cell<'a> {
 
 /// A row's values, one for each column of its table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Cells<'a>(&'a [u8]);
+pub struct Cells<'a>(pub(crate) &'a [u8]);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Change<'a> {
@@ -26,6 +26,15 @@ pub struct Change<'a> {
     pub table: TableId,
     pub before: Option<Cells<'a>>,
     pub after: Option<Cells<'a>>,
+}
+
+impl<'a> Change<'a> {
+    /// `before` and `after`, as far as it has them.
+    #[inline]
+    pub fn images(&self) -> impl Iterator<Item = (Image, Cells<'a>)> + use<'a> {
+        let before = self.before.map(|cells| (Image::Before, cells));
+        before.into_iter().chain(self.after.map(|cells| (Image::After, cells)))
+    }
 }
 
 /// A batch's changes, in order.

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use super::Row;
 use super::loan::Loan;
 use super::table::{Table, unexpected};
-use crate::{Batch, Column, Format, Op, Result, Value};
+use crate::{Cells, Column, Format, Op, Result, Value};
 
 /// One event of the stream. In a transform, its table and columns are as `shape` has left them.
 #[derive(Clone)]
@@ -24,21 +24,27 @@ pub struct Change {
 /// What a batch says of a change beside its values.
 #[derive(Clone)]
 pub(super) struct Stamp {
-    index: u32,
-    id: String,
+    pub index: u32,
+    id: Box<[u8]>,
     microseconds: Option<i64>,
 }
 
 impl Stamp {
-    pub fn all(batch: &Batch) -> impl Iterator<Item = Self> + use<> {
-        let all = batch.ids().into_iter().zip(batch.times()).zip(0..);
-        all.map(|((id, microseconds), index)| Self { index, id, microseconds })
+    /// Reads what [`pack_stamps`](crate::Batch::pack_stamps) gives. A change may outlive its batch, so it can't wait
+    /// until it is asked.
+    pub fn all(packed: &[u8]) -> impl Iterator<Item = Self> {
+        let mut cells = Cells(packed);
+        (0..).map_while(move |index| {
+            let (id, time) = (cells.next()?.bytes()?, cells.next()?.bytes());
+            let microseconds = time.and_then(|time| time.try_into().ok()).map(i64::from_le_bytes);
+            Some(Self { index, id: id.into(), microseconds })
+        })
     }
 }
 
 impl Change {
-    pub(super) fn new(op: Op, table: &Rc<Table>, images: [Option<Vec<Value>>; 2], stamp: Stamp) -> Self {
-        let [before, after] = images.map(|image| image.map(|values| Row::new(table, values)));
+    #[inline]
+    pub(super) fn new(op: Op, table: &Rc<Table>, before: Option<Row>, after: Option<Row>, stamp: Stamp) -> Self {
         Self { op, before, after, table: table.clone(), stamp, loan: Weak::new() }
     }
 
@@ -60,7 +66,7 @@ impl Change {
 
     /// Rises, as text, in the order of delivery. It is empty for a `schema` event that only announces a table.
     pub fn id(&self) -> &str {
-        &self.stamp.id
+        str::from_utf8(&self.stamp.id).unwrap_or_default()
     }
 
     /// The commit time. A snapshot's rows have none.
@@ -73,12 +79,13 @@ impl Change {
         if self.table.key.is_empty() || self.before.is_none() && self.after.is_none() {
             return None;
         }
-        let mut values = vec![Value::Absent; self.table.columns.len()];
+        let mut key = Row::new(&self.table, Cells(&[]), true);
         for &index in &self.table.key {
-            let mut given = self.before.iter().chain(&self.after).filter_map(|row| row.values.get(index));
-            values[index] = given.find(|value| !matches!(value, Value::Absent)).cloned().unwrap_or(Value::Absent);
+            let rows = self.before.iter().chain(&self.after).filter(|row| index < row.table.columns.len());
+            let given = rows.map(|row| row.at(index)).find(|value| !matches!(value, Value::Absent));
+            key.put(index, given.cloned().unwrap_or(Value::Absent));
         }
-        Some(Row::new(&self.table, values))
+        Some(key)
     }
 
     /// `before` and `after`, as far as it has them.

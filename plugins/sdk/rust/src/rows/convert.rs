@@ -9,11 +9,16 @@ use serde_json::value::RawValue;
 
 use crate::Value;
 
+fn from<'a, T: DeserializeOwned>(value: impl IntoDeserializer<'a, Error>) -> Option<T> {
+    T::deserialize(value.into_deserializer()).ok()
+}
+
+pub(super) fn read_text<T: DeserializeOwned>(text: &str) -> Option<T> {
+    from(text)
+}
+
 /// Tries the value's own type, and then its text. Serde's errors quote the value, so they are left out.
 pub(super) fn read<T: DeserializeOwned>(value: &Value) -> Option<T> {
-    fn from<'a, T: DeserializeOwned>(value: impl IntoDeserializer<'a, Error>) -> Option<T> {
-        T::deserialize(value.into_deserializer()).ok()
-    }
     let own = match value {
         Value::Absent | Value::Null => None,
         Value::Boolean(truth) => from(*truth),
@@ -23,7 +28,7 @@ pub(super) fn read<T: DeserializeOwned>(value: &Value) -> Option<T> {
         Value::Float(number) if !number.is_finite() => from(value.clone().into_text()?).or_else(|| from(*number)),
         Value::Float(number) => from(*number),
         Value::Decimal(text) => from(text.as_str()).or_else(|| serde_json::from_str(text).ok()),
-        Value::Text(text) => return from(text.as_str()),
+        Value::Text(text) => return read_text(text),
         Value::Bytes(bytes) => from(bytes.clone()),
         Value::Json(text) => serde_json::from_str(text).ok(),
     };

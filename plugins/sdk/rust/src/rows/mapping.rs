@@ -1,42 +1,39 @@
 //! How an input table's rows are shown to a transform, and how what it returns goes back to the host.
 
-use std::mem::replace;
 use std::rc::Rc;
 
-use super::Change;
 use super::change::Stamp;
 use super::table::Table;
-use crate::{Column, Failure, Op, Result, Row, Shape, TableId, Value};
+use super::{Change, Row};
+use crate::{Cell, Column, Failure, Op, Result, Shape, Value};
 
 pub(super) struct Mapping {
     pub table: Rc<Table>,
-    /// For each shown column, the input's column that it comes from.
-    sources: Vec<Option<usize>>,
+    /// The shown columns that come from none of the input's.
+    added: Vec<usize>,
 }
 
 impl Mapping {
     pub fn new(input: &[Column], output: &Shape) -> Self {
         let table = Table::new(output, input);
-        let sources = table.columns.iter().map(|column| input.iter().position(|old| old.id == column.id)).collect();
-        Self { table: Rc::new(table), sources }
+        let added = (0..table.columns.len()).filter(|&index| !table.places.contains(&Some(index))).collect();
+        Self { table: Rc::new(table), added }
     }
 
-    pub fn show(&self, row: Row, stamp: Stamp) -> Change {
-        let arrange = |image: Option<Vec<Value>>, is_partial: bool| {
-            let (mut values, added) = (image?, if is_partial { Value::Absent } else { Value::Null });
-            let take = |at: &Option<usize>| at.map_or(added.clone(), |at| replace(&mut values[at], Value::Absent));
-            Some(self.sources.iter().map(take).collect())
-        };
+    #[inline]
+    pub fn show(&self, change: crate::Change<'_>, stamp: Stamp) -> Change {
         // An added column may follow from an omitted value, and a null would then overwrite what the sinks have.
-        let omits = row.op == Op::Update && row.after.iter().flatten().any(|value| matches!(value, Value::Absent));
+        let omits = change.op == Op::Update
+            && !self.added.is_empty()
+            && change.after.into_iter().flatten().any(|cell| cell == Cell::Absent);
         // Without a key, `before` is the whole row.
-        let images = [arrange(row.before, !self.table.key.is_empty()), arrange(row.after, omits)];
-        let mut change = Change::new(row.op, &self.table, images, stamp);
-        if let Some(after) = change.after.as_mut().filter(|_| omits) {
+        let before = change.before.map(|cells| Row::new(&self.table, cells, !self.table.key.is_empty()));
+        let mut after = change.after.map(|cells| Row::new(&self.table, cells, omits));
+        if let Some(after) = after.as_mut().filter(|_| omits) {
             // Left to itself, the host would give them null.
-            after.edited.extend((0..self.sources.len()).filter(|&index| self.sources[index].is_none()));
+            self.added.iter().for_each(|&index| after.put(index, Value::Absent));
         }
-        change
+        Change::new(change.op, &self.table, before, after, stamp)
     }
 
     /// Gives a change the images that its `op` takes.
@@ -57,7 +54,7 @@ impl Mapping {
                 // A row that is turned into a delete may have its key only in `after`.
                 match (change.after.is_some().then(|| change.key()).flatten(), &mut change.before) {
                     (Some(key), Some(before)) => {
-                        self.table.key.iter().for_each(|&at| before.values[at] = key.values[at].clone());
+                        self.table.key.iter().for_each(|&at| before.put(at, key.at(at).clone()));
                     }
                     (key, before @ None) => *before = key.or(change.after.take()),
                     (None, Some(_)) => {}
@@ -68,14 +65,5 @@ impl Mapping {
             _ => return refuse("a change whose `op` is not a read, an insert, an update or a delete"),
         }
         if change.after.is_some() { Ok(()) } else { refuse("a change that lacks `after`") }
-    }
-
-    pub fn hand_back(&self, change: Change, table: TableId, origin: u32) -> Row {
-        let [before, after] = [change.before, change.after].map(|image| {
-            let mut values = image?.values;
-            values.truncate(self.table.width);
-            Some(values)
-        });
-        Row { op: change.op, table, before, after, origin }
     }
 }

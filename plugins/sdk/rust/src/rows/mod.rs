@@ -20,6 +20,7 @@
 
 mod change;
 mod convert;
+mod form;
 mod loan;
 mod mapping;
 mod outcome;
@@ -30,6 +31,7 @@ mod sink;
 pub mod state;
 mod table;
 mod transform;
+mod values;
 
 pub use change::Change;
 pub use row::Row;

@@ -7,7 +7,8 @@ use serde::{Serialize, Serializer};
 
 use super::convert;
 use super::table::{Table, unexpected};
-use crate::{Result, Value};
+use super::values::Values;
+use crate::{Cells, Result, Value};
 
 thread_local! {
     static MADE: Cell<u64> = const { Cell::new(0) };
@@ -17,21 +18,29 @@ thread_local! {
 #[derive(Clone)]
 pub struct Row {
     pub(super) table: Rc<Table>,
-    pub(super) values: Vec<Value>,
+    pub(super) values: Values,
     /// Shared only with its clones. It tells whether a change still has the image that it came with.
     pub(super) serial: u64,
-    /// The indexes of the values that were set.
-    pub(super) edited: Vec<usize>,
 }
 
 impl Row {
-    pub(super) fn new(table: &Rc<Table>, values: Vec<Value>) -> Self {
-        Self { table: table.clone(), values, serial: MADE.replace(MADE.get() + 1), edited: Vec::new() }
+    /// With `is_partial`, the columns that `cells` lack are absent, and otherwise null.
+    #[inline]
+    pub(super) fn new(table: &Rc<Table>, cells: Cells<'_>, is_partial: bool) -> Self {
+        Self { table: table.clone(), values: Values::new(cells, is_partial), serial: MADE.replace(MADE.get() + 1) }
+    }
+
+    pub(super) fn at(&self, index: usize) -> &Value {
+        self.values.get(&self.table, index)
+    }
+
+    pub(super) fn put(&mut self, index: usize, value: Value) {
+        self.values.set(&self.table, index, value);
     }
 
     /// `None` if the table has no such column, or the log omitted the value. Null is [`Value::Null`].
     pub fn value(&self, column: &str) -> Option<&Value> {
-        self.table.find(column).map(|index| &self.values[index]).filter(|value| !matches!(value, Value::Absent))
+        self.table.find(column).map(|index| self.at(index)).filter(|value| !matches!(value, Value::Absent))
     }
 
     /// The value as any type that serde can read from it, or `None` if it is null or omitted. Every value can be a
@@ -39,10 +48,14 @@ impl Row {
     #[track_caller]
     pub fn get<T: DeserializeOwned>(&self, column: &str) -> Result<Option<T>> {
         let index = self.table.require(column)?;
-        if matches!(self.values[index], Value::Absent | Value::Null) {
-            return Ok(None);
-        }
-        match convert::read(&self.values[index]) {
+        let read = match self.values.text(&self.table, index) {
+            Some(text) => convert::read_text(text),
+            None => match &*self.values.peek(&self.table, index) {
+                Value::Absent | Value::Null => return Ok(None),
+                value => convert::read(value),
+            },
+        };
+        match read {
             Some(value) => Ok(Some(value)),
             None => {
                 let (kind, wanted) = (&self.table.columns[index].kind, std::any::type_name::<T>());
@@ -58,14 +71,13 @@ impl Row {
             let Table { schema, name, .. } = &*self.table;
             return Err(unexpected(format!("{schema}.{name} has no column `{column}` to set; add it in `shape`")));
         };
-        self.values[index] = value.into();
-        self.edited.push(index);
+        self.put(index, value.into());
         Ok(())
     }
 
     /// Names and values in the table's order, less the omitted ones.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
-        let all = self.table.columns.iter().map(|column| column.name.as_str()).zip(&self.values);
+        let all = self.table.columns.iter().enumerate().map(|(index, column)| (column.name.as_str(), self.at(index)));
         all.take(self.table.width).filter(|(_, value)| !matches!(value, Value::Absent))
     }
 }

@@ -1,8 +1,8 @@
-use std::collections::HashMap;
 use std::hint::black_box;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -10,8 +10,8 @@ use super::change::Stamp;
 use super::exported::Package;
 use super::loan::Loan;
 use super::table::{self, Table};
-use super::{Change, located, reject};
-use crate::{Batch, Description, Plugin, Result, Shape, Sink, SinkSetup, TableId};
+use super::{Change, Row, located, reject};
+use crate::{Batch, Changes, Description, Plugin, Result, Shape, Sink, SinkSetup, TableId};
 
 /// A sink that takes one change at a time. The type is also its config.
 pub trait RowSink: DeserializeOwned + JsonSchema + 'static {
@@ -52,7 +52,7 @@ macro_rules! export_row_sink {
 
 pub struct RowsIn<S, P> {
     sink: S,
-    tables: HashMap<TableId, Rc<Table>>,
+    tables: FxHashMap<TableId, Rc<Table>>,
     /// The batches of which the sink has kept a change.
     kept: Vec<Rc<Loan>>,
     /// How many changes were taken before a `write` failed. If the host goes on, it makes the same call again.
@@ -74,11 +74,11 @@ impl<S: RowSink, P: Package> Sink for RowsIn<S, P> {
     fn open(mut sink: S, setup: &SinkSetup) -> Result<Self> {
         setup.prefer_interval(0);
         sink.open(setup).map_err(located)?;
-        Ok(Self { sink, tables: HashMap::new(), kept: Vec::new(), taken: 0, package: PhantomData })
+        Ok(Self { sink, tables: FxHashMap::default(), kept: Vec::new(), taken: 0, package: PhantomData })
     }
 
     fn learn(&mut self, table: Shape) -> Result<()> {
-        self.tables.insert(table.id(), Rc::new(Table::new(&table, &[])));
+        self.tables.insert(table.id(), Rc::new(Table::new(&table, &table.columns())));
         Ok(())
     }
 
@@ -103,10 +103,12 @@ impl<S: RowSink, P> RowsIn<S, P> {
     fn write_each(&mut self, loan: &Rc<Loan>) -> Result<()> {
         // Called through a pointer, the author's function is not inlined, and so shows in the stack of a panic.
         let write = black_box(S::write as fn(&mut S, Change) -> Result<()>);
-        for (row, stamp) in loan.batch.rows().into_iter().zip(Stamp::all(&loan.batch)).skip(self.taken) {
-            let table = self.tables.get(&row.table).ok_or_else(table::unknown)?;
-            let change = Change::new(row.op, table, [row.before, row.after], stamp).lent_by(loan);
-            write(&mut self.sink, change).or_else(|failure| reject(&loan.batch, row.origin, failure))?;
+        let (packed, stamps) = (loan.batch.pack(), loan.batch.pack_stamps());
+        for (change, stamp) in Changes::new(&packed).zip(Stamp::all(&stamps)).skip(self.taken) {
+            let (table, index) = (self.tables.get(&change.table).ok_or_else(table::unknown)?, stamp.index);
+            let row = |cells| Row::new(table, cells, false);
+            let change = Change::new(change.op, table, change.before.map(row), change.after.map(row), stamp);
+            write(&mut self.sink, change.lent_by(loan)).or_else(|failure| reject(&loan.batch, index, failure))?;
             self.taken += 1;
         }
         self.taken = 0;

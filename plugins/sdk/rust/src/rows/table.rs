@@ -1,7 +1,8 @@
 //! A table as its rows are shown to the author.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
+use super::form::Form;
 use crate::{Column, Failure, Result, Shape, did_you_mean};
 
 #[derive(Debug)]
@@ -14,7 +15,20 @@ pub(super) struct Table {
     pub width: usize,
     /// Indexes into `columns`.
     pub key: Vec<usize>,
-    indexes: HashMap<String, usize>,
+    /// For each of `columns`.
+    pub forms: Vec<Forms>,
+    /// For each of the input's columns, its index in `columns`.
+    pub places: Vec<Option<usize>>,
+    /// Whether its own columns are the input's, in their order and forms.
+    pub is_as_input: bool,
+    indexes: FxHashMap<String, usize>,
+}
+
+/// A retyped column is shown in the form that it came in.
+#[derive(Debug)]
+pub(super) struct Forms {
+    pub input: Form,
+    pub output: Form,
 }
 
 impl Table {
@@ -25,7 +39,17 @@ impl Table {
         let is_dropped = |old: &&Column| !columns.iter().any(|kept| kept.id == old.id || kept.name == old.name);
         let dropped: Vec<Column> = input.iter().filter(is_dropped).cloned().collect();
         columns.extend(dropped);
+        let places: Vec<_> = input.iter().map(|old| columns.iter().position(|column| column.id == old.id)).collect();
+        let forms = |column: &Column| {
+            let old = input.iter().find(|old| old.id == column.id).unwrap_or(column);
+            Forms { input: Form::of(&old.kind), output: Form::of(&column.kind) }
+        };
+        let forms: Vec<Forms> = columns.iter().map(forms).collect();
         Self {
+            is_as_input: places.iter().copied().eq((0..width).map(Some))
+                && forms.iter().all(|forms| forms.input == forms.output),
+            forms,
+            places,
             schema: shape.schema(),
             name: shape.name(),
             key: shape.key().iter().filter_map(|&id| columns.iter().position(|column| column.id == id)).collect(),
@@ -35,6 +59,7 @@ impl Table {
         }
     }
 
+    #[inline]
     pub fn find(&self, column: &str) -> Option<usize> {
         self.indexes.get(column).copied()
     }

@@ -1,7 +1,7 @@
-use std::collections::HashMap;
 use std::hint::black_box;
 use std::marker::PhantomData;
 
+use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -10,7 +10,7 @@ use super::exported::Package;
 use super::mapping::Mapping;
 use super::outcome::{self, Outcome};
 use super::{Change, located, reject, table};
-use crate::{Batch, Description, Op, Plugin, Result, Shape, TableId, Transform, TransformSetup};
+use crate::{Batch, Changes, Description, Op, Plugin, Result, Shape, TableId, Transform, TransformSetup};
 
 /// A transform that takes one change at a time. The type is also its config.
 pub trait RowTransform: DeserializeOwned + JsonSchema + 'static {
@@ -46,9 +46,9 @@ macro_rules! export_row_transform {
 
 pub struct RowsThrough<T, P> {
     transform: T,
-    mappings: HashMap<TableId, Mapping>,
+    mappings: FxHashMap<TableId, Mapping>,
     /// Each table's last real schema and name.
-    names: HashMap<TableId, (String, String)>,
+    names: FxHashMap<TableId, (String, String)>,
     package: PhantomData<P>,
 }
 
@@ -65,7 +65,7 @@ impl<T: RowTransform, P: Package> Plugin for RowsThrough<T, P> {
 impl<T: RowTransform, P: Package> Transform for RowsThrough<T, P> {
     fn open(mut transform: T, setup: &TransformSetup) -> Result<Self> {
         transform.open(setup).map_err(located)?;
-        Ok(Self { transform, mappings: HashMap::new(), names: HashMap::new(), package: PhantomData })
+        Ok(Self { transform, mappings: FxHashMap::default(), names: FxHashMap::default(), package: PhantomData })
     }
 
     fn map_shape(&mut self, table: Shape) -> Result<Vec<Shape>> {
@@ -85,9 +85,10 @@ impl<T: RowTransform, P: Package> Transform for RowsThrough<T, P> {
 
     fn apply(&mut self, batch: &Batch) -> Result<()> {
         let corrects = batch.corrects();
-        let mut outcomes = Vec::new();
-        for (row, stamp) in batch.rows().into_iter().zip(Stamp::all(batch)) {
-            let (op, table, index) = (row.op, row.table, row.origin);
+        let (packed, stamps) = (batch.pack(), batch.pack_stamps());
+        let mut outcomes = Vec::with_capacity(batch.len() as usize);
+        for (row, stamp) in Changes::new(&packed).zip(Stamp::all(&stamps)) {
+            let (op, table, index) = (row.op, row.table, stamp.index);
             let mapping = self.mappings.get(&table).ok_or_else(table::unknown)?;
             let change = mapping.show(row, stamp);
             let mut outcome = Outcome { op, table, mapping, serials: outcome::serials(&change), made: Vec::new() };
@@ -99,7 +100,9 @@ impl<T: RowTransform, P: Package> Transform for RowsThrough<T, P> {
             }
             outcomes.push(outcome);
         }
-        outcome::report(batch, outcomes);
+        let size = packed.len();
+        drop(packed);
+        outcome::report(batch, outcomes, size);
         Ok(())
     }
 }
