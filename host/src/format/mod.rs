@@ -13,6 +13,7 @@ pub mod workers;
 use std::sync::Arc;
 
 use crate::change::{Batch, Event, Op, TableId};
+use crate::clock::micros_now;
 use crate::config::Selection;
 
 /// Where changes come from, as sinks and the formats of other tools are told.
@@ -101,7 +102,7 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn new(context: Arc<Context>) -> Self {
-        Self { context, now: now(), ..Self::default() }
+        Self { context, now: micros_now(), ..Self::default() }
     }
 
     /// Sets the clock. A batch that is encoded again at the same time gives the same bytes.
@@ -180,11 +181,6 @@ impl Encoder {
 /// A logged change's place in its transaction, from 0. Changes that are not delivered count too.
 fn ordinal(event: &Event) -> u64 {
     (event.id.count / 2).saturating_sub(1)
-}
-
-/// Microseconds since 1970.
-pub fn now() -> i64 {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as i64)
 }
 
 /// RFC 3339 in UTC, without the fraction's trailing zeros.

@@ -1,21 +1,23 @@
-//! The `batch` and `encoded` resources.
+//! The `batch` resource.
 
 use std::sync::Arc;
 
 use wasmtime::component::Resource;
 use wasmtime::{Result, ensure, format_err};
 
-use super::bindings::data::{self, Host, HostBatch, HostEncoded, Row, Value};
+use super::bindings::data::{self, Host, HostBatch, Row, Value};
 use super::budget::Charge;
 use super::edits::Edits;
+use super::encoded::EncodedHandle;
 use super::indexed::IndexedBatch;
 use super::instance::State;
 use super::shape::ShapeHandle;
 use super::{Output, packed, refusal, value};
 use crate::change::{Batch, Cell, ColumnId, Errand, Event, Image, Op, TableId};
 use crate::checkpoint::Watermark;
+use crate::clock::micros_now;
 use crate::error::Error;
-use crate::format::{Lines, Message, now};
+use crate::format::Message;
 
 const MOST_MADE_TABLES: usize = 10_000;
 
@@ -32,7 +34,7 @@ pub struct BatchHandle {
 
 impl BatchHandle {
     pub fn editable(batch: &Arc<Batch>, edits: Edits) -> Self {
-        Self { input: IndexedBatch::new(batch), edits: Some(edits), before: None, given: now(), _charge: None }
+        Self { input: IndexedBatch::new(batch), edits: Some(edits), before: None, given: micros_now(), _charge: None }
     }
 
     pub fn keepable(batch: &Arc<Batch>, before: &Watermark, charge: Charge) -> Self {
@@ -40,7 +42,7 @@ impl BatchHandle {
             input: IndexedBatch::new(batch),
             edits: None,
             before: Some(before.clone()),
-            given: now(),
+            given: micros_now(),
             _charge: Some(charge),
         }
     }
@@ -48,11 +50,6 @@ impl BatchHandle {
     pub fn into_edits(self) -> Option<Edits> {
         self.edits
     }
-}
-
-pub struct EncodedHandle {
-    lines: Lines,
-    _charge: Charge,
 }
 
 type Handle = Resource<BatchHandle>;
@@ -174,7 +171,7 @@ impl HostBatch for State {
         let encoder = self.encoder.at(self.table.get(&this)?.given);
         let lines = encoder.encode(&format, &batch).map_err(wasmtime::Error::msg)?;
         let charge = self.handles.charge(lines.bytes.capacity())?;
-        Ok(self.table.push(EncodedHandle { lines, _charge: charge })?)
+        Ok(self.table.push(EncodedHandle::new(lines, charge))?)
     }
 
     fn messages(&mut self, this: Handle, format: String, by_key: bool) -> Result<Vec<data::Message>> {
@@ -263,29 +260,6 @@ impl HostBatch for State {
     }
 
     fn drop(&mut self, this: Handle) -> Result<()> {
-        self.release(this)
-    }
-}
-
-impl HostEncoded for State {
-    fn size(&mut self, this: Resource<EncodedHandle>) -> Result<u64> {
-        Ok(self.table.get(&this)?.lines.bytes.len() as u64)
-    }
-
-    fn read(&mut self, this: Resource<EncodedHandle>, offset: u64, limit: u32) -> Result<Vec<u8>> {
-        let rest = self.table.get(&this)?.lines.bytes.get(usize::try_from(offset)?..).unwrap_or_default();
-        Ok(rest[..rest.len().min(limit as usize)].to_vec())
-    }
-
-    fn ends(&mut self, this: Resource<EncodedHandle>) -> Result<Vec<u64>> {
-        Ok(self.table.get(&this)?.lines.ends.clone())
-    }
-
-    fn origins(&mut self, this: Resource<EncodedHandle>) -> Result<Vec<u32>> {
-        Ok(self.table.get(&this)?.lines.origins.clone())
-    }
-
-    fn drop(&mut self, this: Resource<EncodedHandle>) -> Result<()> {
         self.release(this)
     }
 }

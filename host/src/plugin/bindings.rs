@@ -11,7 +11,7 @@ wasmtime::component::bindgen!({
     with: {
         "tailrace:plugin/data.shape": super::shape::ShapeHandle,
         "tailrace:plugin/data.batch": super::batch::BatchHandle,
-        "tailrace:plugin/data.encoded": super::batch::EncodedHandle,
+        "tailrace:plugin/data.encoded": super::encoded::EncodedHandle,
         "tailrace:plugin/host.failure": super::report::FailureHandle,
         "tailrace:plugin/net.net-error": super::net::NetError,
         "tailrace:plugin/net.connection": super::net::Connection,

@@ -34,6 +34,7 @@ impl Compiler {
             wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
             wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
             Imports::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+            super::encoded::link(&mut linker)?;
             super::lent::link(&mut linker)?;
             let ticking = engine.weak();
             std::thread::Builder::new().name("plugin-clock".into()).spawn(move || {

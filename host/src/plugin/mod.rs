@@ -8,6 +8,7 @@ mod calls;
 mod compile;
 mod component;
 mod edits;
+mod encoded;
 mod float;
 mod grants;
 mod http;

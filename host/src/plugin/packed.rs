@@ -8,11 +8,9 @@ use crate::change::{Batch, Cell};
 
 const NULL: u32 = u32::MAX;
 const ABSENT: u32 = u32::MAX - 1;
-/// A copy of a fixed size is a few moves, where one of any other is a call.
-const BLOCK: usize = 32;
 
 pub fn pack(batch: &Batch) -> Vec<u8> {
-    let mut out = Vec::with_capacity(batch.size() + BLOCK);
+    let mut out = Vec::with_capacity(batch.size());
     for event in &batch.events {
         out.push(event.op as u8);
         out.extend_from_slice(&batch.shape(event).id.to_le_bytes());
@@ -50,19 +48,12 @@ fn sized(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
 
 #[inline]
 fn push(out: &mut Vec<u8>, cell: Cell, data: &[u8]) {
-    let Some(bytes) = cell.bytes(data) else {
+    let Some(value) = cell.run(data) else {
         out.extend_from_slice(&(if cell == Cell::NULL { NULL } else { ABSENT }).to_le_bytes());
         return;
     };
-    out.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
-    let (start, end) = (bytes.as_ptr().addr() - data.as_ptr().addr(), out.len() + bytes.len());
-    match data[start..].first_chunk::<BLOCK>() {
-        Some(block) if bytes.len() <= BLOCK => {
-            out.extend_from_slice(block);
-            out.truncate(end);
-        }
-        _ => out.extend_from_slice(bytes),
-    }
+    out.extend_from_slice(&(value.bytes().len() as u32).to_le_bytes());
+    value.append_to(out);
 }
 
 /// What is left to read of a plugin's buffer, or of one image in it. Nothing in it is trusted.

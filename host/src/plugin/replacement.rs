@@ -7,7 +7,7 @@ use super::bindings::data::{Row, Value};
 use super::edits::{OVER_3_GIB, OVER_LIMIT};
 use super::packed::{PackedImage, PackedRows};
 use super::{Output, value};
-use crate::change::{Batch, Cell, Event, Image, Op, Shape, ShapeIndex, TableId};
+use crate::change::{Batch, Cell, Column, Event, Image, Op, Shape, ShapeIndex, TableId};
 
 /// A transform's whole output for one batch.
 pub struct Replacement {
@@ -88,7 +88,8 @@ impl Draft {
                 id = id.split(&mut self.batch.data, nth);
             }
             id.suffix = placed(id.suffix, self.base);
-            let (before, after) = (self.image(shape, row.before)?, self.image(shape, row.after)?);
+            let given = Given { batch: input, event: origin };
+            let (before, after) = (self.image(shape, given, row.before)?, self.image(shape, given, row.after)?);
             let shape = shapes.intern(&mut self.batch.shapes, shape);
             self.batch.events.push(Event { op: row.op, id, shape, transaction: origin.transaction, before, after });
             if let Some(noted) = input.origins.get(index) {
@@ -101,10 +102,10 @@ impl Draft {
         Ok(Replacement { batch: self.batch, made_from })
     }
 
-    fn image(&mut self, shape: &Shape, values: Option<impl Values>) -> Result<Option<Image>> {
+    fn image(&mut self, shape: &Shape, given: Given, values: Option<impl Values>) -> Result<Option<Image>> {
         let Some(values) = values else { return Ok(None) };
         let image = self.batch.next_image();
-        values.store(shape, self)?;
+        values.store(shape, given, self)?;
         Ok(Some(image))
     }
 }
@@ -124,10 +125,30 @@ impl<V> NewRow<V> {
     }
 }
 
+/// The change that a row was made from.
+#[derive(Clone, Copy)]
+struct Given<'a> {
+    batch: &'a Batch,
+    event: &'a Event,
+}
+
+impl Given<'_> {
+    /// A value that comes back as it went needs no check, and keeps its source's spelling. `index` is a first guess.
+    fn has(self, index: usize, column: &Column, bytes: &[u8]) -> bool {
+        let Self { batch, event } = self;
+        let shape = batch.shape(event);
+        let is_unmoved = shape.columns.get(index).is_some_and(|own| own.id == column.id);
+        let at = if is_unmoved { Some(index) } else { shape.index_of(column.id) };
+        let Some(at) = at.filter(|&at| shape.columns[at].kind == column.kind) else { return false };
+        let mut images = [event.after, event.before].into_iter().filter_map(|image| batch.image(event, image));
+        images.any(|cells| cells[at].bytes(&batch.data) == Some(bytes))
+    }
+}
+
 /// One image, as a plugin gave it.
 trait Values {
     /// Checks the values, and adds a cell for each column.
-    fn store(self, shape: &Shape, draft: &mut Draft) -> Result<()>;
+    fn store(self, shape: &Shape, given: Given, draft: &mut Draft) -> Result<()>;
 }
 
 fn check_count(count: usize, shape: &Shape) -> Result<()> {
@@ -137,7 +158,7 @@ fn check_count(count: usize, shape: &Shape) -> Result<()> {
 }
 
 impl Values for Vec<Value> {
-    fn store(self, shape: &Shape, Draft { batch, .. }: &mut Draft) -> Result<()> {
+    fn store(self, shape: &Shape, _: Given, Draft { batch, .. }: &mut Draft) -> Result<()> {
         check_count(self.len(), shape)?;
         for (column, value) in shape.columns.iter().zip(self) {
             batch.cells.push(value::store(column, value, &mut batch.data)?);
@@ -147,17 +168,18 @@ impl Values for Vec<Value> {
 }
 
 impl Values for PackedImage<'_> {
-    fn store(mut self, shape: &Shape, draft: &mut Draft) -> Result<()> {
+    fn store(mut self, shape: &Shape, given: Given, draft: &mut Draft) -> Result<()> {
         let (batch, whole) = (&mut draft.batch, self.clone());
         // The values are counted only once something is amiss. A wrong count is then the likelier cause.
         let recount = || check_count(whole.clone().count()?, shape);
-        for column in &shape.columns {
+        for (index, column) in shape.columns.iter().enumerate() {
             if self.is_empty() {
                 return recount();
             }
             let (mut cell, bytes) = self.take()?;
             if let Some(bytes) = bytes {
-                match value::restate(column, bytes, &mut batch.data) {
+                let is_kept = value::is_plain(column.kind, bytes) || given.has(index, column, bytes);
+                match if is_kept { Ok(None) } else { value::normalise(column, bytes, &mut batch.data) } {
                     Ok(None) => draft.adopted += bytes.len(),
                     Ok(Some(restated)) => cell = placed(restated, draft.base),
                     Err(misfit) => return recount().and(Err(misfit)),
@@ -174,7 +196,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::change::{Column, EventId, Kind, Lsn, Position, Transaction, json};
+    use crate::change::{EventId, Kind, Lsn, Position, Transaction, json};
 
     const KINDS: [Kind; 6] = [Kind::Integer, Kind::Float64, Kind::Decimal, Kind::Text, Kind::Json, Kind::Bytes];
     const STORED: [&str; 6] = ["-12", "0.25", "1.50", "é\"", "{\"a\":[1]}", "\0"];
@@ -223,6 +245,16 @@ mod tests {
         let suffixes: Vec<_> = batch.events.iter().map(|event| text(&event.id.suffix)).collect();
         assert_eq!(suffixes, ["", "-00000000", "-00000001"]);
         assert_eq!(text(&batch.transactions[0].id), "tx");
+    }
+
+    #[test]
+    fn a_value_that_comes_back_untouched_keeps_its_spelling() {
+        let (mut input, values) = (input(), ["-12", "1e+300", "1.50", "", "1", ""]);
+        input.cells[1] = Cell::append(&mut input.data, b"1e+300");
+        let outputs = [vec![Output { shape: input.shapes[0].clone(), is_shared: false }]];
+        let packed = [insert(0, &values), insert(1, &values)].concat();
+        let batch = Replacement::from_packed(&input, &outputs, usize::MAX, packed).unwrap().batch;
+        assert_eq!([1, 7].map(|at| batch.cells[at].bytes(&batch.data).unwrap()), [&b"1e+300"[..], b"1e300"]);
     }
 
     #[test]

@@ -50,12 +50,7 @@ pub fn store(column: &Column, value: Value, data: &mut Vec<u8>) -> Result<Cell> 
 
 /// Checks a value that is given as a batch holds values. `None` if these very bytes can be its cell; otherwise its
 /// stored form is appended to `data`.
-#[inline]
-pub fn restate(column: &Column, bytes: &[u8], data: &mut Vec<u8>) -> Result<Option<Cell>> {
-    if is_plain(column.kind, bytes) { Ok(None) } else { normalise(column, bytes, data) }
-}
-
-fn normalise(column: &Column, bytes: &[u8], data: &mut Vec<u8>) -> Result<Option<Cell>> {
+pub fn normalise(column: &Column, bytes: &[u8], data: &mut Vec<u8>) -> Result<Option<Cell>> {
     let start = data.len();
     let cell = simdutf8::basic::from_utf8(bytes).ok().and_then(|text| store_text(column.kind, text, data));
     let cell = cell.ok_or_else(|| misfit(column))?;
@@ -68,7 +63,7 @@ fn normalise(column: &Column, bytes: &[u8], data: &mut Vec<u8>) -> Result<Option
 
 /// True only for bytes that would be stored unchanged, and for nearly all such bytes that rows hold.
 #[inline]
-fn is_plain(kind: Kind, bytes: &[u8]) -> bool {
+pub fn is_plain(kind: Kind, bytes: &[u8]) -> bool {
     let unsigned = || bytes.strip_prefix(b"-").unwrap_or(bytes);
     match kind {
         Kind::Bytes => true,
