@@ -51,6 +51,11 @@ impl Cell {
         self.bytes(from).map_or(self, |bytes| if bytes.is_empty() { Self::EMPTY } else { Self::append(to, bytes) })
     }
 
+    #[inline]
+    pub fn span(self) -> Option<Range<usize>> {
+        self.has_value().then(|| self.start as usize..self.start as usize + self.length as usize)
+    }
+
     /// The same as [`Self::bytes`], to be copied in blocks.
     #[inline]
     pub fn run(self, data: &[u8]) -> Option<Run<'_>> {

@@ -53,7 +53,7 @@ impl<'a> Run<'a> {
         loop {
             let (rest, left) = (&self.buffer[done..], self.length - done);
             let block = rest.first_chunk().copied().unwrap_or_else(|| padded(rest));
-            let found = stops(u8x16::new(block)).to_bitmask();
+            let found = stops(u8x16::from_array(block)).to_bitmask();
             if found != 0 || left <= BLOCK {
                 let count = left.min(found.trailing_zeros() as usize);
                 append_part(out, &block, count);
@@ -61,6 +61,25 @@ impl<'a> Run<'a> {
             }
             out.extend_from_slice(&block);
             done += BLOCK;
+        }
+    }
+
+    /// Gives the index of each byte whose lane `marks` sets, in order.
+    #[inline(always)]
+    pub fn find_each(self, marks: impl Fn(u8x16) -> u8x16, mut found: impl FnMut(usize)) {
+        let bytes = self.bytes();
+        let in_block = |block: [u8; BLOCK]| marks(u8x16::from_array(block)).to_bitmask();
+        for start in (0..bytes.len()).step_by(BLOCK) {
+            let rest = &bytes[start..];
+            let mut lanes = match (rest.first_chunk(), bytes.last_chunk()) {
+                (Some(&block), _) => in_block(block),
+                (None, Some(&last)) => in_block(last) >> (BLOCK - rest.len()),
+                (None, None) => in_block(padded(rest)) & ((1 << rest.len()) - 1),
+            };
+            while lanes != 0 {
+                found(start + lanes.trailing_zeros() as usize);
+                lanes &= lanes - 1;
+            }
         }
     }
 }
@@ -115,6 +134,10 @@ mod tests {
             let count = run.append_until(&mut part, |block| block.simd_eq(u8x16::splat(0)));
             assert_eq!(count, buffer[..length].iter().take_while(|&&byte| byte != 0).count());
             assert_eq!(part, whole[..=count]);
+
+            let mut zeros = Vec::new();
+            run.find_each(|block| block.simd_eq(u8x16::splat(0)), |at| zeros.push(at));
+            assert_eq!(zeros, (0..length).filter(|&at| buffer[at] == 0).collect::<Vec<_>>());
         }
     }
 }

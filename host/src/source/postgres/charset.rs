@@ -23,10 +23,16 @@ impl Charset {
         self.upper_half.is_some()
     }
 
+    /// Whether the text is UTF-8 as it is.
+    #[inline]
+    pub fn keeps(&self, text: &[u8]) -> bool {
+        text.is_ascii() || self.upper_half.is_none() && simdutf8::basic::from_utf8(text).is_ok()
+    }
+
     /// Returns whether some bytes were invalid, and became U+FFFD.
     #[inline]
     pub fn append(&self, text: &[u8], out: &mut Vec<u8>) -> bool {
-        if text.is_ascii() || self.upper_half.is_none() && simdutf8::basic::from_utf8(text).is_ok() {
+        if self.keeps(text) {
             out.extend_from_slice(text);
             return false;
         }

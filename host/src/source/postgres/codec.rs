@@ -92,16 +92,19 @@ impl Codec {
         Some(Cell::spanning(start..values.data.len()))
     }
 
-    /// Whether [`Self::convert_in_place`] can take none of its values.
-    #[inline]
-    pub fn rewrites_all(&self) -> bool {
-        matches!(self, Self::Array { .. } | Self::Scalar(Kind::Boolean | Kind::Bytes | Kind::Json))
+    /// Whether [`Self::convert`] only copies, where the character set leaves the text as it is.
+    pub fn keeps_text(&self) -> bool {
+        use Kind::{Array, Boolean, Bytes, Date, Datetime, Json, Timestamp};
+        !matches!(self.kind(), Array | Boolean | Bytes | Date | Datetime | Json | Timestamp)
     }
 
-    /// Does as [`Self::convert`] with the ASCII text from `start` on, if that takes next to nothing.
-    #[inline(always)]
-    pub fn convert_in_place(&self, data: &mut Vec<u8>, start: usize) -> bool {
-        match (self.kind(), &mut data[start..]) {
+    /// Does as [`Self::convert`] with such text, and gives the value's length. `None`, with nothing done, if the value
+    /// may not fit.
+    #[inline]
+    pub fn convert_in_place(&self, text: &mut [u8]) -> Option<usize> {
+        let length = text.len();
+        match (self.kind(), text) {
+            (Kind::Json, document) => return Some(json::compact(document)),
             (Kind::Date, [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, b'0'..=b'9']) => {}
             (Kind::Datetime, [b'0'..=b'9', _, _, _, b'-', _, _, _, _, _, space @ b' ', .., b'0'..=b'9']) => {
                 *space = b'T'
@@ -111,12 +114,11 @@ impl Codec {
                 [b'0'..=b'9', _, _, _, b'-', _, _, _, _, _, space @ b' ', .., zone @ b'+', b'0', b'0'],
             ) => {
                 (*space, *zone) = (b'T', b'Z');
-                data.truncate(data.len() - 2);
+                return Some(length - 2);
             }
-            (Kind::Date | Kind::Datetime | Kind::Timestamp, _) => return false,
-            _ => return !self.rewrites_all(),
+            _ => return None,
         }
-        true
+        Some(length)
     }
 
     /// The way back. `None` for an array, whose bounds are lost.

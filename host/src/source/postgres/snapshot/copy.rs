@@ -1,44 +1,96 @@
 //! From a line of `COPY`'s text format to a row in a batch.
 
-use wide::{i8x16, u8x16};
+use wide::u8x16;
 
-use crate::change::{Cell, Run, Shape};
+use crate::change::{Batch, Cell, Run, Shape};
 use crate::error::{Error, Result};
 use crate::source::postgres::charset::Charset;
 use crate::source::postgres::codec::{Codec, Values};
 use crate::source::snapshot::Rows;
 
-/// A longer value is quicker to search first, and then to copy.
-const SHORT: usize = 256;
+/// A longer line is not copied whole, since the values that are then converted would be held twice.
+const SHORT: usize = 16 << 10;
 
 pub struct CopyReader<'a> {
     codecs: &'a [Codec],
+    /// The columns whose text may not be their value.
+    converted: Vec<usize>,
     charset: &'a Charset,
-    unescaped: Vec<u8>,
+    scratch: Vec<u8>,
 }
 
 impl<'a> CopyReader<'a> {
     pub fn new(codecs: &'a [Codec], charset: &'a Charset) -> Self {
-        Self { codecs, charset, unescaped: Vec::new() }
+        let converted = (0..codecs.len()).filter(|&column| !codecs[column].keeps_text()).collect();
+        Self { codecs, converted, charset, scratch: Vec::new() }
     }
 
     pub fn read(&mut self, line: &[u8], shape: &Shape, rows: &mut Rows) -> Result<()> {
+        match line.len() <= SHORT && !self.codecs.is_empty() && self.charset.keeps(line) {
+            true => self.read_whole(line, shape, &mut rows.batch),
+            false => self.read_by_value(line, shape, rows),
+        }
+    }
+
+    /// Copies the line once, and points at its values.
+    fn read_whole(&mut self, line: &[u8], shape: &Shape, Batch { data, cells, .. }: &mut Batch) -> Result<()> {
+        let (base, first) = (data.len(), cells.len());
+        data.extend_from_slice(line);
+        let marks = |block: u8x16| {
+            let [tab, feed, backslash] = b"\t\n\\".map(|mark| block.simd_eq(u8x16::splat(mark)));
+            tab | feed | backslash
+        };
+        // Tabs and line feeds inside a value are escaped, so a plain one ends it.
+        let (mut start, mut is_escaped) = (0, false);
+        Run::from(line).find_each(marks, |end| {
+            if line[end] == b'\\' {
+                is_escaped = true;
+                return;
+            }
+            cells.push(match is_escaped {
+                false => Cell::spanning(base + start..base + end),
+                true if line[start..end] == *b"\\N" => Cell::NULL,
+                true => {
+                    let text = unescape(&line[start..end], &mut self.scratch);
+                    data[base + start..][..text.len()].copy_from_slice(text);
+                    Cell::spanning(base + start..base + start + text.len())
+                }
+            });
+            (start, is_escaped) = (end + 1, false);
+        });
+        if start != line.len() || cells.len() - first != self.codecs.len() {
+            return Err(misshapen());
+        }
+
+        for &column in &self.converted {
+            let (codec, cell) = (&self.codecs[column], &mut cells[first + column]);
+            let Some(span) = cell.span() else { continue };
+            *cell = match codec.convert_in_place(&mut data[span.clone()]) {
+                Some(length) => Cell::spanning(span.start..span.start + length),
+                None => {
+                    data[span].clone_into(&mut self.scratch);
+                    let converted = codec.convert(&self.scratch, &mut Values::new(data, self.charset));
+                    converted.ok_or_else(|| Codec::misread(shape, column))?
+                }
+            };
+        }
+        Ok(())
+    }
+
+    fn read_by_value(&mut self, line: &[u8], shape: &Shape, rows: &mut Rows) -> Result<()> {
         let mut values = Values::new(&mut rows.batch.data, self.charset);
         let mut rest = line;
         for (column, codec) in self.codecs.iter().enumerate() {
-            if let Some((cell, length)) = take_plain(codec, rest, values.data) {
-                rows.batch.cells.push(cell);
-                rest = &rest[length + 1..];
-                continue;
-            }
             let mut end = memchr::memchr3(b'\t', b'\n', b'\\', rest).ok_or_else(misshapen)?;
-            let mut text = &rest[..end];
+            let mut text = Some(&rest[..end]);
             if rest[end] == b'\\' {
-                // Tabs and line feeds inside a value are escaped, so a plain one ends it.
                 end += memchr::memchr2(b'\t', b'\n', &rest[end..]).ok_or_else(misshapen)?;
-                text = unescape(&rest[..end], &mut self.unescaped);
+                text = (rest[..end] != *b"\\N").then(|| unescape(&rest[..end], &mut self.scratch));
             }
-            rows.batch.cells.push(codec.convert(text, &mut values).ok_or_else(|| Codec::misread(shape, column))?);
+            rows.batch.cells.push(match text {
+                Some(text) => codec.convert(text, &mut values).ok_or_else(|| Codec::misread(shape, column))?,
+                None => Cell::NULL,
+            });
             rest = &rest[end + 1..];
         }
         rows.lossy |= values.lossy;
@@ -47,28 +99,6 @@ impl<'a> CopyReader<'a> {
         }
         Ok(())
     }
-}
-
-/// Takes a null, or a short ASCII value that needs no conversion, as it looks for its end. Gives its length in the line.
-#[inline(always)]
-fn take_plain(codec: &Codec, rest: &[u8], data: &mut Vec<u8>) -> Option<(Cell, usize)> {
-    if let [b'\\', b'N', b'\t' | b'\n', ..] = rest {
-        return Some((Cell::NULL, 2));
-    }
-    if codec.rewrites_all() {
-        return None;
-    }
-    // As signed numbers, the bytes that are not ASCII are below the tab and the line feed too.
-    let stops = |block: u8x16| {
-        block.cast_signed().simd_lt(i8x16::splat(0x0b)).cast_unsigned() | block.simd_eq(u8x16::splat(b'\\'))
-    };
-    let start = data.len();
-    let length = Run::first(rest, SHORT).append_until(data, stops);
-    if matches!(rest.get(length), Some(b'\t' | b'\n')) && codec.convert_in_place(data, start) {
-        return Some((Cell::spanning(start..data.len()), length));
-    }
-    data.truncate(start);
-    None
 }
 
 fn unescape<'a>(mut text: &[u8], out: &'a mut Vec<u8>) -> &'a [u8] {
@@ -101,9 +131,12 @@ mod tests {
 
     #[test]
     fn a_value_is_the_same_from_a_line_as_from_the_log() {
-        let long = "x".repeat(SHORT - 1);
-        let samples: [(&str, &[&str]); 6] = [
-            ("text", &["", "N", "\\N", "a\tb\n", "\u{1}", "caf\u{e9}", "sixteen letters.", &long, &long.repeat(2)]),
+        let long = "x".repeat(SHORT);
+        let samples: [(&str, &[&str]); 9] = [
+            ("jsonb", &[r#"{"a": [1, "b \\ c"]}"#]),
+            ("bytea", &[r"\x00ff", r"\x"]),
+            ("_text", &[r#"{a,"b\"",NULL}"#]),
+            ("text", &["", "N", "\\N", "a\tb\n", "\u{1}", "caf\u{e9}", "sixteen letters.", &long]),
             ("bool", &["t", "f"]),
             ("numeric", &["-0.50", "NaN"]),
             ("date", &["2026-03-04", "-infinity", "0044-03-15 BC", "12345-01-01"]),
