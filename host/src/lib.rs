@@ -3,6 +3,7 @@
 //! Data moves one way: `source`, transforms, sinks. Acknowledgements come back by one path, to one committer. `change`
 //! and `checkpoint` are plain data; `source`, `plugin` and `store` don't know each other; `pipeline` joins them.
 
+pub mod allocator;
 mod author;
 mod change;
 mod checkpoint;

@@ -1,11 +1,12 @@
 use std::process::ExitCode;
 
 use clap::Parser;
+use tailrace::allocator::Allocator;
 use tailrace::cli::Arguments;
 use tailrace::error::Error;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Allocator = Allocator;
 
 fn main() -> ExitCode {
     // A task that panics would leave the others waiting for it. Ending the process is as safe as any other crash.

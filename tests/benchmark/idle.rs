@@ -12,15 +12,16 @@ use crate::source::Database;
 use crate::subject;
 use crate::support::{OUTPUT, Pipeline, STATE};
 
-/// For the last row's flush and commit.
-const SETTLING: Duration = Duration::from_secs(3);
+/// Up to 15 s after a write, PostgreSQL logs a record of its own, and the position moves past that.
+const SETTLING: Duration = Duration::from_secs(19);
 const WINDOW: Duration = Duration::from_secs(15);
-const SNAPSHOT_ROWS: usize = 10;
+/// Enough to fill the queues, so that memory which is kept after a busy time shows.
+const SNAPSHOT_ROWS: usize = 100_000;
 
 pub fn measure(database: Database) {
     let source = database.with_rows(SNAPSHOT_ROWS);
     let mut pipeline = subject::masking(source.db(), "*");
-    pipeline.name("shop").catch_up();
+    pipeline.name("shop");
     let run = pipeline.start_streaming();
     let process = pipeline.status()["process"].as_u64().unwrap();
     let mut follower = Follower::open(&pipeline.path(OUTPUT));

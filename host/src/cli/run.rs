@@ -7,8 +7,8 @@ use crate::config::Config;
 use crate::control::{self, Server, Web};
 use crate::error::Result;
 use crate::pipeline::{Live, Pipeline};
-use crate::source;
 use crate::store::Extent;
+use crate::{allocator, source};
 
 pub async fn execute(config: Config, until_caught_up: bool, log_format: LogFormat) -> Result<()> {
     let (stop, hangups) = (signals::stop_token(false)?, signals::hangups()?);
@@ -33,6 +33,7 @@ pub async fn execute(config: Config, until_caught_up: bool, log_format: LogForma
             outcome = pipeline.run(store.clone(), until_caught_up, &stop) => outcome,
             () = progress => Ok(()),
             never = control::watch_retention(&store, &live) => match never {},
+            never = allocator::trim_when_quiet(|| live.source.rows()) => match never {},
             never = reload::at_each(hangups, &server) => match never {},
         }
     };
