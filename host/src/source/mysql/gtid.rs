@@ -139,9 +139,11 @@ impl GtidSet {
 }
 
 pub fn uuid_text(uuid: [u8; 16]) -> String {
-    let mut text = hex::encode(uuid);
-    [20, 16, 12, 8].into_iter().for_each(|at| text.insert(at, '-'));
-    text
+    let mut text = [b'-'; 36];
+    for (byte, at) in uuid.into_iter().zip([0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34]) {
+        [text[at], text[at + 1]] = [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
+    }
+    String::from_utf8_lossy(&text).into()
 }
 
 impl FromStr for GtidSet {

@@ -88,7 +88,7 @@ impl Layout {
     }
 
     /// The next value's bytes, without its length.
-    #[inline]
+    #[inline(always)]
     pub fn take<'a>(self, row: &mut Cursor<'a>) -> Result<&'a [u8]> {
         let size = match self {
             Self::Integer(size) | Self::Enum(size) | Self::Set(size) => size,

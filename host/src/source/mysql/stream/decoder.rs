@@ -1,5 +1,6 @@
 //! From a row's images in the log to cells in a batch.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::change::{Batch, Cell, Image, Op, Shape};
@@ -30,6 +31,8 @@ pub struct Decoder {
     /// A column and a label in it that the last row has and that is doubtful.
     pub doubted: Option<(usize, usize)>,
     has_doubts: bool,
+    /// For each column of an update: where its old bytes lie in the row, and the cell that they gave.
+    olds: Vec<Option<(Range<usize>, Cell)>>,
     warned_of_loss: bool,
 }
 
@@ -52,6 +55,7 @@ impl Decoder {
             codecs,
             row_end: definition.versioned.then(|| declared.unwrap_or(definition.columns.len() + 1)),
             doubted: None,
+            olds: Vec::new(),
             has_doubts: definition.columns.iter().any(|column| !column.doubtful.is_empty()),
             definition,
             warned_of_loss: false,
@@ -61,9 +65,11 @@ impl Decoder {
     /// `None` for a change to a versioned table's history alone.
     #[inline]
     pub fn decode(&mut self, rows: &mut Rows, batch: &mut Batch) -> Result<Option<Change>> {
-        let (op, mut documents) = (rows.kind.op, Vec::new());
-        let before = if op == Op::Insert { None } else { self.image(rows, false, &mut documents, batch)? };
-        let after = if op == Op::Delete { None } else { self.image(rows, true, &mut documents, batch)? };
+        let (op, row, mut documents) = (rows.kind.op, rows.data(), Vec::new());
+        self.olds.clear();
+        self.olds.resize(if op == Op::Update { self.codecs.len() } else { 0 }, None);
+        let before = if op == Op::Insert { None } else { self.image(rows, row, false, &mut documents, batch)? };
+        let after = if op == Op::Delete { None } else { self.image(rows, row, true, &mut documents, batch)? };
         if batch.overflows() {
             return Err(Error::failure("the row takes more than the limit of 3 GiB"));
         }
@@ -89,6 +95,7 @@ impl Decoder {
     fn image<'a>(
         &mut self,
         rows: &mut Rows<'a>,
+        row: &[u8],
         is_after: bool,
         documents: &mut Vec<(usize, Option<&'a [u8]>)>,
         batch: &mut Batch,
@@ -112,8 +119,19 @@ impl Decoder {
                     if self.has_doubts {
                         self.doubted = self.doubted.or(doubted_label(&self.definition, at, layout, bytes));
                     }
-                    codec.write_logged(layout, bytes, &mut values).ok_or_else(misread)?;
-                    Cell::spanning(start..values.data.len())
+                    // Most of an update's values are as they were, and are decoded and held once.
+                    match self.olds.get_mut(at) {
+                        Some(Some((old, cell))) if row[old.clone()] == *bytes => *cell,
+                        old => {
+                            codec.write_logged(layout, bytes, &mut values).ok_or_else(misread)?;
+                            let cell = Cell::spanning(start..values.data.len());
+                            if let Some(old) = old {
+                                let offset = bytes.as_ptr().addr() - row.as_ptr().addr();
+                                *old = Some((offset..offset + bytes.len(), cell));
+                            }
+                            cell
+                        }
+                    }
                 }
                 Raw::Null => Cell::NULL,
                 Raw::Absent => match self.defaults[at].as_ref().filter(|_| kind.op == Op::Insert) {

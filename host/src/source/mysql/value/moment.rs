@@ -18,12 +18,14 @@ pub struct Moment {
 }
 
 impl Moment {
+    #[inline]
     pub fn date(bytes: &[u8]) -> Self {
         let bits = little_endian(bytes) as u32;
         Self { year: bits >> 9, month: bits >> 5 & 15, day: bits & 31, ..Self::default() }
     }
 
     /// From the number that the server computes with: fields of bits, above 24 for the microseconds.
+    #[inline]
     pub fn packed(number: i64, has_date: bool) -> Self {
         let (bits, micros) = (number.unsigned_abs() >> 24, (number.unsigned_abs() & 0xff_ffff) as u32);
         let (minute, second) = ((bits >> 6 & 63) as u32, (bits & 63) as u32);

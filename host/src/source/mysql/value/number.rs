@@ -4,6 +4,7 @@ use crate::source::mysql::cursor::{big_endian, little_endian};
 
 /// The bytes that hold this many decimal digits, up to nine.
 const DIGIT_BYTES: [u8; 10] = [0, 1, 1, 2, 2, 3, 3, 4, 4, 4];
+const POWERS_OF_TEN: [u64; 10] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000, 1_000_000_000];
 
 #[inline]
 pub fn write_integer(out: &mut Vec<u8>, bytes: &[u8], unsigned: bool) {
@@ -39,9 +40,12 @@ pub fn write_digits(out: &mut Vec<u8>, mut number: u32, width: usize) {
     for digit in digits[..width].iter_mut().rev() {
         (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
     }
-    out.extend_from_slice(&digits[..width]);
+    let end = out.len() + width;
+    out.extend_from_slice(&digits);
+    out.truncate(end);
 }
 
+#[inline]
 pub fn decimal_size(digits: u8, scale: u8) -> u8 {
     [digits - scale, scale].into_iter().map(|count| count / 9 * 4 + DIGIT_BYTES[usize::from(count % 9)]).sum()
 }
@@ -56,7 +60,7 @@ pub fn write_decimal(out: &mut Vec<u8>, mut bytes: &[u8], digits: u8, scale: u8)
         let mut number = big_endian(bytes.split_off(..size as usize)?);
         number ^= if is_negative { (1 << (8 * size)) - 1 } else { 0 };
         number ^= if size > 0 && std::mem::take(&mut sign_bit) { 1 << (8 * size - 1) } else { 0 };
-        (number < 10_u64.pow(width as u32)).then_some(number as u32)
+        (number < POWERS_OF_TEN[width]).then_some(number as u32)
     };
     out.extend(is_negative.then_some(b'-'));
     let start = out.len();
