@@ -252,7 +252,7 @@ fn jobs_in_another_log(saved: &Saved, now: u64) -> Vec<Edit> {
         let (mut job, mut table) = (job.clone(), saved.tables.get(&id).cloned());
         job.log_changed(now);
         // The stream has passed a cut, or else the table is read again.
-        table.iter_mut().for_each(|table| table.detail["cut"] = serde_json::Value::Null);
+        table.iter_mut().for_each(|table| table.set_detail("cut", serde_json::Value::Null));
         edits.extend([Edit::Job(id, Some(job)), Edit::Table(id, table)]);
     }
     edits

@@ -25,7 +25,7 @@ pub struct Table<D> {
 
 impl<D: Serialize> Table<D> {
     pub fn record(&self) -> TableRecord {
-        let detail = serde_json::to_value(&self.detail).expect("a table's detail is plain data");
+        let detail = serde_json::value::to_raw_value(&self.detail).expect("a table's detail is plain data").into();
         TableRecord { shape: self.shape.clone(), captured: self.captured, detail }
     }
 }
@@ -52,7 +52,7 @@ pub struct Roster<D> {
 
 impl<D: Serialize + DeserializeOwned> Roster<D> {
     pub fn new(saved: Saved) -> Result<Self> {
-        let parse = |(id, TableRecord { shape, captured, detail })| match serde_json::from_value(detail) {
+        let parse = |(id, TableRecord { shape, captured, detail })| match serde_json::from_str(detail.get()) {
             Ok(detail) => Ok((id, Table { shape, captured, detail })),
             Err(cause) => Err(Error::failure(format!("the state file's record of {shape} is unreadable: {cause}"))),
         };

@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use serde_json::value::RawValue;
+
 use rustc_hash::FxHashMap;
 
 use super::Outlet;
@@ -27,8 +29,9 @@ pub fn undo_renames(
     if shapes.is_empty() {
         return Ok(());
     }
-    let record =
-        |shape: &Arc<Shape>| (shape.id, TableRecord { shape: shape.clone(), captured: true, detail: ().into() });
+    let record = |shape: &Arc<Shape>| {
+        (shape.id, TableRecord { shape: shape.clone(), captured: true, detail: RawValue::NULL.to_owned().into() })
+    };
     let mut roster = Roster::<()>::new(Saved { tables: ahead.iter().map(record).collect(), ..Saved::default() })?;
     let names: FxHashMap<_, _> =
         shapes.iter().map(|shape| (shape.id, (shape.schema.clone(), shape.name.clone()))).collect();

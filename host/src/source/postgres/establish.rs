@@ -45,7 +45,7 @@ impl Postgres {
                 // The sinks know this shape. The census tells them how the table has changed since.
                 Some(mut known) if known.captured => {
                     if !leaves_to_census {
-                        known.detail["membership"] = entry.membership.into();
+                        known.set_detail("membership", entry.membership.into());
                     }
                     known
                 }
