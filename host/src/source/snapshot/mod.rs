@@ -69,7 +69,7 @@ pub struct Turns<S: Scan> {
     stream_until: (Instant, u64),
     /// When `max-rate` allows the next batch.
     paced_until: Instant,
-    one_read_until: Instant,
+    in_order_until: Instant,
     /// Since when nothing could be read, until that has been logged.
     held_since: Option<Instant>,
 }
@@ -89,7 +89,7 @@ impl<S: Scan> Turns<S> {
             announced: BTreeSet::new(),
             stream_until: (Instant::now(), 0),
             paced_until: Instant::now(),
-            one_read_until: Instant::now(),
+            in_order_until: Instant::now(),
             held_since: Some(Instant::now()),
         }
     }

@@ -1,12 +1,17 @@
 //! One read: a range or a list of keys, in a short transaction of its own.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use crate::change::{Audience, Batch, Cell, Errand, Event, EventId, Image, Op, Shape, TableId};
 use crate::checkpoint::{Key, Range};
 use crate::error::{Error, Result};
+
+/// The order of ranges only gains speed. A read holds its locks while it waits, and the one before it may come to need them.
+const LONGEST_FOLLOWING: Duration = Duration::from_secs(2);
 
 /// A source's way to read one table.
 pub trait Scan: Send + Sync + 'static {
@@ -76,6 +81,8 @@ pub struct Task {
     pub(super) sought: Vec<Vec<String>>,
     pub(super) audience: Audience,
     pub(super) reports: mpsc::Sender<Report>,
+    /// Cancelled at the end of the read whose rows should go first.
+    pub(super) follows: Option<CancellationToken>,
 }
 
 /// The rows that a read has gathered.
@@ -154,7 +161,10 @@ impl Task {
         self.send_rows().await;
     }
 
-    async fn send(&self, batch: Batch) {
+    async fn send(&mut self, batch: Batch) {
+        if let Some(earlier) = self.follows.take() {
+            tokio::time::timeout(LONGEST_FOLLOWING, earlier.cancelled()).await.ok();
+        }
         if !batch.events.is_empty() {
             let errand = if self.sought.is_empty() { Errand::Ordinary } else { Errand::Correcting };
             let batch = Batch { shapes: vec![self.shape.clone()], audience: self.audience.clone(), errand, ..batch };

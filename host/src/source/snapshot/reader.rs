@@ -93,6 +93,7 @@ impl<S: Scan> Scanner<S> {
             sought: Vec::new(),
             audience: Audience::All,
             reports,
+            follows: None,
         };
         let (scan, wire, paced_until) = (&self.scan, &mut connection, &mut self.paced_until);
         let read = async move {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::read::Report;
 use super::{Outcome, PAUSE, Pace, Part, Rows, Scan, Stream, Task, Turns, is_blocking};
@@ -19,13 +20,20 @@ const KEYS_A_READ: usize = 200;
 const CORRECTIONS_A_READ: usize = 50;
 /// Waiting for a lock holds the stream up, so a locked table is left alone for a while.
 const LOCKED_PAUSE: Duration = Duration::from_secs(2);
-/// Rows that wait so long for room show that the sinks are the limit. A second read then gains nothing, and would mix
-/// two ranges, where a database takes rows faster in the order of their keys.
+/// Rows that wait so long for room show that the sinks are the limit. A table's ranges then go out one after another, since a
+/// database takes rows faster in the order of their keys. The next is already asked for, so the server works ahead.
 const HELD_UP: Duration = Duration::from_millis(5);
-const ONE_READ_FOR: Duration = Duration::from_millis(250);
+const IN_ORDER_FOR: Duration = Duration::from_millis(250);
 
 /// The parts that are being read.
 type Busy = Vec<(TableId, Part)>;
+
+/// The jobs that a turn reads.
+struct Open {
+    /// Those of the tables before this have no reads left, and there can be thousands.
+    from: TableId,
+    only_blocking: bool,
+}
 
 enum Ending<S: Scan> {
     Read(Outcome<S::Cut>, S::Connection),
@@ -33,7 +41,12 @@ enum Ending<S: Scan> {
     Failed(Error),
 }
 
-async fn work<S: Scan>(scan: S, mut task: Task, connection: Option<S::Connection>) -> (Task, Ending<S>) {
+async fn work<S: Scan>(
+    scan: S,
+    mut task: Task,
+    connection: Option<S::Connection>,
+    _ended: DropGuard,
+) -> (Task, Ending<S>) {
     let mut connection = match connection {
         Some(connection) => connection,
         None => match scan.connect().await {
@@ -67,16 +80,19 @@ impl<S: Scan> Turns<S> {
 
         let (sender, mut reports) = mpsc::channel(self.config.workers);
         let (mut workers, mut busy, mut has_read) = (JoinSet::new(), Busy::new(), false);
+        let (mut latest, mut open) = (None, Open { from: 0, only_blocking: mode == Some(Mode::Blocking) });
         loop {
-            while busy.len() < self.config.workers
+            let is_in_order = !is_paced && Instant::now() < self.in_order_until;
+            while busy.len() < self.config.workers.min(if is_in_order { 2 } else { usize::MAX })
                 && Instant::now() < deadline
                 && self.pace.has_room()
-                && (busy.is_empty() || is_paced || Instant::now() >= self.one_read_until)
-                && let Some((scan, task)) = self.next_task(stream, &busy, &is_ready, &sender)
+                && let Some((scan, mut task)) = self.next_task(stream, &mut open, &busy, &is_ready, &sender)
             {
                 busy.push((task.shape.id, task.part.clone()));
-                let connection = self.idle.pop();
-                workers.spawn(work(scan, task, connection));
+                let (connection, ended) = (self.idle.pop(), CancellationToken::new());
+                let earlier = latest.replace((task.shape.id, ended.clone()));
+                task.follows = earlier.filter(|(table, _)| is_in_order && *table == task.shape.id).map(|(_, end)| end);
+                workers.spawn(work(scan, task, connection, ended.drop_guard()));
             }
             if busy.is_empty() {
                 if has_read && is_paced {
@@ -123,6 +139,7 @@ impl<S: Scan> Turns<S> {
     fn next_task(
         &self,
         stream: &impl Stream<Scan = S>,
+        open: &mut Open,
         busy: &Busy,
         is_ready: impl Fn(TableId) -> bool,
         reports: &mpsc::Sender<Report>,
@@ -156,14 +173,14 @@ impl<S: Scan> Turns<S> {
                 sought,
                 audience: job.audience(),
                 reports: reports.clone(),
+                follows: None,
             };
             Some((stream.scan(table)?, task))
         };
-        let roster = stream.roster();
-        let only_blocking = roster.jobs().values().any(is_blocking);
-        let mut open =
-            roster.jobs().iter().filter(|(_, job)| if only_blocking { is_blocking(job) } else { job.has_reads_left() });
-        open.find_map(task)
+        let is_open = |(_, job): &(_, &Job)| if open.only_blocking { is_blocking(job) } else { job.has_reads_left() };
+        let mut jobs = stream.roster().jobs().range(open.from..).filter(is_open).peekable();
+        open.from = *jobs.peek()?.0;
+        jobs.find_map(task)
     }
 
     /// `is_unpaced` says that the rows of a range are not what its read takes time for.
@@ -212,7 +229,7 @@ impl<S: Scan> Turns<S> {
         let offered = Instant::now();
         stream.send(false).await;
         if offered.elapsed() >= HELD_UP {
-            self.one_read_until = Instant::now() + ONE_READ_FOR;
+            self.in_order_until = Instant::now() + IN_ORDER_FOR;
         }
     }
 

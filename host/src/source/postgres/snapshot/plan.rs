@@ -41,6 +41,11 @@ impl Plan {
         }
     }
 
+    /// For each connection, ahead of `begin`. Planning this would take longer than reading a small table.
+    pub fn prepare() -> String {
+        format!("PREPARE signature(pg_catalog.oid) AS SELECT {}", signature("$1"))
+    }
+
     /// Takes the table's ordinary read lock, and only then a view, since DDL is not bound by views. Its last row is
     /// for `is_current`. A keyless table keeps one view, so that the stream can be cut by it.
     pub fn begin(&self) -> String {
@@ -50,9 +55,9 @@ impl Plan {
             false => ("READ COMMITTED", format!("SELECT FROM {} LIMIT 0", self.from)),
         };
         format!(
-            "BEGIN ISOLATION LEVEL {isolation} READ ONLY; SET LOCAL lock_timeout = '500ms'; {lock}; {} SELECT {}",
+            "BEGIN ISOLATION LEVEL {isolation} READ ONLY; SET LOCAL lock_timeout = '500ms'; {lock}; {} EXECUTE signature({})",
             self.find_operators(),
-            signature(&self.oid.to_string())
+            self.oid
         )
     }
 

@@ -28,7 +28,9 @@ impl Scan for TableScan {
     type Cut = Cut;
 
     async fn connect(&self) -> Result<Wire> {
-        self.connector.wire(false).await
+        let mut wire = self.connector.wire(false).await?;
+        wire.query(&Plan::prepare()).await?;
+        Ok(wire)
     }
 
     async fn read(&self, task: &mut Task, wire: &mut Wire) -> Result<Outcome<Cut>> {
