@@ -26,6 +26,16 @@ pub struct Receiver {
     shared: Arc<Shared>,
 }
 
+/// Room that is kept from the sender.
+#[derive(Default)]
+pub struct Reserve(Option<OwnedSemaphorePermit>);
+
+impl Reserve {
+    pub fn size(&self) -> usize {
+        self.0.as_ref().map_or(0, OwnedSemaphorePermit::num_permits)
+    }
+}
+
 pub fn bounded(capacity: usize) -> (Sender, Receiver) {
     let (sender, receiver) = mpsc::unbounded_channel();
     let shared = Arc::new(Shared { room: Arc::new(Semaphore::new(capacity)), capacity, meter: OnceLock::new() });
@@ -54,7 +64,14 @@ impl Receiver {
         self.parcels.recv().await.map(|(parcel, _)| parcel)
     }
 
-    pub fn waiting(&self) -> usize {
-        self.parcels.len()
+    /// A parcel that is waiting. Half of its room goes to the reserve, and is the sender's only once that is dropped.
+    pub fn next_reserving(&mut self, reserve: &mut Reserve) -> Option<Parcel> {
+        let (parcel, mut room) = self.parcels.try_recv().ok()?;
+        let half = room.split(room.num_permits() / 2);
+        match &mut reserve.0 {
+            Some(held) => half.into_iter().for_each(|half| held.merge(half)),
+            none => *none = half,
+        }
+        Some(parcel)
     }
 }

@@ -22,10 +22,9 @@ impl<'a> From<&'a [u8]> for Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// The buffer's first bytes, or all that it has.
     #[inline]
     pub fn first(buffer: &'a [u8], length: usize) -> Self {
-        Self { buffer, length: length.min(buffer.len()) }
+        Self { buffer, length: buffer[..length].len() }
     }
 
     #[inline]

@@ -20,7 +20,7 @@ use crate::store::Store;
 /// Enough to keep the next stage busy.
 const STAGE_QUEUE: usize = 1 << 20;
 /// Enough to keep the source reading while a sink flushes.
-const SINK_QUEUE: usize = 16 << 20;
+const SINK_QUEUE: usize = 12 << 20;
 const LAST_FLUSH: Duration = Duration::from_secs(20);
 const LAST_CALLS: Duration = Duration::from_secs(5);
 const UNDELIVERED: &str = "Earlier changes are still to be delivered, so run again before any move";

@@ -34,6 +34,8 @@ use crate::queue;
 
 /// The longest that a sink goes on with its queue once a flush is due. A slow one must still commit.
 const DRAIN: Duration = Duration::from_millis(500);
+/// The room in its queue that a sink puts by for its flush. It takes twice as much meanwhile.
+const RESERVE: usize = 8 << 20;
 const LAST_CHANCE: Duration = Duration::from_secs(5);
 
 pub struct SinkStage {
@@ -181,19 +183,23 @@ impl SinkStage {
         if self.letterbox.is_some() { Ok(()) } else { Err(search.trap) }
     }
 
-    /// What is waiting shares the flush, so that batches grow by themselves under load.
+    /// What is waiting shares the flush, so that batches grow by themselves under load. A sink that is the limit would
+    /// come to each flush with a full queue, and the source would stand still for it. So room is put by on the way.
     async fn flush_with_waiting(
         &mut self,
         input: &mut queue::Receiver,
         ending: &mut Ending,
     ) -> Result<ControlFlow<()>, Fault> {
-        let until = Instant::now() + DRAIN;
-        while input.waiting() > 0 && Instant::now() < until {
-            let Some(parcel) = input.next().await else { break };
+        let (until, mut reserve) = (Instant::now() + DRAIN, queue::Reserve::default());
+        while reserve.size() < RESERVE
+            && Instant::now() < until
+            && let Some(parcel) = input.next_reserving(&mut reserve)
+        {
             if self.take(parcel, ending).await?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
         }
+        drop(reserve);
         self.policy.want_by(Instant::now());
         self.flush_if_due().await.map(ControlFlow::Continue)
     }
