@@ -110,7 +110,7 @@ impl Sink for File {
         if is_flushed {
             self.output.ensure_in_place()?;
         }
-        self.output.ensure_whole(self.flushed)?;
+        self.output.ensure_untouched()?;
         if is_flushed && self.is_full() {
             self.rotate()?;
         }

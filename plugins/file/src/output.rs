@@ -5,7 +5,7 @@ use tailrace_sdk::{Failure, Result};
 use wasip2::filesystem::preopens::get_directories;
 use wasip2::filesystem::types::{Advice, Descriptor, DescriptorFlags, DescriptorType, ErrorCode, OpenFlags, PathFlags};
 
-const WORTH_A_HEAD_START: u64 = 128 << 10;
+const WORTH_A_HEAD_START: u64 = 1 << 20;
 
 /// The notes beside the file, by the ends of their names.
 pub const ROTATION: &str = "rotation";
@@ -18,6 +18,8 @@ pub struct Output {
     folder: Descriptor,
     file: Descriptor,
     length: u64,
+    /// The disk has been told to write all before this.
+    started: u64,
     /// Such as `/dev/null`, which keeps nothing and so has no length.
     is_device: bool,
 }
@@ -38,7 +40,15 @@ impl Output {
         if !is_device {
             folder.sync().map_err(failed)?;
         }
-        Ok(Self { path: path.into(), name: name.into(), folder, file, length: stat.size, is_device })
+        Ok(Self {
+            path: path.into(),
+            name: name.into(),
+            folder,
+            file,
+            length: stat.size,
+            started: stat.size,
+            is_device,
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -50,15 +60,16 @@ impl Output {
     }
 
     pub fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
-        let start = self.length;
+        self.started = self.started.min(self.length);
         while !bytes.is_empty() {
             let written = self.file.write(bytes, self.length).map_err(self.failed("write to"))?;
             self.length += if self.is_device { 0 } else { written };
             bytes = &bytes[written as usize..];
         }
         // On Linux this starts the disk on dirty pages without waiting for it, so the flush has less left to wait for.
-        if self.length - start >= WORTH_A_HEAD_START {
-            self.file.advise(start, self.length - start, Advice::DontNeed).ok();
+        if self.length - self.started >= WORTH_A_HEAD_START {
+            self.file.advise(self.started, self.length - self.started, Advice::DontNeed).ok();
+            self.started = self.length;
         }
         Ok(())
     }
@@ -76,7 +87,8 @@ impl Output {
         Ok(())
     }
 
-    pub fn sync(&self) -> Result<()> {
+    pub fn sync(&mut self) -> Result<()> {
+        self.started = self.length;
         if self.length == 0 { Ok(()) } else { self.file.sync_data().map_err(self.failed("sync")) }
     }
 
@@ -121,14 +133,20 @@ impl Output {
         Ok(())
     }
 
-    /// Fails if what was written since `offset` has been deleted or cut, so that it is sent again and not acknowledged.
-    pub fn ensure_whole(&self, offset: u64) -> Result<()> {
+    /// Fails if the file has been deleted or resized, so that its lines are sent again and not acknowledged.
+    pub fn ensure_untouched(&self) -> Result<()> {
         let stat = self.file.stat().map_err(self.failed("inspect"))?;
-        // A write just after a cut restores the size, and leaves a hole.
-        if stat.link_count == 0 || stat.size != self.length || offset < self.length && self.read(offset, 1)? == [0] {
-            return Err(Failure::BufferLost(format!("{} was deleted or changed by another program", self.path)));
-        }
-        Ok(())
+        if stat.link_count == 0 || stat.size != self.length { Err(self.lost()) } else { Ok(()) }
+    }
+
+    /// The same, and also if it was cut to `offset` just before a write, which restores the size and leaves a hole.
+    pub fn ensure_whole(&self, offset: u64) -> Result<()> {
+        self.ensure_untouched()?;
+        if offset < self.length && self.read(offset, 1)? == [0] { Err(self.lost()) } else { Ok(()) }
+    }
+
+    fn lost(&self) -> Failure {
+        Failure::BufferLost(format!("{} was deleted or changed by another program", self.path))
     }
 
     pub fn has_neighbour(&self, name: &str) -> Result<bool> {
