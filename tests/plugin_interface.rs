@@ -38,7 +38,8 @@ fn rows_rebuilt_from_typed_or_packed_values_are_unchanged() {
         r#"CREATE TABLE t (id int8 PRIMARY KEY, yes bool, r real, d float8, n numeric, b bytea, j jsonb, a text[], at timestamptz, big text,
             day date DEFAULT '2020-02-29', clock time DEFAULT '01:02:03.5', local timestamp DEFAULT '2020-02-29 01:02',
             span interval DEFAULT '1 day', bits bit(3) DEFAULT '101', u uuid DEFAULT md5('')::uuid, o oid DEFAULT 7,
-            empty text DEFAULT '', long float8 DEFAULT pi(), doc jsonb DEFAULT '{"a": [1, "é"]}');
+            empty text DEFAULT '', long float8 DEFAULT pi(), doc jsonb DEFAULT '{"a": [1, "é"]}',
+            million real DEFAULT 1e6::real, huge float8 DEFAULT 1e15::float8, tiny float8 DEFAULT 1e-5::float8);
         ALTER TABLE t ALTER big SET STORAGE EXTERNAL;
         INSERT INTO t VALUES (-9223372036854775808, true, 0.1, 'NaN', 12.50, '\x00ff', 'null', '{a,NULL}', 'infinity', repeat('é', 9000))"#,
     );
@@ -47,6 +48,9 @@ fn rows_rebuilt_from_typed_or_packed_values_are_unchanged() {
     let mut packed = Pipeline::new(&db);
     packed.name("packed");
     packed.transforms(&format!("[[transform]]\nplugin = '{}'\n", probe("rebuild_packed")));
+    let mut by_row = Pipeline::new(&db);
+    by_row.name("rows");
+    by_row.transforms(&format!("[[transform]]\nplugin = '{}'\n", probe("rebuild")));
     for change in [
         "SELECT",
         "UPDATE t SET id = 1, d = 0.25, j = NULL; INSERT INTO t (id) VALUES (2); DELETE FROM t WHERE id = 2; \
@@ -55,6 +59,7 @@ fn rows_rebuilt_from_typed_or_packed_values_are_unchanged() {
         db.sql(change);
         rebuilt.catch_up();
         packed.catch_up();
+        by_row.catch_up();
         plain.catch_up();
     }
     let shown = |pipeline: &Pipeline| -> Vec<Value> {
@@ -64,6 +69,7 @@ fn rows_rebuilt_from_typed_or_packed_values_are_unchanged() {
     };
     assert_eq!(shown(&rebuilt), shown(&plain));
     assert_eq!(shown(&packed), shown(&plain));
+    assert_eq!(shown(&by_row), shown(&plain));
     assert_eq!(rebuilt.rows().len(), 5);
 }
 

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::sync::Once;
 
-/// The path of the `transform`, the `sink`, `rebuild_packed`, or the `frozen` one, which is both.
+/// The path of the `transform`, the `sink`, `rebuild`, `rebuild_packed`, or the `frozen` one, which is both.
 pub fn probe(role: &str) -> String {
     static BUILD: Once = Once::new();
     let folder = concat!(env!("CARGO_TARGET_TMPDIR"), "/../plugins");
@@ -19,7 +19,7 @@ pub fn probe(role: &str) -> String {
             folder,
         ]);
         cargo.args(["--package=probe-transform", "--package=probe-sink", "--package=probe-frozen"]);
-        cargo.arg("--package=probe-rebuild-packed");
+        cargo.args(["--package=probe-rebuild", "--package=probe-rebuild-packed"]);
         assert!(cargo.status().unwrap().success());
     });
     format!("{folder}/wasm32-wasip2/plugin/probe_{role}.wasm")

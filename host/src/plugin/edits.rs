@@ -9,7 +9,7 @@ use wasmtime::{Result, ensure, format_err};
 use super::bindings::data::{self, Row, Value};
 use super::indexed::IndexedBatch;
 use super::projection::{edit_in_place, project};
-use super::replacement::Replacement;
+use super::replacement::{Given, Replacement};
 use super::{Output, value};
 use crate::change::{Batch, Cell, ColumnId, Event, Op, TableId};
 
@@ -96,6 +96,7 @@ impl Edits {
         let wanted = input.events_of(shape).len();
         ensure!(values.len() == wanted, "it set a column with {} values for {wanted} changes", values.len());
         let mut cells = Vec::with_capacity(wanted);
+        let values = values.into_iter().zip(input.events_of(shape).map(Some));
         self.store(&input.batch, shape, column, values, |cell| cells.push(cell))?;
         self.note(shape, column, NewValues::Each(image, cells));
         Ok(())
@@ -104,7 +105,7 @@ impl Edits {
     pub fn fill_column(&mut self, input: &IndexedBatch, table: TableId, column: ColumnId, value: Value) -> Result<()> {
         let shape = input.shape_index(table)?;
         let (before, mut fill) = (self.data.len(), Cell::NULL);
-        self.store(&input.batch, shape, column, [value], |cell| fill = cell)?;
+        self.store(&input.batch, shape, column, [(value, None)], |cell| fill = cell)?;
         // It is stored once, but whatever copies or encodes the batch has it in each image.
         let images: usize = input.events_of(shape).map(|event| event.before.iter().chain(&event.after).count()).sum();
         self.spend(images.saturating_mul(self.data.len() - before))?;
@@ -118,12 +119,13 @@ impl Edits {
         self.columns.push(ColumnEdit { earlier, column, values });
     }
 
-    fn store(
+    /// Each value comes with the change that it is for, if it is for only one.
+    fn store<'a>(
         &mut self,
         batch: &Batch,
         shape: usize,
         id: ColumnId,
-        values: impl IntoIterator<Item = Value>,
+        values: impl IntoIterator<Item = (Value, Option<&'a Event>)>,
         mut keep: impl FnMut(Cell),
     ) -> Result<()> {
         let mut columns = self.outputs[shape].iter().filter_map(|output| output.shape.column(id));
@@ -134,8 +136,13 @@ impl Edits {
             "the outputs of {table} differ in the kind of column {id}"
         );
         let (before, mut count) = (self.data.len(), 0);
-        for value in values {
-            keep(value::store(column, value, &mut self.data)?.shifted(batch.data.len()));
+        let index = table.index_of(id);
+        for (value, event) in values {
+            let cell = match event.zip(index) {
+                Some((event, index)) => Given { batch, event }.store(index, column, value, &mut self.data)?,
+                None => value::store(column, value, &mut self.data)?,
+            };
+            keep(cell.shifted(batch.data.len()));
             count += 1;
         }
         self.spend(self.data.len() - before + count * size_of::<Cell>() + size_of::<ColumnEdit>())?;

@@ -7,7 +7,7 @@ use super::bindings::data::{Row, Value};
 use super::edits::{OVER_3_GIB, OVER_LIMIT};
 use super::packed::{PackedImage, PackedRows};
 use super::{Output, value};
-use crate::change::{Batch, Cell, Column, Event, Image, Op, Shape, ShapeIndex, TableId};
+use crate::change::{Batch, Cell, Column, Event, Image, Kind, Op, Shape, ShapeIndex, TableId};
 
 /// A transform's whole output for one batch.
 pub struct Replacement {
@@ -125,23 +125,51 @@ impl<V> NewRow<V> {
     }
 }
 
-/// The change that a row was made from.
+/// The change that a row or a value was made from. Its methods' `index` is a first guess at the column's place there.
 #[derive(Clone, Copy)]
-struct Given<'a> {
-    batch: &'a Batch,
-    event: &'a Event,
+pub struct Given<'a> {
+    pub batch: &'a Batch,
+    pub event: &'a Event,
 }
 
-impl Given<'_> {
-    /// A value that comes back as it went needs no check, and keeps its source's spelling. `index` is a first guess.
+impl<'a> Given<'a> {
+    /// As [`value::store`], but a float that this change has keeps its spelling.
+    pub fn store(self, index: usize, column: &Column, value: Value, data: &mut Vec<u8>) -> Result<Cell> {
+        let start = data.len();
+        let cell = value::store(column, value, data)?;
+        let Some(own) = cell.bytes(data).and_then(|stored| self.spelling(index, column, stored)) else {
+            return Ok(cell);
+        };
+        data.truncate(start);
+        Ok(Cell::append(data, own))
+    }
+
+    /// A value that comes back as it went needs no check, and keeps its source's spelling.
     fn has(self, index: usize, column: &Column, bytes: &[u8]) -> bool {
+        self.values(index, column).any(|own| own == bytes)
+    }
+
+    /// This change's text for the same float, if that is not `stored`. Keys are compared as text, so a number must not
+    /// get a second spelling by being read and set again.
+    #[inline]
+    fn spelling(self, index: usize, column: &Column, stored: &[u8]) -> Option<&'a [u8]> {
+        if !matches!(column.kind, Kind::Float32 | Kind::Float64) || self.has(index, column, stored) {
+            return None;
+        }
+        let bits = value::float_bits(column.kind, stored)?;
+        self.values(index, column).find(|own| value::float_bits(column.kind, own) == Some(bits))
+    }
+
+    /// What its images have in the column, unless that is of another kind here.
+    #[inline]
+    fn values(self, index: usize, column: &Column) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let Self { batch, event } = self;
         let shape = batch.shape(event);
         let is_unmoved = shape.columns.get(index).is_some_and(|own| own.id == column.id);
         let at = if is_unmoved { Some(index) } else { shape.index_of(column.id) };
-        let Some(at) = at.filter(|&at| shape.columns[at].kind == column.kind) else { return false };
-        let mut images = [event.after, event.before].into_iter().filter_map(|image| batch.image(event, image));
-        images.any(|cells| cells[at].bytes(&batch.data) == Some(bytes))
+        let at = at.filter(|&at| shape.columns[at].kind == column.kind);
+        let images = [event.after, event.before].into_iter();
+        images.filter_map(move |image| batch.image(event, image)?[at?].bytes(&batch.data))
     }
 }
 
@@ -158,10 +186,10 @@ fn check_count(count: usize, shape: &Shape) -> Result<()> {
 }
 
 impl Values for Vec<Value> {
-    fn store(self, shape: &Shape, _: Given, Draft { batch, .. }: &mut Draft) -> Result<()> {
+    fn store(self, shape: &Shape, given: Given, Draft { batch, .. }: &mut Draft) -> Result<()> {
         check_count(self.len(), shape)?;
-        for (column, value) in shape.columns.iter().zip(self) {
-            batch.cells.push(value::store(column, value, &mut batch.data)?);
+        for (index, (column, value)) in shape.columns.iter().zip(self).enumerate() {
+            batch.cells.push(given.store(index, column, value, &mut batch.data)?);
         }
         Ok(())
     }
@@ -179,10 +207,20 @@ impl Values for PackedImage<'_> {
             let (mut cell, bytes) = self.take()?;
             if let Some(bytes) = bytes {
                 let is_kept = value::is_plain(column.kind, bytes) || given.has(index, column, bytes);
-                match if is_kept { Ok(None) } else { value::normalise(column, bytes, &mut batch.data) } {
-                    Ok(None) => draft.adopted += bytes.len(),
-                    Ok(Some(restated)) => cell = placed(restated, draft.base),
+                let start = batch.data.len();
+                let checked = if is_kept { Ok(None) } else { value::normalise(column, bytes, &mut batch.data) };
+                let mut restated = match checked {
+                    Ok(restated) => restated,
                     Err(misfit) => return recount().and(Err(misfit)),
+                };
+                let stored = restated.and_then(|cell| cell.bytes(&batch.data)).unwrap_or(bytes);
+                if let Some(own) = given.spelling(index, column, stored) {
+                    batch.data.truncate(start);
+                    restated = Some(Cell::append(&mut batch.data, own));
+                }
+                match restated {
+                    Some(restated) => cell = placed(restated, draft.base),
+                    None => draft.adopted += bytes.len(),
                 }
             }
             batch.cells.push(cell);
@@ -196,7 +234,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::change::{EventId, Kind, Lsn, Position, Transaction, json};
+    use crate::change::{EventId, Lsn, Position, Transaction, json};
 
     const KINDS: [Kind; 6] = [Kind::Integer, Kind::Float64, Kind::Decimal, Kind::Text, Kind::Json, Kind::Bytes];
     const STORED: [&str; 6] = ["-12", "0.25", "1.50", "é\"", "{\"a\":[1]}", "\0"];
@@ -255,6 +293,25 @@ mod tests {
         let packed = [insert(0, &values), insert(1, &values)].concat();
         let batch = Replacement::from_packed(&input, &outputs, usize::MAX, packed).unwrap().batch;
         assert_eq!([1, 7].map(|at| batch.cells[at].bytes(&batch.data).unwrap()), [&b"1e+300"[..], b"1e300"]);
+    }
+
+    #[test]
+    fn a_float_that_is_set_again_keeps_its_spelling() {
+        for (own, set, expected) in [("1e+06", "1000000", "1e+06"), ("1e-05", "0.00001", "1e-05"), ("-0", "0", "0")] {
+            let mut input = input();
+            input.cells[1] = Cell::append(&mut input.data, own.as_bytes());
+            let outputs = [vec![Output { shape: input.shapes[0].clone(), is_shared: false }]];
+            let packed = insert(0, &["-12", set, "1.50", "", "1", ""]);
+            let mut values = vec![Value::Null; KINDS.len()];
+            values[1] = Value::Float(set.parse().unwrap());
+            let op = crate::plugin::bindings::data::Op::Insert;
+            let rows = vec![Row { op, table: 7, before: None, after: Some(values), origin: 0 }];
+            let typed = Replacement::from_rows(&input, &outputs, usize::MAX, rows);
+            for made in [typed, Replacement::from_packed(&input, &outputs, usize::MAX, packed)] {
+                let batch = made.unwrap().batch;
+                assert_eq!(batch.cells[1].bytes(&batch.data), Some(expected.as_bytes()));
+            }
+        }
     }
 
     #[test]

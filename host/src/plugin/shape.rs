@@ -136,6 +136,10 @@ impl HostShape for State {
         Ok(self.shape(&this)?.guessed)
     }
 
+    fn shared(&mut self, this: Handle) -> Result<bool> {
+        Ok(self.table.get(&this)?.is_shared)
+    }
+
     fn rename(&mut self, this: Handle, schema: String, name: String) -> Result<()> {
         let shape = self.shape_mut(&this, check_names(&[&schema, &name])?)?;
         (shape.schema, shape.name) = (schema, name);

@@ -78,6 +78,13 @@ pub fn is_plain(kind: Kind, bytes: &[u8]) -> bool {
     }
 }
 
+/// The number that a float column's text stands for in the column's own width. As bits, -0 differs from 0.
+pub fn float_bits(kind: Kind, bytes: &[u8]) -> Option<u64> {
+    let text = str::from_utf8(bytes).ok()?;
+    let number = if kind == Kind::Float32 { text.parse::<f32>().map(f64::from) } else { text.parse::<f64>() };
+    number.ok().map(f64::to_bits)
+}
+
 /// Digits, without a needless zero first.
 #[inline]
 fn is_whole(text: &[u8]) -> bool {

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use super::Row;
 use super::loan::Loan;
 use super::table::{Table, unexpected};
+use super::values::Packed;
 use crate::{Cells, Column, Format, Op, Result, Value};
 
 /// One event of the stream. In a transform, its table and columns are as `shape` has left them.
@@ -25,8 +26,34 @@ pub struct Change {
 #[derive(Clone)]
 pub(super) struct Stamp {
     pub index: u32,
-    id: Box<[u8]>,
+    id: Id,
     microseconds: Option<i64>,
+}
+
+/// An id is kept inline where it fits, which spares each change an allocation.
+#[derive(Clone)]
+enum Id {
+    Short(u8, [u8; Id::INLINE]),
+    Long(Box<[u8]>),
+}
+
+impl Id {
+    const INLINE: usize = 62;
+
+    #[inline]
+    fn new(id: &[u8]) -> Self {
+        let mut inline = [0; Self::INLINE];
+        let Some(start) = inline.get_mut(..id.len()) else { return Self::Long(id.into()) };
+        start.copy_from_slice(id);
+        Self::Short(id.len() as u8, inline)
+    }
+
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Short(length, inline) => &inline[..usize::from(*length)],
+            Self::Long(id) => id,
+        }
+    }
 }
 
 impl Stamp {
@@ -37,7 +64,7 @@ impl Stamp {
         (0..).map_while(move |index| {
             let (id, time) = (cells.next()?.bytes()?, cells.next()?.bytes());
             let microseconds = time.and_then(|time| time.try_into().ok()).map(i64::from_le_bytes);
-            Some(Self { index, id: id.into(), microseconds })
+            Some(Self { index, id: Id::new(id), microseconds })
         })
     }
 }
@@ -66,7 +93,7 @@ impl Change {
 
     /// Rises, as text, in the order of delivery. It is empty for a `schema` event that only announces a table.
     pub fn id(&self) -> &str {
-        str::from_utf8(&self.stamp.id).unwrap_or_default()
+        str::from_utf8(self.stamp.id.bytes()).unwrap_or_default()
     }
 
     /// The commit time. A snapshot's rows have none.
@@ -79,7 +106,7 @@ impl Change {
         if self.table.key.is_empty() || self.before.is_none() && self.after.is_none() {
             return None;
         }
-        let mut key = Row::new(&self.table, Cells(&[]), true);
+        let mut key = Row::new(&self.table, Packed::empty(), true);
         for &index in &self.table.key {
             let rows = self.before.iter().chain(&self.after).filter(|row| index < row.table.columns.len());
             let given = rows.map(|row| row.at(index)).find(|value| !matches!(value, Value::Absent));

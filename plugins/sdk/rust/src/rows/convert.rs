@@ -2,19 +2,38 @@
 
 use std::time::SystemTime;
 
-use serde::de::value::Error;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::de::value::{Error, SeqDeserializer};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Serialize, Serializer, ser};
 use serde_json::value::RawValue;
 
-use crate::Value;
+use super::form::Form;
+use crate::{Cell, Value};
 
 fn from<'a, T: DeserializeOwned>(value: impl IntoDeserializer<'a, Error>) -> Option<T> {
     T::deserialize(value.into_deserializer()).ok()
 }
 
-pub(super) fn read_text<T: DeserializeOwned>(text: &str) -> Option<T> {
-    from(text)
+/// As [`read`], from a packed value. One that can be long is read in place.
+pub(super) fn read_packed<T: DeserializeOwned>(form: Form, bytes: &[u8]) -> Option<T> {
+    let decoded = || read(&form.decode(Cell::Value(bytes)));
+    match form {
+        Form::Bytes => read_bytes(bytes),
+        Form::Json => str::from_utf8(bytes).map_or_else(|_| decoded(), read_json),
+        Form::Text | Form::Other => str::from_utf8(bytes).map_or_else(|_| decoded(), from),
+        _ => decoded(),
+    }
+}
+
+fn read_json<T: DeserializeOwned>(text: &str) -> Option<T> {
+    serde_json::from_str(text).ok().or_else(|| from(text))
+}
+
+fn read_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    let own = T::deserialize(SeqDeserializer::<_, Error>::new(bytes.iter().copied()));
+    own.ok().or_else(|| from(STANDARD.encode(bytes)))
 }
 
 /// Tries the value's own type, and then its text. Serde's errors quote the value, so they are left out.
@@ -28,9 +47,9 @@ pub(super) fn read<T: DeserializeOwned>(value: &Value) -> Option<T> {
         Value::Float(number) if !number.is_finite() => from(value.clone().into_text()?).or_else(|| from(*number)),
         Value::Float(number) => from(*number),
         Value::Decimal(text) => from(text.as_str()).or_else(|| serde_json::from_str(text).ok()),
-        Value::Text(text) => return read_text(text),
-        Value::Bytes(bytes) => from(bytes.clone()),
-        Value::Json(text) => serde_json::from_str(text).ok(),
+        Value::Text(text) => return from(text.as_str()),
+        Value::Bytes(bytes) => return read_bytes(bytes),
+        Value::Json(text) => return read_json(text),
     };
     own.or_else(|| from(value.clone().into_text()?))
 }

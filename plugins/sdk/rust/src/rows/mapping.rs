@@ -4,11 +4,14 @@ use std::rc::Rc;
 
 use super::change::Stamp;
 use super::table::Table;
+use super::values::Packed;
 use super::{Change, Row};
 use crate::{Cell, Column, Failure, Op, Result, Shape, Value};
 
 pub(super) struct Mapping {
     pub table: Rc<Table>,
+    /// Whether other inputs feed the output too.
+    pub is_shared: bool,
     /// The shown columns that come from none of the input's.
     added: Vec<usize>,
 }
@@ -17,18 +20,20 @@ impl Mapping {
     pub fn new(input: &[Column], output: &Shape) -> Self {
         let table = Table::new(output, input);
         let added = (0..table.columns.len()).filter(|&index| !table.places.contains(&Some(index))).collect();
-        Self { table: Rc::new(table), added }
+        Self { table: Rc::new(table), is_shared: output.shared(), added }
     }
 
+    /// `buffer` is the packed batch that the change was read from.
     #[inline]
-    pub fn show(&self, change: crate::Change<'_>, stamp: Stamp) -> Change {
+    pub fn show(&self, change: crate::Change<'_>, stamp: Stamp, buffer: &Rc<Vec<u8>>) -> Change {
         // An added column may follow from an omitted value, and a null would then overwrite what the sinks have.
         let omits = change.op == Op::Update
             && !self.added.is_empty()
             && change.after.into_iter().flatten().any(|cell| cell == Cell::Absent);
+        let row = |cells, is_partial| Row::new(&self.table, Packed::new(cells, buffer), is_partial);
         // Without a key, `before` is the whole row.
-        let before = change.before.map(|cells| Row::new(&self.table, cells, !self.table.key.is_empty()));
-        let mut after = change.after.map(|cells| Row::new(&self.table, cells, omits));
+        let before = change.before.map(|cells| row(cells, !self.table.key.is_empty()));
+        let mut after = change.after.map(|cells| row(cells, omits));
         if let Some(after) = after.as_mut().filter(|_| omits) {
             // Left to itself, the host would give them null.
             self.added.iter().for_each(|&index| after.put(index, Value::Absent));

@@ -45,23 +45,60 @@ fn images(change: &Change) -> impl Iterator<Item = (Image, &Row)> {
     before.into_iter().chain(change.after.as_ref().map(|row| (Image::After, row)))
 }
 
-/// `size` is that of the packed batch.
-pub(super) fn report(batch: &Batch, outcomes: Vec<Outcome<'_>>, size: usize) {
-    let (mut sets, mut cells) = (0, 0);
-    for (_, row) in outcomes.iter().flat_map(|outcome| &outcome.made).flat_map(images) {
-        sets += row.values.sets;
-        cells += row.table.width;
+/// A batch's outcomes, in order.
+pub(super) struct Report<'a> {
+    batch: &'a Batch,
+    /// That of the packed batch.
+    size: usize,
+    /// The outcomes so far, for as long as all are edits.
+    pending: Vec<Outcome<'a>>,
+    /// Once one is not, the batch must be replaced, and each is written here and freed as it comes.
+    rows: Option<RowWriter>,
+    count: u32,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(batch: &'a Batch, size: usize) -> Self {
+        Self { batch, size, pending: Vec::with_capacity(batch.len() as usize), rows: None, count: 0 }
     }
-    // A typed value costs about as much to hand over as five packed ones, or as 400 packed bytes. A `truncate` or a
-    // `drop` is left to the host where it can be, since the host knows whether the table is shared.
-    let is_packing_cheaper = sets > cells / 5 + size / 400 && outcomes.iter().all(Outcome::has_row);
-    if is_packing_cheaper || !outcomes.iter().all(Outcome::is_edit) {
-        replace(batch, outcomes, size);
-    } else {
-        route(batch, &outcomes);
-        if sets > 0 {
-            set_columns(batch, outcomes);
+
+    #[inline]
+    pub fn push(&mut self, outcome: Outcome<'a>) {
+        if self.rows.is_none() && !outcome.is_edit() {
+            self.rows = Some(self.write_pending());
         }
+        match &mut self.rows {
+            Some(rows) => write(self.batch, rows, &outcome, self.count),
+            None => self.pending.push(outcome),
+        }
+        self.count += 1;
+    }
+
+    pub fn finish(mut self) {
+        let (mut sets, mut cells) = (0, 0);
+        for (_, row) in self.pending.iter().flat_map(|outcome| &outcome.made).flat_map(images) {
+            sets += row.values.sets;
+            cells += row.table.width;
+        }
+        // A typed value costs about as much to hand over as five packed ones, or as 400 packed bytes.
+        if sets > cells / 5 + self.size / 400 {
+            self.rows = Some(self.write_pending());
+        }
+        if let Some(rows) = &self.rows {
+            return self.batch.replace_packed(rows.bytes());
+        }
+        route(self.batch, &self.pending);
+        if sets > 0 {
+            set_columns(self.batch, self.pending);
+        }
+    }
+
+    fn write_pending(&mut self) -> RowWriter {
+        let mut rows = RowWriter::with_capacity(self.size);
+        for (outcome, origin) in std::mem::take(&mut self.pending).into_iter().zip(0..) {
+            write(self.batch, &mut rows, &outcome, origin);
+        }
+        rows
     }
 }
 
@@ -90,21 +127,19 @@ fn set_columns(batch: &Batch, mut outcomes: Vec<Outcome<'_>>) {
     }
 }
 
-fn replace(batch: &Batch, outcomes: Vec<Outcome<'_>>, size: usize) {
-    let mut rows = RowWriter::with_capacity(size);
-    for (outcome, origin) in outcomes.into_iter().zip(0..) {
-        if !outcome.has_row() {
-            rows.start(outcome.op, outcome.table, origin);
-        }
-        for change in &outcome.made {
-            rows.start(change.op, outcome.table, origin);
-            if images(change).any(|(side, row)| row.values.write(&row.table, &mut rows.image(side)).is_err()) {
-                // Given the typed values, the host stops the call, and says which of them does not fit.
-                return batch.replace(&[typed(change, outcome.table, origin)]);
-            }
+fn write(batch: &Batch, rows: &mut RowWriter, outcome: &Outcome<'_>, origin: u32) {
+    // One input's `truncate` or `drop` would wipe the other inputs' rows from a shared table.
+    if !outcome.has_row() && !outcome.mapping.is_shared {
+        rows.start(outcome.op, outcome.table, origin);
+    }
+    for change in &outcome.made {
+        rows.start(change.op, outcome.table, origin);
+        if images(change).any(|(side, row)| row.values.write(&row.table, &mut rows.image(side)).is_err()) {
+            // Given the typed values, the host stops the call, and says which of them does not fit.
+            batch.replace(&[typed(change, outcome.table, origin)]);
+            panic!("the host took a value that does not fit its column");
         }
     }
-    batch.replace_packed(rows.bytes());
 }
 
 fn typed(change: &Change, table: TableId, origin: u32) -> crate::Row {

@@ -7,8 +7,8 @@ use serde::{Serialize, Serializer};
 
 use super::convert;
 use super::table::{Table, unexpected};
-use super::values::Values;
-use crate::{Cells, Result, Value};
+use super::values::{Packed, Values};
+use crate::{Result, Value};
 
 thread_local! {
     static MADE: Cell<u64> = const { Cell::new(0) };
@@ -21,13 +21,20 @@ pub struct Row {
     pub(super) values: Values,
     /// Shared only with its clones. It tells whether a change still has the image that it came with.
     pub(super) serial: u64,
+    /// The column after the last one that was set, which is the likeliest to be set next.
+    next: usize,
 }
 
 impl Row {
     /// With `is_partial`, the columns that `cells` lack are absent, and otherwise null.
     #[inline]
-    pub(super) fn new(table: &Rc<Table>, cells: Cells<'_>, is_partial: bool) -> Self {
-        Self { table: table.clone(), values: Values::new(cells, is_partial), serial: MADE.replace(MADE.get() + 1) }
+    pub(super) fn new(table: &Rc<Table>, cells: Packed, is_partial: bool) -> Self {
+        Self {
+            table: table.clone(),
+            values: Values::new(cells, is_partial),
+            serial: MADE.replace(MADE.get() + 1),
+            next: 0,
+        }
     }
 
     pub(super) fn at(&self, index: usize) -> &Value {
@@ -48,8 +55,8 @@ impl Row {
     #[track_caller]
     pub fn get<T: DeserializeOwned>(&self, column: &str) -> Result<Option<T>> {
         let index = self.table.require(column)?;
-        let read = match self.values.text(&self.table, index) {
-            Some(text) => convert::read_text(text),
+        let read = match self.values.raw(&self.table, index) {
+            Some(bytes) => convert::read_packed(self.table.forms[index].input, bytes),
             None => match &*self.values.peek(&self.table, index) {
                 Value::Absent | Value::Null => return Ok(None),
                 value => convert::read(value),
@@ -67,11 +74,13 @@ impl Row {
     /// `None` sets null, and [`Value::Absent`] omits the value. A new column must first be added in `shape`.
     #[track_caller]
     pub fn set(&mut self, column: &str, value: impl Into<Value>) -> Result<()> {
-        let Some(index) = self.table.find(column) else {
+        let is_next = self.table.columns.get(self.next).is_some_and(|next| next.name == column);
+        let Some(index) = is_next.then_some(self.next).or_else(|| self.table.find(column)) else {
             let Table { schema, name, .. } = &*self.table;
             return Err(unexpected(format!("{schema}.{name} has no column `{column}` to set; add it in `shape`")));
         };
         self.put(index, value.into());
+        self.next = index + 1;
         Ok(())
     }
 

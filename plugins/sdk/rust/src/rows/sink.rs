@@ -10,6 +10,7 @@ use super::change::Stamp;
 use super::exported::Package;
 use super::loan::Loan;
 use super::table::{self, Table};
+use super::values::Packed;
 use super::{Change, Row, located, reject};
 use crate::{Batch, Changes, Description, Plugin, Result, Shape, Sink, SinkSetup, TableId};
 
@@ -103,10 +104,10 @@ impl<S: RowSink, P> RowsIn<S, P> {
     fn write_each(&mut self, loan: &Rc<Loan>) -> Result<()> {
         // Called through a pointer, the author's function is not inlined, and so shows in the stack of a panic.
         let write = black_box(S::write as fn(&mut S, Change) -> Result<()>);
-        let (packed, stamps) = (loan.batch.pack(), loan.batch.pack_stamps());
+        let (packed, stamps) = (Rc::new(loan.batch.pack()), loan.batch.pack_stamps());
         for (change, stamp) in Changes::new(&packed).zip(Stamp::all(&stamps)).skip(self.taken) {
             let (table, index) = (self.tables.get(&change.table).ok_or_else(table::unknown)?, stamp.index);
-            let row = |cells| Row::new(table, cells, false);
+            let row = |cells| Row::new(table, Packed::new(cells, &packed), false);
             let change = Change::new(change.op, table, change.before.map(row), change.after.map(row), stamp);
             write(&mut self.sink, change.lent_by(loan)).or_else(|failure| reject(&loan.batch, index, failure))?;
             self.taken += 1;

@@ -1,5 +1,6 @@
 use std::hint::black_box;
 use std::marker::PhantomData;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
@@ -8,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::change::Stamp;
 use super::exported::Package;
 use super::mapping::Mapping;
-use super::outcome::{self, Outcome};
+use super::outcome::{self, Outcome, Report};
 use super::{Change, located, reject, table};
 use crate::{Batch, Changes, Description, Op, Plugin, Result, Shape, TableId, Transform, TransformSetup};
 
@@ -85,12 +86,12 @@ impl<T: RowTransform, P: Package> Transform for RowsThrough<T, P> {
 
     fn apply(&mut self, batch: &Batch) -> Result<()> {
         let corrects = batch.corrects();
-        let (packed, stamps) = (batch.pack(), batch.pack_stamps());
-        let mut outcomes = Vec::with_capacity(batch.len() as usize);
+        let (packed, stamps) = (Rc::new(batch.pack()), batch.pack_stamps());
+        let mut report = Report::new(batch, packed.len());
         for (row, stamp) in Changes::new(&packed).zip(Stamp::all(&stamps)) {
             let (op, table, index) = (row.op, row.table, stamp.index);
             let mapping = self.mappings.get(&table).ok_or_else(table::unknown)?;
-            let change = mapping.show(row, stamp);
+            let change = mapping.show(row, stamp, &packed);
             let mut outcome = Outcome { op, table, mapping, serials: outcome::serials(&change), made: Vec::new() };
             if outcome.has_row() {
                 match make(&mut self.transform, change, mapping, corrects) {
@@ -98,11 +99,10 @@ impl<T: RowTransform, P: Package> Transform for RowsThrough<T, P> {
                     Err(failure) => reject(batch, index, failure)?,
                 }
             }
-            outcomes.push(outcome);
+            report.push(outcome);
         }
-        let size = packed.len();
         drop(packed);
-        outcome::report(batch, outcomes, size);
+        report.finish();
         Ok(())
     }
 }

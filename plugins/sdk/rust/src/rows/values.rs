@@ -2,16 +2,58 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::ops::{Deref, Range};
+use std::rc::Rc;
 
-use super::form::{Form, Misfit};
+use super::form::Misfit;
 use super::table::Table;
 use crate::{Cell, Cells, ImageWriter, Value};
+
+/// The most bytes of an image that are copied out of its batch's buffer.
+const LARGEST_COPY: usize = 64 << 10;
+
+/// An image's cells.
+#[derive(Clone)]
+pub(super) enum Packed {
+    /// A small row that is kept holds no more than itself.
+    Copied(Box<[u8]>),
+    /// A large one stays in its batch's buffer, so that it is not in memory twice.
+    Within(Rc<Vec<u8>>, Range<usize>),
+}
+
+impl Packed {
+    /// `cells` must have been read from `buffer`.
+    #[inline]
+    pub fn new(cells: Cells<'_>, buffer: &Rc<Vec<u8>>) -> Self {
+        if cells.0.len() <= LARGEST_COPY {
+            return Self::Copied(cells.0.into());
+        }
+        let start = cells.0.as_ptr().addr() - buffer.as_slice().as_ptr().addr();
+        Self::Within(buffer.clone(), start..start + cells.0.len())
+    }
+
+    pub fn empty() -> Self {
+        Self::Copied(Box::default())
+    }
+}
+
+impl Deref for Packed {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Copied(bytes) => bytes,
+            Self::Within(buffer, range) => &buffer[range.clone()],
+        }
+    }
+}
 
 /// Its methods take the table that it is shown in, and indexes into that table's columns.
 #[derive(Clone)]
 pub(super) struct Values {
-    /// The input's cells. They are a copy, so that a row which is kept holds no more than itself.
-    packed: Box<[u8]>,
+    /// The input's cells.
+    packed: Packed,
     /// Whether a column that has no cell there is absent, or else null.
     is_partial: bool,
     /// One for each column, from when any is first used.
@@ -30,8 +72,8 @@ struct Slot {
 
 impl Values {
     #[inline]
-    pub fn new(cells: Cells<'_>, is_partial: bool) -> Self {
-        Self { packed: cells.0.into(), is_partial, slots: OnceCell::new(), sets: 0 }
+    pub fn new(packed: Packed, is_partial: bool) -> Self {
+        Self { packed, is_partial, slots: OnceCell::new(), sets: 0 }
     }
 
     pub fn get(&self, table: &Table, index: usize) -> &Value {
@@ -45,11 +87,10 @@ impl Values {
         slot.value.get().map_or_else(|| Cow::Owned(table.forms[index].input.decode(self.cell(slot))), Cow::Borrowed)
     }
 
-    /// The text in place, if the value is a [`Value::Text`] that was never decoded.
-    pub fn text(&self, table: &Table, index: usize) -> Option<&str> {
+    /// The bytes in place, if there is a value that was neither decoded nor set.
+    pub fn raw(&self, table: &Table, index: usize) -> Option<&[u8]> {
         let slot = &self.slots(table)[index];
-        let is_text = matches!(table.forms[index].input, Form::Text | Form::Other) && slot.value.get().is_none();
-        str::from_utf8(is_text.then(|| self.cell(slot).bytes())??).ok()
+        self.cell(slot).bytes().filter(|_| slot.value.get().is_none())
     }
 
     pub fn set(&mut self, table: &Table, index: usize, value: Value) {
