@@ -4,27 +4,30 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use wide::u8x16;
 
-use super::{Cell, Kind, Run};
+use super::{Cell, Kind, Pen, Run, marked};
 
 /// Writes a value that is held as [`Batch`](super::Batch) holds it.
 pub fn write_value(out: &mut Vec<u8>, kind: Kind, value: &[u8]) {
-    write_run(out, kind, value.into());
+    Pen::over(out, |pen| put_value(pen, kind, value.into()));
 }
 
 /// The same, for a value in its batch's buffer.
 #[inline(always)]
-pub fn write_run(out: &mut Vec<u8>, kind: Kind, value: Run) {
-    match kind {
-        Kind::Boolean | Kind::Integer | Kind::Unsigned | Kind::Json | Kind::Array => value.append_to(out),
+pub fn put_value(pen: &mut Pen, kind: Kind, value: Run) {
+    let is_bare = match kind {
+        Kind::Boolean | Kind::Integer | Kind::Unsigned | Kind::Json | Kind::Array => true,
         // NaN and the infinities are strings.
-        Kind::Float32 | Kind::Float64 if value.bytes().last().is_some_and(u8::is_ascii_digit) => value.append_to(out),
+        Kind::Float32 | Kind::Float64 => value.bytes().last().is_some_and(u8::is_ascii_digit),
         Kind::Bytes => {
-            out.push(b'"');
-            write_base64(out, value.bytes());
-            out.push(b'"');
+            return pen.lend(|out| {
+                out.push(b'"');
+                write_base64(out, value.bytes());
+                out.push(b'"');
+            });
         }
-        _ => write_quoted(out, value),
-    }
+        _ => false,
+    };
+    if is_bare { pen.put_run(value) } else { put_string(pen, value) }
 }
 
 pub fn write_base64(out: &mut Vec<u8>, bytes: &[u8]) {
@@ -35,26 +38,41 @@ pub fn write_base64(out: &mut Vec<u8>, bytes: &[u8]) {
 
 /// Quotes and escapes UTF-8 text.
 pub fn write_string(out: &mut Vec<u8>, text: &[u8]) {
-    write_quoted(out, text.into());
+    Pen::over(out, |pen| put_string(pen, text.into()));
 }
 
 #[inline(always)]
-fn write_quoted(out: &mut Vec<u8>, mut text: Run) {
-    let needs_escape = |block: u8x16| {
-        block.simd_lt(u8x16::splat(b' ')) | block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\'))
-    };
-    out.push(b'"');
-    loop {
-        let plain = text.append_until(out, needs_escape);
-        let Some(&byte) = text.bytes().get(plain) else { return out.push(b'"') };
-        write_escape(out, byte);
-        text = text.skip(plain + 1);
+fn put_string(pen: &mut Pen, text: Run) {
+    pen.put(b"\"");
+    match text.short() {
+        Some(block) if marked(block, needs_escape).trailing_zeros() as usize >= text.len() => pen.put_run(text),
+        _ => pen.lend(|out| write_escaped(out, text)),
     }
+    pen.put(b"\"");
 }
 
-fn write_escape(out: &mut Vec<u8>, byte: u8) {
+#[inline(never)]
+fn write_escaped(out: &mut Vec<u8>, mut text: Run) {
+    Pen::over(out, |pen| {
+        loop {
+            let plain = pen.put_until(text, needs_escape);
+            match text.get(plain) {
+                None => return,
+                Some(byte @ (b'"' | b'\\')) => pen.put(&[b'\\', byte]),
+                Some(control) => pen.lend(|out| write_control(out, control)),
+            }
+            text = text.skip(plain + 1);
+        }
+    });
+}
+
+#[inline(always)]
+fn needs_escape(block: u8x16) -> u8x16 {
+    block.simd_lt(u8x16::splat(b' ')) | block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\'))
+}
+
+fn write_control(out: &mut Vec<u8>, byte: u8) {
     match byte {
-        b'"' | b'\\' => out.extend_from_slice(&[b'\\', byte]),
         b'\n' => out.extend_from_slice(b"\\n"),
         b'\r' => out.extend_from_slice(b"\\r"),
         b'\t' => out.extend_from_slice(b"\\t"),

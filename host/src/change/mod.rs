@@ -20,7 +20,7 @@ pub use id::EventId;
 pub use origin::Origin;
 pub use position::{Lsn, Position};
 pub use relay::{Bookmark, Progress, Relay, Stamp, partition_name};
-pub use run::{Phrase, Run};
+pub use run::{Pen, Phrase, Run, is_ascii, marked};
 pub use shape::{Column, ColumnId, Kind, Shape, ShapeIndex, TableId};
 pub use stored::StoredRow;
 pub use target::Target;

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::templates::Templates;
 use super::text::{close_object, member};
 use super::{Keys, Lines, timestamp};
-use crate::change::json::{write_run, write_string};
-use crate::change::{Batch, Cell, Errand, Event, EventId, Kind, Op, Phrase, Shape, Transaction};
+use crate::change::json::{put_value, write_string};
+use crate::change::{Batch, Cell, Errand, Event, EventId, Kind, Op, Pen, Phrase, Shape, Transaction};
 
 #[derive(Default)]
 pub struct Native {
@@ -19,7 +19,7 @@ pub struct Native {
 struct Template {
     shape: Arc<Shape>,
     /// From the end of `op` to the start of the key's value.
-    names: Phrase,
+    names: Vec<u8>,
     /// `,"name":` for each column.
     fields: Vec<(Phrase, Kind)>,
     key: Vec<usize>,
@@ -47,7 +47,7 @@ impl Native {
                 out.extend_from_slice(br#"","op":""#);
             }
             out.extend_from_slice(event.op.name().as_bytes());
-            template.names.run().append_to(out);
+            out.extend_from_slice(&template.names);
             if !template.write_key(out, batch, event) {
                 out.extend_from_slice(b"null");
             }
@@ -81,7 +81,7 @@ impl Template {
     fn new(shape: &Arc<Shape>) -> Self {
         Self {
             shape: shape.clone(),
-            names: Phrase::new(format!(r#"","schema":{},"table":{},"key":"#, json!(shape.schema), json!(shape.name))),
+            names: format!(r#"","schema":{},"table":{},"key":"#, json!(shape.schema), json!(shape.name)).into_bytes(),
             fields: shape.columns.iter().map(|column| (Phrase::new(member(&column.name)), column.kind)).collect(),
             key: shape.key_indexes(),
         }
@@ -112,7 +112,7 @@ impl Template {
         out.extend_from_slice(br#","omitted":"#);
         let start = out.len();
         for ((field, _), _) in self.fields.iter().zip(after).filter(|(_, cell)| **cell == Cell::ABSENT) {
-            field.run().append_to(out);
+            out.extend_from_slice(field.run().bytes());
             out.pop();
         }
         out[start] = b'[';
@@ -122,14 +122,18 @@ impl Template {
 
 #[inline]
 fn write_object<'a>(out: &mut Vec<u8>, batch: &Batch, fields: impl Iterator<Item = (&'a (Phrase, Kind), Cell)>) {
-    let start = out.len();
-    for ((field, kind), cell) in fields.filter(|(_, cell)| *cell != Cell::ABSENT) {
-        field.run().append_to(out);
-        match cell.run(&batch.data) {
-            Some(value) => write_run(out, *kind, value),
-            None => out.extend_from_slice(b"null"),
+    let (start, data) = (out.len(), batch.data.as_slice());
+    Pen::over(out, |pen| {
+        for ((field, kind), cell) in fields {
+            if cell.has_value() || cell == Cell::NULL {
+                pen.put_run(field.run());
+                match cell.run(data) {
+                    Some(value) => put_value(pen, *kind, value),
+                    None => pen.put(b"null"),
+                }
+            }
         }
-    }
+    });
     close_object(out, start);
 }
 

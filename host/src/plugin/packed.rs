@@ -4,7 +4,7 @@ use wasmtime::{Error, Result, format_err};
 
 use super::batch::op_at;
 use super::replacement::NewRow;
-use crate::change::{Batch, Cell};
+use crate::change::{Batch, Cell, Pen};
 
 const NULL: u32 = u32::MAX;
 const ABSENT: u32 = u32::MAX - 1;
@@ -16,7 +16,9 @@ pub fn pack(batch: &Batch) -> Vec<u8> {
         out.extend_from_slice(&batch.shape(event).id.to_le_bytes());
         for image in [event.before, event.after] {
             match batch.image(event, image) {
-                Some(cells) => sized(&mut out, |out| cells.iter().for_each(|&cell| push(out, cell, &batch.data))),
+                Some(cells) => sized(&mut out, |out| {
+                    Pen::over(out, |pen| cells.iter().for_each(|&cell| push(pen, cell, &batch.data)))
+                }),
                 None => out.extend_from_slice(&NULL.to_le_bytes()),
             }
         }
@@ -46,14 +48,14 @@ fn sized(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out[start - size_of::<u32>()..start].copy_from_slice(&length.to_le_bytes());
 }
 
-#[inline]
-fn push(out: &mut Vec<u8>, cell: Cell, data: &[u8]) {
+#[inline(always)]
+fn push(pen: &mut Pen, cell: Cell, data: &[u8]) {
     let Some(value) = cell.run(data) else {
-        out.extend_from_slice(&(if cell == Cell::NULL { NULL } else { ABSENT }).to_le_bytes());
+        pen.put(&(if cell == Cell::NULL { NULL } else { ABSENT }).to_le_bytes());
         return;
     };
-    out.extend_from_slice(&(value.bytes().len() as u32).to_le_bytes());
-    value.append_to(out);
+    pen.put(&(value.len() as u32).to_le_bytes());
+    pen.put_run(value);
 }
 
 /// What is left to read of a plugin's buffer, or of one image in it. Nothing in it is trusted.

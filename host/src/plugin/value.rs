@@ -5,7 +5,7 @@ use wasmtime::{Error, Result, format_err};
 
 use super::bindings::data::Value;
 use super::float::float_text;
-use crate::change::{Cell, Column, Kind, json};
+use crate::change::{Cell, Column, Kind, is_ascii, json};
 
 pub fn load(kind: Kind, cell: Cell, data: &[u8]) -> Value {
     let Some(bytes) = cell.bytes(data) else {
@@ -74,7 +74,7 @@ pub fn is_plain(kind: Kind, bytes: &[u8]) -> bool {
         Kind::Float64 => is_short_float(unsigned(), f64::DIGITS),
         Kind::Decimal => around_point(unsigned()).is_some(),
         Kind::Json | Kind::Array => false,
-        _ => bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok(),
+        _ => is_ascii(bytes) || simdutf8::basic::from_utf8(bytes).is_ok(),
     }
 }
 

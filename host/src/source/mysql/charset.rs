@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::change::is_ascii;
 use crate::error::{Error, Result};
 
 /// The name of a character set as the catalog has it. `None` for `DEFAULT`.
@@ -113,8 +114,8 @@ impl Charset {
     #[inline]
     pub fn decode(&self, bytes: &[u8], out: &mut Vec<u8>) -> bool {
         let is_utf8 = match self {
-            Self::Utf8 { .. } => bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok(),
-            Self::Listed(listing) => listing.keeps_ascii && bytes.is_ascii(),
+            Self::Utf8 { .. } => is_ascii(bytes) || simdutf8::basic::from_utf8(bytes).is_ok(),
+            Self::Listed(listing) => listing.keeps_ascii && is_ascii(bytes),
             _ => false,
         };
         if is_utf8 {

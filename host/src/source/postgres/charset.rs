@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use super::sql;
+use crate::change::is_ascii;
 
 #[derive(Clone, Default)]
 pub struct Charset {
@@ -26,7 +27,7 @@ impl Charset {
     /// Whether the text is UTF-8 as it is.
     #[inline]
     pub fn keeps(&self, text: &[u8]) -> bool {
-        text.is_ascii() || self.upper_half.is_none() && simdutf8::basic::from_utf8(text).is_ok()
+        is_ascii(text) || self.upper_half.is_none() && simdutf8::basic::from_utf8(text).is_ok()
     }
 
     /// Returns whether some bytes were invalid, and became U+FFFD.

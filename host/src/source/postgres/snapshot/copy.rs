@@ -2,7 +2,7 @@
 
 use wide::u8x16;
 
-use crate::change::{Batch, Cell, Run, Shape};
+use crate::change::{Batch, Cell, Shape, marked};
 use crate::error::{Error, Result};
 use crate::source::postgres::charset::Charset;
 use crate::source::postgres::codec::{Codec, Values};
@@ -36,32 +36,39 @@ impl<'a> CopyReader<'a> {
     fn read_whole(&mut self, line: &[u8], shape: &Shape, Batch { data, cells, .. }: &mut Batch) -> Result<()> {
         let (base, first) = (data.len(), cells.len());
         data.extend_from_slice(line);
-        let marks = |block: u8x16| {
-            let [tab, feed, backslash] = b"\t\n\\".map(|mark| block.simd_eq(u8x16::splat(mark)));
-            tab | feed | backslash
-        };
         // Tabs and line feeds inside a value are escaped, so a plain one ends it.
-        let (mut start, mut is_escaped) = (0, false);
-        Run::from(line).find_each(marks, |end| {
-            if line[end] == b'\\' {
-                is_escaped = true;
-                return;
-            }
-            cells.push(match is_escaped {
-                false => Cell::spanning(base + start..base + end),
-                true if line[start..end] == *b"\\N" => Cell::NULL,
-                true => {
-                    let text = unescape(&line[start..end], &mut self.scratch);
-                    data[base + start..][..text.len()].copy_from_slice(text);
-                    Cell::spanning(base + start..base + start + text.len())
-                }
-            });
-            (start, is_escaped) = (end + 1, false);
-        });
-        if start != line.len() || cells.len() - first != self.codecs.len() {
+        let is_end = |block: u8x16| block.simd_eq(u8x16::splat(b'\t')) | block.simd_eq(u8x16::splat(b'\n'));
+        let (mut start, mut backslashes) = (base, 0);
+        data.extend_from_slice(&[0; 64]);
+        for (nth, chunk) in data[base..].as_chunks::<64>().0.iter().enumerate() {
+            backslashes |= marked(chunk, |block| block.simd_eq(u8x16::splat(b'\\')));
+            let mut ends = marked(chunk, is_end);
+            cells.extend((0..ends.count_ones()).map(|_| {
+                let end = base + 64 * nth + ends.trailing_zeros() as usize;
+                ends &= ends - 1;
+                let cell = Cell::spanning(start..end);
+                start = end + 1;
+                cell
+            }));
+        }
+        data.truncate(base + line.len());
+        if start != data.len() || cells.len() - first != self.codecs.len() {
             return Err(misshapen());
         }
 
+        let escaped = if backslashes == 0 { &mut [] } else { &mut cells[first..] };
+        for cell in escaped {
+            let Some(span) = cell.span() else { continue };
+            match &mut data[span.clone()] {
+                [b'\\', b'N'] => *cell = Cell::NULL,
+                text if text.contains(&b'\\') => {
+                    let plain = unescape(text, &mut self.scratch);
+                    text[..plain.len()].copy_from_slice(plain);
+                    *cell = Cell::spanning(span.start..span.start + plain.len());
+                }
+                _ => {}
+            }
+        }
         for &column in &self.converted {
             let (codec, cell) = (&self.codecs[column], &mut cells[first + column]);
             let Some(span) = cell.span() else { continue };
