@@ -172,3 +172,20 @@ fn every_misspelt_column_and_a_glob_without_its_schema_are_refused_together() {
     let (_db, pipeline) = masked("columns = ['public.users.emial', 'users.p*']");
     pipeline.try_catch_up().fails(2, &["did you mean `public.users.email`", "did you mean `public.users.pin`"]);
 }
+
+#[test]
+fn changes_to_many_tables_in_one_batch_are_each_masked_in_their_own_column() {
+    let (db, mut pipeline) = masked("columns = ['public.users.email']");
+    let each = |sql: &dyn Fn(usize) -> String| (0..20).map(sql).collect::<String>();
+    let columns = |table: usize| ["email text, own int", "own int, email text"][table % 2];
+    db.sql(&each(&|table| format!("CREATE TABLE t{table} (id int PRIMARY KEY, {});", columns(table))));
+    mask(&mut pipeline, "columns = ['public.*.email']").catch_up();
+    let insert = |id| each(&|table| format!("INSERT INTO t{table} (id, email, own) VALUES ({id}, 'a@b', {table});"));
+    db.sql(&format!("BEGIN; {} COMMIT", (0..5).map(insert).collect::<String>()));
+    pipeline.catch_up();
+
+    let events = pipeline.events();
+    let inserts = events.iter().filter(|it| it["op"] == "insert").map(|it| json!([it["table"], it["after"]]));
+    let expected = (0..100).map(|n| json!([format!("t{}", n % 20), {"id": n / 20, "email": "***", "own": n % 20}]));
+    assert_eq!(inserts.collect::<Vec<_>>(), expected.collect::<Vec<_>>());
+}

@@ -234,3 +234,16 @@ fn a_sink_that_is_stuck_does_not_keep_the_server_from_shutting_down() {
     db.restart();
     run.kill();
 }
+
+#[test]
+fn a_truncate_beside_rebuilt_rows_does_not_reach_a_shared_table() {
+    let db = Server::start();
+    db.sql("CREATE TABLE t (id int PRIMARY KEY)");
+    let mut pipeline = Pipeline::new(&db);
+    pipeline.transforms(&format!("[[transform]]\nplugin = '{}'\nconfig.shared = true", probe("rebuild"))).catch_up();
+    db.sql("BEGIN; INSERT INTO t VALUES (1), (2); TRUNCATE t; INSERT INTO t VALUES (3); COMMIT");
+    pipeline.catch_up();
+    let ops: Vec<Value> =
+        pipeline.events().iter().map(|event| event["op"].clone()).filter(|op| op != "schema").collect();
+    assert_eq!(ops, ["insert"; 3]);
+}

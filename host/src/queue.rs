@@ -75,3 +75,30 @@ impl Receiver {
         Some(parcel)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+    use crate::change::Lsn;
+    use crate::checkpoint::{Checkpoint, Mark};
+
+    /// How many parcels of 1,000 bytes go in without a wait.
+    fn fill(sender: &Sender) -> usize {
+        let checkpoint = Checkpoint::between(Lsn(1).into(), 0);
+        let mark = Mark { sequence: 1, checkpoint, between_transactions: true, urgent: false };
+        let parcel = Parcel { batches: Vec::new(), mark, edits: Vec::new(), state_bytes: 1000, receipt: None };
+        std::iter::from_fn(|| sender.send(parcel.clone()).now_or_never()).count()
+    }
+
+    #[test]
+    fn half_of_the_room_is_the_senders_at_once_and_the_rest_once_the_reserve_is_dropped() {
+        let ((sender, mut receiver), mut reserve) = (bounded(8000), Reserve::default());
+        assert_eq!(fill(&sender), 8);
+        assert_eq!(std::iter::from_fn(|| receiver.next_reserving(&mut reserve)).count(), 8);
+        assert_eq!((reserve.size(), fill(&sender)), (4000, 4));
+        drop(reserve);
+        assert_eq!(fill(&sender), 4);
+    }
+}

@@ -8,8 +8,6 @@ use crate::subject::{self, PEAK_MIB};
 use crate::support::Pipeline;
 
 const NO_CLIFF: Goal = Goal::AtMost(2.0);
-/// docs/scaling.md allows twice the ordinary peak, and docs/configuration.md four times the largest row.
-const MEMORY_BOUND: Goal = Goal::AtMost(2.0 * PEAK_MIB + 4.0);
 
 struct Shape {
     title: &'static str,
@@ -22,6 +20,8 @@ struct Shape {
     values: String,
     rows: usize,
     rows_per_transaction: usize,
+    /// What docs/scaling.md allows on top of the ordinary peak.
+    more_mib: f64,
 }
 
 struct Figures {
@@ -43,7 +43,7 @@ pub fn compare(database: Database, rows: usize, runs: usize) {
             let times = [[own.nanoseconds_per_byte, ordinary.nanoseconds_per_byte]];
             judge_ratio(&format!("{what}, time"), &times, "ns a byte", 2, NO_CLIFF);
             let figures = format!("for {:.0} MB; the ordinary table's is {:.0} MiB", own.megabytes, ordinary.peak_mib);
-            judge(&format!("{what}, peak"), &figures, own.peak_mib, "MiB", MEMORY_BOUND);
+            judge(&format!("{what}, peak"), &figures, own.peak_mib, "MiB", Goal::AtMost(PEAK_MIB + shape.more_mib));
         }
     }
 }
@@ -52,11 +52,20 @@ pub fn compare(database: Database, rows: usize, runs: usize) {
 impl Shape {
     fn ordinary(rows: usize) -> Self {
         let values = "*".into();
-        Self { title: "ordinary", name: "ordinary", tables: 1, columns: None, values, rows, rows_per_transaction: 20 }
+        Self {
+            title: "ordinary",
+            name: "ordinary",
+            tables: 1,
+            columns: None,
+            values,
+            rows,
+            rows_per_transaction: 20,
+            more_mib: 0.0,
+        }
     }
 
     fn many(rows: usize) -> Self {
-        Self { title: "5,000 tables", name: "many", tables: 5000, ..Self::ordinary(rows) }
+        Self { title: "5,000 tables", name: "many", tables: 5000, more_mib: 150.0, ..Self::ordinary(rows) }
     }
 
     fn wide(rows: usize) -> Self {
@@ -79,6 +88,7 @@ impl Shape {
             values: "id, email, repeat(md5(memo), 31250)".into(),
             rows: rows.div_ceil(2000),
             rows_per_transaction: 1,
+            more_mib: 16.0,
         }
     }
 }

@@ -21,6 +21,7 @@ sed -i '/^\[features\]/a grown = []' host/Cargo.toml
 cp -r wit grown
 sed -i 's/^package .*/package tailrace:plugin@1.99.0;/' grown/*.wit
 sed -i 's|path: "../wit"|path: "../grown"|' $(grep -rl 'path: "../wit"' host/src)
+sed -i 's|/wit/data.wit|/grown/data.wit|' host/src/plugin/encoded.rs
 
 sed -i '/^interface host {/a uptime: func() -> u64;' grown/host.wit
 sed -i '/^impl Host for State {/a fn uptime(&mut self) -> Result<u64> { Ok(0) }' host/src/plugin/report.rs

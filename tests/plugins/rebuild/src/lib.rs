@@ -3,9 +3,20 @@
 use tailrace_sdk::rows::*;
 
 #[derive(Deserialize, JsonSchema)]
-struct Rebuild;
+struct Rebuild {
+    /// Says that each table has other inputs too.
+    #[serde(default)]
+    shared: bool,
+}
 
 impl RowTransform for Rebuild {
+    fn shape(&mut self, table: &Shape) -> Result<()> {
+        if self.shared {
+            table.share();
+        }
+        Ok(())
+    }
+
     fn row(&mut self, mut change: Change) -> Result<Vec<Change>> {
         // The key is a new row. A clone would count as the old one, edited.
         if let Some(mut new) = change.key()
