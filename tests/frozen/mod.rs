@@ -10,7 +10,7 @@ use self::promises::{Text, broken};
 use crate::install::later_release;
 use crate::support::probes::probe;
 use crate::support::workload::shop;
-use crate::support::{OUTPUT, Pipeline, Run, checkout};
+use crate::support::{OUTPUT, Pipeline, Run, binary, checkout};
 
 fn assert_runs_the_frozen_plugin(tailrace: &Path) {
     let (db, plugin) = (shop(1), format!("plugin = '{}'\n", probe("frozen")));
@@ -24,7 +24,7 @@ fn assert_runs_the_frozen_plugin(tailrace: &Path) {
 
 #[test]
 fn a_component_of_the_frozen_text_runs_in_this_host() {
-    assert_runs_the_frozen_plugin(Path::new(env!("CARGO_BIN_EXE_tailrace")));
+    assert_runs_the_frozen_plugin(&binary());
 }
 
 #[test]

@@ -125,6 +125,7 @@ fn write_object<'a>(out: &mut Vec<u8>, batch: &Batch, fields: impl Iterator<Item
     let (start, data) = (out.len(), batch.data.as_slice());
     Pen::over(out, |pen| {
         for ((field, kind), cell) in fields {
+            // A `filter` in its place takes about 120 more instructions a row.
             if cell.has_value() || cell == Cell::NULL {
                 pen.put_run(field.run());
                 match cell.run(data) {

@@ -10,7 +10,7 @@ use crate::change::{Audience, Batch, Cell, Errand, Event, EventId, Image, Op, Sh
 use crate::checkpoint::{Key, Range};
 use crate::error::{Error, Result};
 
-/// The order of ranges only gains speed. A read holds its locks while it waits, and the one before it may come to need them.
+/// The order of ranges only gains speed. A waiting read holds its locks, and the one before it may need them.
 const LONGEST_FOLLOWING: Duration = Duration::from_secs(2);
 
 /// A source's way to read one table.

@@ -20,8 +20,8 @@ const KEYS_A_READ: usize = 200;
 const CORRECTIONS_A_READ: usize = 50;
 /// Waiting for a lock holds the stream up, so a locked table is left alone for a while.
 const LOCKED_PAUSE: Duration = Duration::from_secs(2);
-/// Rows that wait so long for room show that the sinks are the limit. A table's ranges then go out one after another, since a
-/// database takes rows faster in the order of their keys. The next is already asked for, so the server works ahead.
+/// Rows that wait so long for room show that the sinks are the limit. A table's ranges then go out one after another,
+/// since a database takes rows faster in the order of their keys. The next is asked for early, so the server goes on.
 const HELD_UP: Duration = Duration::from_millis(5);
 const IN_ORDER_FOR: Duration = Duration::from_millis(250);
 
