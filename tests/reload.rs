@@ -198,6 +198,8 @@ fn a_run_that_still_loads_its_plugins_answers_probes_and_misses_no_reload() {
             command.wait().succeeds().prints(&["reloaded"]);
         }
         run.wait_until("it has reloaded", |run| run.stderr().contains("reloaded") && site.code("/readyz") == 200);
+        // It is ready while its snapshot is still to come, which would read the row too.
+        run.wait_until("it streams", |_| pipeline.status()["phase"] == "streaming");
         pass(&db, &pipeline, 1);
         run.stop();
         assert_eq!(notes(&pipeline.events()), ["late"]);
