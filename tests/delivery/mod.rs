@@ -10,5 +10,6 @@ mod replay_limits;
 mod retries;
 mod sinks;
 mod state;
+mod syncing;
 mod traps;
 mod workers;

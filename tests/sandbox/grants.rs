@@ -80,6 +80,31 @@ fn no_path_or_link_lets_a_plugin_change_what_is_outside_its_folder() {
 }
 
 #[test]
+fn the_host_writes_lines_only_to_a_file_that_the_plugin_could_write_itself() {
+    let db = workload::shop(0);
+    let mut pipeline = Pipeline::new(&db);
+    pipeline.write("box/inner/inside", "");
+    pipeline.write("private/file", "private");
+    symlink("../private", pipeline.path("box/link")).unwrap();
+    let absolute = pipeline.path("private/file").display().to_string();
+    let refused = [
+        ["private", "file"],
+        ["box/../private", "file"],
+        ["box", "../private/file"],
+        ["box", "link/file"],
+        ["box", &absolute],
+        ["box", "inner"],
+        ["box", "missing"],
+    ];
+    let places = [["box", "inner/inside"]].into_iter().chain(refused);
+    let steps = places.map(|[folder, name]| json!(["lines", folder, name])).collect();
+    let expected = json!([vec![Some("done")], vec![None; refused.len()]].concat());
+    assert_eq!(reach(&db, &mut pipeline, &steps, "allow.dirs = ['box']").0, expected);
+    assert!(pipeline.read("box/inner/inside").contains(r#""table":"items""#));
+    assert_eq!(pipeline.read("private/file"), "private");
+}
+
+#[test]
 fn a_plugin_that_needs_more_is_refused_with_the_line_to_add() {
     let db = workload::shop(0);
     let mut pipeline = Pipeline::new(&db);

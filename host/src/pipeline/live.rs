@@ -49,6 +49,8 @@ pub struct StageLive {
     pub counters: Counters,
     /// The commit time of a sink's oldest unflushed change, in microseconds since 1970; 0 if it has none.
     pub oldest_unflushed: AtomicI64,
+    /// The same for its last flush, until that is durable.
+    pub oldest_unsynced: AtomicI64,
     pub retries: AtomicU64,
     /// Those that it was given.
     pub rows: AtomicU64,
@@ -130,7 +132,7 @@ impl Live {
     fn oldest_undelivered(&self, now: i64) -> Option<i64> {
         let stages = self.stages();
         let waiting = stages.transforms.iter().chain(&stages.sinks).filter_map(|stage| stage.meter.oldest());
-        let unflushed = stages.sinks.iter().map(|sink| sink.oldest_unflushed.load(Ordering::Relaxed));
+        let unflushed = stages.sinks.iter().flat_map(|sink| sink.oldest_in_doubt());
         let times = self.source.unread_since().into_iter().chain(waiting).chain(unflushed);
         let oldest = times.filter(|&time| time != 0).fold(now, i64::min);
         self.source.connected.load(Ordering::Relaxed).then_some(oldest)
@@ -205,7 +207,11 @@ impl StageLive {
 
     /// Of a sink, as far as logged changes go.
     pub(super) fn has_unflushed(&self) -> bool {
-        self.oldest_unflushed.load(Ordering::Relaxed) != 0
+        self.oldest_in_doubt() != [0, 0]
+    }
+
+    fn oldest_in_doubt(&self) -> [i64; 2] {
+        [&self.oldest_unflushed, &self.oldest_unsynced].map(|time| time.load(Ordering::Relaxed))
     }
 
     pub fn last_failure(&self) -> Option<Mishap> {

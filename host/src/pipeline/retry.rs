@@ -47,10 +47,7 @@ impl Retry {
     pub async fn settle<T>(&mut self, outcome: Result<T, Fault>) -> Result<Option<T>, Fault> {
         let Err(Fault::Retry { message, delay: asked }) = outcome else {
             self.recover();
-            return outcome.map(Some).map_err(|fault| match fault {
-                Fault::Lost(message) => self.start_anew(Caller::Session, message).into(),
-                other => other,
-            });
+            return outcome.map(Some).map_err(|fault| self.judge(fault));
         };
         if !self.may_retry {
             return Err(stopped(&message).into());
@@ -67,6 +64,14 @@ impl Retry {
         self.live.fail(self.caller, message, delay);
         tokio::time::sleep(delay).await;
         Ok(None)
+    }
+
+    /// What comes of a fault after which no call is made again.
+    pub fn judge(&self, fault: Fault) -> Fault {
+        match fault {
+            Fault::Lost(message) => self.start_anew(Caller::Session, message).into(),
+            other => other,
+        }
     }
 
     /// For opening and closing, which are not repeated on one instance.

@@ -6,9 +6,11 @@ wasmtime::component::bindgen!({
     imports: {
         "tailrace:plugin/data.[method]batch.reject": async | trappable,
         "tailrace:plugin/net": async | trappable,
+        "tailrace:plugin/files": async | trappable,
         default: trappable,
     },
     with: {
+        "tailrace:plugin/files.file": super::files::FileHandle,
         "tailrace:plugin/data.shape": super::shape::ShapeHandle,
         "tailrace:plugin/data.batch": super::batch::BatchHandle,
         "tailrace:plugin/data.encoded": super::encoded::EncodedHandle,
@@ -21,7 +23,7 @@ wasmtime::component::bindgen!({
     },
 });
 
-pub use tailrace::plugin::{data, host, net, sink_host, state, transform_host};
+pub use tailrace::plugin::{data, files, host, net, sink_host, state, transform_host};
 
 pub mod transform {
     wasmtime::component::bindgen!({

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 
 use super::KeyValues;
 use super::edits::Edits;
@@ -56,8 +57,7 @@ pub trait Sink: Send {
     /// Whether it keeps so many batches that it must be flushed, however small they are.
     fn is_laden(&self) -> bool;
 
-    /// Returns the sink's new state.
-    async fn flush(&mut self, watermark: &Watermark) -> Result<Vec<u8>, Fault>;
+    async fn flush(&mut self, watermark: &Watermark) -> Result<Flushed, Fault>;
 
     async fn close(&mut self) -> Result<(), Fault>;
 }
@@ -117,6 +117,15 @@ pub struct SinkOpening {
     pub least_interval: Duration,
     pub whole_transactions: bool,
 }
+
+/// What a sink answered to a flush.
+pub struct Flushed {
+    pub state: Vec<u8>,
+    /// The flush is an acknowledgement only once this has succeeded. The sink may be written to meanwhile.
+    pub syncing: Option<Syncing>,
+}
+
+pub type Syncing = BoxFuture<'static, Result<(), Fault>>;
 
 /// Why a call to a plugin failed. The messages name the plugin.
 #[derive(Debug)]

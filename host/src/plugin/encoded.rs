@@ -10,7 +10,7 @@ use super::instance::State;
 use crate::format::Lines;
 
 pub struct EncodedHandle {
-    bytes: Bytes,
+    pub bytes: Bytes,
     ends: Vec<u64>,
     origins: Vec<u32>,
     _charge: Charge,

@@ -10,6 +10,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::budget::{Budget, MemoryLimit};
 use super::component::Component;
+use super::files::Unsynced;
 use super::http::Sender;
 use super::output::Voice;
 use super::report::{Counters, Failure, FailureHandle};
@@ -34,6 +35,7 @@ pub struct State {
     pub letterbox: Option<Arc<dyn Letterbox>>,
     /// The tables that it has named in `add-output`.
     pub made_tables: FxHashSet<TableId>,
+    pub unsynced: Unsynced,
     /// Its `allow.net`.
     pub reachable: Vec<String>,
     pub may_use_aws: bool,
@@ -100,6 +102,7 @@ impl Instance {
             key_values: None,
             letterbox: None,
             made_tables: FxHashSet::default(),
+            unsynced: Unsynced::default(),
             reachable: granted.net.clone(),
             may_use_aws: granted.aws,
             most_memory: config.memory,
@@ -127,10 +130,8 @@ impl Instance {
         call: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<Result<T, Resource<FailureHandle>>>,
     ) -> Result<T, Fault> {
         let _busy = self.store.data().counters.calls.start();
-        let Ok(reply) = tokio::time::timeout(self.config.timeout, call(&mut self.store)).await else {
-            let timeout = humantime::format_duration(self.config.timeout);
-            return Err(Fault::Lost(format!("{}: a call took longer than its `timeout` of {timeout}", self.config)));
-        };
+        let reply = tokio::time::timeout(self.config.timeout, call(&mut self.store)).await;
+        let reply = reply.map_err(|_| overdue(&self.config, "a call"))?;
         let failure = match reply.map_err(|trap| self.trapped(&trap))? {
             Ok(value) => return Ok(value),
             Err(failure) => self.take_back(failure)?.failure,
@@ -169,4 +170,9 @@ impl Instance {
         let report = voice.clean(&voice.last_words.report(&backtrace).unwrap_or(format!("{cause}{backtrace}")));
         Fault::Trap(Trap { plugin: self.config.to_string(), report })
     }
+}
+
+pub fn overdue(config: &PluginConfig, what: &str) -> Fault {
+    let timeout = humantime::format_duration(config.timeout);
+    Fault::Lost(format!("{config}: {what} took longer than its `timeout` of {timeout}"))
 }

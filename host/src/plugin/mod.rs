@@ -9,6 +9,7 @@ mod compile;
 mod component;
 mod edits;
 mod encoded;
+mod files;
 mod float;
 mod grants;
 mod http;
@@ -35,7 +36,8 @@ mod trust;
 mod value;
 
 pub use calls::{
-    Code, Fault, Letterbox, Output, ReadBack, Sink, SinkOpening, SinkStart, Transform, TransformStart, Trap, refusal,
+    Code, Fault, Flushed, Letterbox, Output, ReadBack, Sink, SinkOpening, SinkStart, Syncing, Transform,
+    TransformStart, Trap, refusal,
 };
 pub use compile::Compiler;
 pub use inspect::Inspection;

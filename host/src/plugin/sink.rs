@@ -12,7 +12,7 @@ use super::bindings::sink_host::{Host, HostSinkSetup};
 use super::component::Component;
 use super::instance::{Instance, State};
 use super::shape::ShapeHandle;
-use super::{Fault, Sink, SinkOpening, SinkStart};
+use super::{Fault, Flushed, Sink, SinkOpening, SinkStart};
 use crate::change::{Batch, Shape};
 use crate::checkpoint::Watermark;
 use crate::config::Resolved;
@@ -82,10 +82,11 @@ impl Sink for SinkInstance {
         state.batches.open_charges().max(state.handles.open_charges()) >= MOST_KEPT
     }
 
-    async fn flush(&mut self, watermark: &Watermark) -> Result<Vec<u8>, Fault> {
+    async fn flush(&mut self, watermark: &Watermark) -> Result<Flushed, Fault> {
         let guest = self.world.tailrace_plugin_sink_plugin();
         let opaque = watermark.to_bytes();
-        self.instance.call(async |store| guest.call_flush(store, &opaque).await).await
+        let state = self.instance.call(async |store| guest.call_flush(store, &opaque).await).await?;
+        Ok(Flushed { state, syncing: self.instance.store.data_mut().unsynced.take(&self.instance.config) })
     }
 
     async fn close(&mut self) -> Result<(), Fault> {

@@ -122,13 +122,13 @@ impl Sink for File {
             self.output.sign(self.history.instance);
         }
         self.has_written = true;
-        batch.encode(self.format.name()).pieces().try_for_each(|piece| self.output.append(&piece))
+        self.output.append(&batch.encode(self.format.name()))
     }
 
     fn flush(&mut self, watermark: &[u8]) -> Result<Vec<u8>> {
         self.output.ensure_whole(self.flushed)?;
-        self.sync()?;
-        self.watermark = Some(watermark.into());
+        self.output.sync_behind();
+        (self.flushed, self.watermark) = (self.output.length(), Some(watermark.into()));
         if self.is_full() && self.output.ensure_in_place().is_ok() {
             self.rotate()?;
         }
@@ -145,7 +145,7 @@ impl File {
 
     fn state(&self) -> Result<State> {
         let (length, openings, history) = (self.flushed, self.openings.clone(), self.history);
-        let (ending, inode) = (self.output.ending(length)?, self.output.inode()?);
+        let (ending, inode) = (self.output.ending(length)?, self.output.inode());
         let is_signed = state::needs_signing(self.format);
         Ok(State { length, ending, inode, openings, is_signed, history, resume_from: None })
     }
@@ -154,8 +154,9 @@ impl File {
         self.limits.are_reached(self.flushed, self.history.began)
     }
 
-    /// All that was written is flushed.
+    /// All that was written is flushed, though the host may not have synced it yet.
     fn rotate(&mut self) -> Result<()> {
+        self.sync()?;
         // Names rise even if the clock goes back.
         self.history.rotated = now().max(self.history.rotated + 1);
         while self.output.has_neighbour(&rotated_name(self.output.name(), self.history.rotated))? {
@@ -176,7 +177,6 @@ impl File {
         if let Some(Note { full, watermark }) = note.filter(|note| note.follows(&saved)) {
             self.watermark = watermark;
             if full.is_of(&self.output)? {
-                self.sync()?;
                 return self.rotate().map(|()| true);
             }
             return self.cut_own(&full, 0);

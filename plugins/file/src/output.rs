@@ -1,11 +1,9 @@
-//! The output file, on WASI's descriptors, which take a whole buffer in one call.
+//! The output file. The host writes its lines and syncs them, and all else goes through WASI's descriptors.
 
 use sha2::{Digest, Sha256};
-use tailrace_sdk::{Failure, Result};
+use tailrace_sdk::{Encoded, Failure, Result, files};
 use wasip2::filesystem::preopens::get_directories;
-use wasip2::filesystem::types::{Advice, Descriptor, DescriptorFlags, DescriptorType, ErrorCode, OpenFlags, PathFlags};
-
-const WORTH_A_HEAD_START: u64 = 1 << 20;
+use wasip2::filesystem::types::{Descriptor, DescriptorFlags, DescriptorType, ErrorCode, OpenFlags, PathFlags};
 
 /// The notes beside the file, by the ends of their names.
 pub const ROTATION: &str = "rotation";
@@ -17,9 +15,10 @@ pub struct Output {
     name: String,
     folder: Descriptor,
     file: Descriptor,
+    /// The same file, in the host.
+    lines: files::File,
+    inode: (u64, u64),
     length: u64,
-    /// The disk has been told to write all before this.
-    started: u64,
     /// Such as `/dev/null`, which keeps nothing and so has no length.
     is_device: bool,
 }
@@ -28,7 +27,7 @@ impl Output {
     /// Opens or creates `name` in the granted folder.
     pub fn open(path: &str, name: &str) -> Result<Self> {
         let failed = |code| failure("open", path, code);
-        let (folder, _) = get_directories().into_iter().next().ok_or_else(|| failed(ErrorCode::NotPermitted))?;
+        let (folder, granted) = get_directories().into_iter().next().ok_or_else(|| failed(ErrorCode::NotPermitted))?;
         let access = DescriptorFlags::READ | DescriptorFlags::WRITE;
         let file = folder.open_at(PathFlags::SYMLINK_FOLLOW, name, OpenFlags::CREATE, access).map_err(failed)?;
         let stat = file.stat().map_err(failed)?;
@@ -40,15 +39,12 @@ impl Output {
         if !is_device {
             folder.sync().map_err(failed)?;
         }
-        Ok(Self {
-            path: path.into(),
-            name: name.into(),
-            folder,
-            file,
-            length: stat.size,
-            started: stat.size,
-            is_device,
-        })
+        let lines = files::open(&granted, name).map_err(|cause| fatal("open", path, &cause))?;
+        let inode = file.metadata_hash().map(|hash| (hash.upper, hash.lower)).map_err(failed)?;
+        let (path, name) = (path.into(), name.into());
+        let output = Self { path, name, folder, file, lines, inode, length: stat.size, is_device };
+        // Both must be of one file.
+        output.ensure_in_place().map(|()| output)
     }
 
     pub fn name(&self) -> &str {
@@ -59,24 +55,18 @@ impl Output {
         self.length
     }
 
-    pub fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
-        self.started = self.started.min(self.length);
-        while !bytes.is_empty() {
-            let written = self.file.write(bytes, self.length).map_err(self.failed("write to"))?;
-            self.length += if self.is_device { 0 } else { written };
-            bytes = &bytes[written as usize..];
-        }
-        // On Linux this starts the disk on dirty pages without waiting for it, so the flush has less left to wait for.
-        if self.length - self.started >= WORTH_A_HEAD_START {
-            self.file.advise(self.started, self.length - self.started, Advice::DontNeed).ok();
-            self.started = self.length;
-        }
+    pub fn append(&mut self, lines: &Encoded) -> Result<()> {
+        self.lines.write(lines, self.length).map_err(|cause| fatal("write to", &self.path, &cause))?;
+        self.length += if self.is_device { 0 } else { lines.size() };
         Ok(())
     }
 
     /// Ends a last line that someone else left open.
     pub fn end_line(&mut self) -> Result<()> {
-        if self.length > 0 && self.read(self.length - 1, 1)? != b"\n" { self.append(b"\n") } else { Ok(()) }
+        if self.length > 0 && self.read(self.length - 1, 1)? != b"\n" {
+            self.length += self.file.write(b"\n", self.length).map_err(self.failed("write to"))?;
+        }
+        Ok(())
     }
 
     pub fn cut(&mut self, length: u64) -> Result<()> {
@@ -87,9 +77,14 @@ impl Output {
         Ok(())
     }
 
-    pub fn sync(&mut self) -> Result<()> {
-        self.started = self.length;
+    pub fn sync(&self) -> Result<()> {
         if self.length == 0 { Ok(()) } else { self.file.sync_data().map_err(self.failed("sync")) }
+    }
+
+    pub fn sync_behind(&self) {
+        if self.length > 0 {
+            self.lines.sync_behind();
+        }
     }
 
     pub fn read(&self, offset: u64, limit: u64) -> Result<Vec<u8>> {
@@ -119,15 +114,14 @@ impl Output {
         Ok(Sha256::digest(self.read(length - size, size)?).into())
     }
 
-    pub fn inode(&self) -> Result<(u64, u64)> {
-        let hash = self.file.metadata_hash().map_err(self.failed("inspect"))?;
-        Ok((hash.upper, hash.lower))
+    pub fn inode(&self) -> (u64, u64) {
+        self.inode
     }
 
     /// Fails if the path no longer leads to this file.
     pub fn ensure_in_place(&self) -> Result<()> {
         let found = self.folder.metadata_hash_at(PathFlags::SYMLINK_FOLLOW, &self.name);
-        if found.ok().map(|hash| (hash.upper, hash.lower)) != Some(self.inode()?) {
+        if found.ok().map(|hash| (hash.upper, hash.lower)) != Some(self.inode) {
             return Err(Failure::BufferLost(format!("{} was moved away; starting a new file", self.path)));
         }
         Ok(())
@@ -219,5 +213,9 @@ fn failure(action: &str, path: &str, code: ErrorCode) -> Failure {
         ErrorCode::ReadOnly => "the disk is read-only",
         other => other.name(),
     };
+    fatal(action, path, cause)
+}
+
+fn fatal(action: &str, path: &str, cause: &str) -> Failure {
     Failure::Fatal(format!("can't {action} {path}: {cause}"))
 }

@@ -69,7 +69,7 @@ impl State {
     /// Whether this is the same file, perhaps with more in it.
     pub fn is_of(&self, output: &Output) -> Result<bool> {
         Ok(match self.length {
-            0 => output.inode()? == self.inode,
+            0 => output.inode() == self.inode,
             length => length <= output.length() && output.ending(length)? == self.ending,
         })
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
 use rustc_hash::FxHashMap;
 
 use super::feed::Feed;
@@ -9,7 +10,7 @@ use super::trial::{MOST_RETRIES, Mishap, Trial, admit};
 use crate::change::{Batch, Shape, TableId};
 use crate::checkpoint::{SinkRecord, Watermark};
 use crate::pipeline::Intake;
-use crate::plugin::{Sink, SinkStart};
+use crate::plugin::{Flushed, Sink, SinkStart};
 
 /// What follows the writes.
 #[derive(Clone, Copy, PartialEq)]
@@ -78,7 +79,11 @@ impl<'a> SinkDriver<'a> {
         }
         if then != Then::Nothing {
             let Session { instance, watermark, .. } = &mut session;
-            let state = Some(self.trial.call(async || instance.flush(watermark).await).await?);
+            let flush = async || {
+                let Flushed { state, syncing } = instance.flush(watermark).await?;
+                OptionFuture::from(syncing).await.transpose().map(|_| state)
+            };
+            let state = Some(self.trial.call(flush).await?);
             if then == Then::Commit {
                 let (flushed, watermark) = (Some(watermark.clone()), watermark.clone());
                 (self.record, self.committed) =

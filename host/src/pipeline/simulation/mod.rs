@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::plugin::Plugin;
 use crate::store::{Extent, Store};
 
-/// One that cuts back to its state, one that stores its watermark, and one that does neither.
+/// One that syncs behind its flushes and cuts back to its state, one that stores its watermark, and one that does neither.
 const SINKS: [&str; 3] = ["file", "database", "webhook"];
 
 fn config(world: &World) -> Config {
@@ -75,7 +75,7 @@ fn audit(world: &World, store: &Store) -> bool {
         let refused: Vec<u64> = refused.into_iter().map(|(number, _)| number).collect();
         assert!(agrees(&set_aside(name), &refused), "{name}: {:?} are not {refused:?}", set_aside(name));
         let (mut found, mut last_id) = (Vec::new(), "");
-        for (id, row) in &destination.rows {
+        for (id, row) in &destination.rows[..destination.synced] {
             // While a trap is narrowed down, a flush can come between the rows that one change has become.
             let may_repeat = name == "webhook" || name == "database" && is_split(row.0);
             match id.as_str() > last_id {
@@ -127,5 +127,5 @@ fn order_holds_and_the_position_never_passes_an_unacknowledged_change() {
         runtime.block_on(simulate(&world));
         met.append(&mut world.facts().met);
     }
-    assert_eq!(Vec::from_iter(met), ["crash", "lost buffer", "overlap", "sink", "transform"]);
+    assert_eq!(Vec::from_iter(met), ["crash", "lost buffer", "lost sync", "overlap", "sink", "transform"]);
 }

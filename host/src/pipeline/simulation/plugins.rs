@@ -9,7 +9,9 @@ use crate::change::{Batch, Cell, Event, Shape};
 use crate::checkpoint::Watermark;
 use crate::config::PluginConfig;
 use crate::error::Error;
-use crate::plugin::{Code, Fault, Letterbox, Output, Sink, SinkOpening, SinkStart, Transform, TransformStart, Trap};
+use crate::plugin::{
+    Code, Fault, Flushed, Letterbox, Output, Sink, SinkOpening, SinkStart, Transform, TransformStart, Trap,
+};
 
 #[derive(Clone)]
 pub struct Actor {
@@ -41,6 +43,20 @@ impl Actor {
         Err(Fault::Trap(Trap { plugin: self.config.to_string(), report: "a bad row".into() }))
     }
 
+    fn sync(&self, length: usize) {
+        self.world.facts().destinations.get_mut(&self.config.name).unwrap().synced = length;
+    }
+
+    async fn sync_slowly(self, length: usize) -> Result<(), Fault> {
+        self.world.dawdle().await;
+        if self.world.one_in(30) {
+            self.world.facts().met.insert("lost sync");
+            return Err(Fault::Lost("the sync took too long".into()));
+        }
+        self.sync(length);
+        Ok(())
+    }
+
     /// Returns the other rows' indexes.
     async fn reject(&self, batch: &Batch, letterbox: &Option<Arc<dyn Letterbox>>) -> Result<Vec<usize>, Fault> {
         let is_rejected = |&index: &usize| {
@@ -69,6 +85,7 @@ impl Code for Actor {
             "file" => {
                 let length = start.state.map_or(0, |state| usize::from_le_bytes(state.try_into().unwrap()));
                 destination.rows.truncate(length);
+                destination.synced = destination.synced.min(length);
             }
             "database" => (opening.watermark, opening.whole_transactions) = (destination.watermark.clone(), true),
             _ => {}
@@ -176,7 +193,7 @@ impl Sink for Buffer {
         false
     }
 
-    async fn flush(&mut self, watermark: &Watermark) -> Result<Vec<u8>, Fault> {
+    async fn flush(&mut self, watermark: &Watermark) -> Result<Flushed, Fault> {
         let Actor { world, config } = &self.actor;
         expect(self.events > 0, "nothing unflushed means no flush")?;
         let fits = config.flush.max_rows.is_none_or(|most| self.events <= most);
@@ -190,9 +207,14 @@ impl Sink for Buffer {
             (destination.watermark, self.events) = (Some(watermark.clone()), 0);
             destination.rows.len()
         };
+        let state = length.to_le_bytes().into();
+        if config.name == "file" {
+            return Ok(Flushed { state, syncing: Some(Box::pin(self.actor.clone().sync_slowly(length))) });
+        }
+        self.actor.sync(length);
         // A crash can come between the destination's commit and the host's.
         world.dawdle().await;
-        Ok(length.to_le_bytes().into())
+        Ok(Flushed { state, syncing: None })
     }
 
     async fn close(&mut self) -> Result<(), Fault> {

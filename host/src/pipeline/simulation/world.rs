@@ -16,6 +16,8 @@ pub type Row = (u64, u64);
 pub struct Destination {
     /// By their ids, as they were flushed.
     pub rows: Vec<(String, Row)>,
+    /// How many of them are durable.
+    pub synced: usize,
     pub watermark: Option<Watermark>,
 }
 

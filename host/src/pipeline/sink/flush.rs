@@ -14,6 +14,9 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(15 * 60);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(365 * 86_400);
 /// How long after its time a flush still waits for the next mark, unless `rate` holds the rows back.
 const GRACE: Duration = Duration::from_secs(1);
+/// The timer's least distance between flushes that are synced behind. No line waits for those, and a sync and a commit
+/// for each change of a steady stream would take most of a core.
+const BETWEEN_SYNCS: Duration = Duration::from_millis(10);
 /// `rate` lets rows go in this many writes a second.
 const WRITES_A_SECOND: usize = 10;
 /// The time that is made up for, since a timer can't fire sooner than a millisecond.
@@ -44,6 +47,8 @@ pub struct FlushPolicy {
     last: Option<Spot>,
     /// When `rate` allows the next write.
     paced_until: Option<Instant>,
+    /// The timer fires no sooner.
+    rests_until: Option<Instant>,
     wanted: bool,
     inside_transaction: bool,
 }
@@ -63,6 +68,7 @@ impl FlushPolicy {
             rows: 0,
             last: None,
             paced_until: None,
+            rests_until: None,
             wanted: false,
             inside_transaction: false,
         }
@@ -125,7 +131,8 @@ impl FlushPolicy {
 
     /// When the timer fires. Later changes don't push it back.
     pub fn deadline(&self) -> Option<Instant> {
-        self.since.filter(|_| !self.wanted).map(|since| since + self.interval)
+        let due = self.since.filter(|_| !self.wanted)? + self.interval;
+        self.rests_until.max(Some(due))
     }
 
     /// Asks for a flush at the first point where the sink allows one.
@@ -141,6 +148,10 @@ impl FlushPolicy {
     pub fn is_due(&self) -> bool {
         let is_full = self.bytes >= self.most_bytes || self.rows >= self.most_rows;
         (self.wanted || is_full) && !(self.whole_transactions && self.inside_transaction)
+    }
+
+    pub fn synced_behind(&mut self, now: Instant) {
+        self.rests_until = Some(now + BETWEEN_SYNCS);
     }
 
     pub fn flushed(&mut self) {
@@ -189,6 +200,19 @@ mod tests {
         policy.written(&Batch::default(), start);
         policy.written(&Batch::default(), start + Duration::from_secs(2));
         assert_eq!(policy.deadline(), Some(start + Duration::from_secs(3)));
+    }
+
+    #[test]
+    fn only_the_timer_rests_after_a_sync_behind_a_flush_and_only_for_a_moment() {
+        let (mut policy, start) = (policy(Some(0), None, SinkOpening::default()), Instant::now());
+        policy.synced_behind(start);
+        policy.written(&Batch::default(), start);
+        assert_eq!(policy.deadline(), Some(start + BETWEEN_SYNCS));
+        policy.reached(&Mark { urgent: true, ..mark(true) });
+        assert!(policy.is_due());
+        policy.flushed();
+        policy.written(&Batch::default(), start + 2 * BETWEEN_SYNCS);
+        assert_eq!(policy.deadline(), Some(start + 2 * BETWEEN_SYNCS));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! One sink's stage: it writes, flushes, and acknowledges.
 
+mod courier;
 mod flush;
 mod intake;
 mod outflow;
@@ -19,6 +20,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use self::courier::Courier;
 use self::flush::FlushPolicy;
 use self::outflow::Outflow;
 use self::search::Given;
@@ -29,7 +31,7 @@ use crate::change::Place;
 use crate::checkpoint::{Mark, Share, SinkRecord, Watermark};
 use crate::config::SnapshotConfig;
 use crate::error::{Error, Result};
-use crate::plugin::{Fault, Letterbox, Plugin};
+use crate::plugin::{Fault, Flushed, Letterbox, Plugin};
 use crate::queue;
 
 /// The longest that a sink goes on with its queue once a flush is due. A slow one must still commit.
@@ -57,8 +59,9 @@ pub struct SinkStage {
     shapes_through: Option<u64>,
     unflushed: Given,
     search: Option<Search>,
-    /// Its number at the committer, and the way there.
-    committer: (usize, mpsc::UnboundedSender<Note>),
+    /// Its number at the committer.
+    number: usize,
+    courier: Courier,
     /// Closed once the last flush is committed.
     storing: Option<oneshot::Receiver<()>>,
 }
@@ -86,7 +89,7 @@ impl SinkStage {
         (mut record, epoch, share): (SinkRecord, u64, Option<Arc<Share>>),
         letterbox: Option<Arc<dyn Letterbox>>,
         live: Arc<StageLive>,
-        committer: (usize, mpsc::UnboundedSender<Note>),
+        (number, committer): (usize, mpsc::UnboundedSender<Note>),
     ) -> Result<Self> {
         if record.watermark.epoch != epoch {
             (record.watermark, record.flushed) = (Watermark { epoch, ..Watermark::default() }, None);
@@ -94,11 +97,14 @@ impl SinkStage {
         record.tables = plugin.config.tables.iter().map(|glob| glob.value.clone()).collect();
         let (outflow, opening) = Outflow::open(plugin, (&mut record, share), letterbox.clone(), &live).await?;
         live.oldest_unflushed.store(0, Ordering::Relaxed);
+        live.oldest_unsynced.store(0, Ordering::Relaxed);
         live.delivered.store(record.watermark.place.transaction, Ordering::Relaxed);
         let search = live.search().clone().filter(|search| search.epoch == epoch);
         Ok(Self {
             plugin: plugin.clone(),
             letterbox,
+            number,
+            courier: Courier::new(live.clone(), committer),
             live,
             outflow,
             intake: Intake::new(&plugin.config),
@@ -110,7 +116,6 @@ impl SinkStage {
             shapes_through: None,
             unflushed: Given::default(),
             search,
-            committer,
             storing: None,
         })
     }
@@ -126,7 +131,9 @@ impl SinkStage {
         dropped: CancellationToken,
         snapshots: SnapshotConfig,
     ) -> Result<()> {
-        match self.serve(input, Ending { asked: ending, last_call: None }, &dropped).await {
+        let served = self.serve(input, Ending { asked: ending, last_call: None }, &dropped).await;
+        // What was flushed before a fault is still acknowledged.
+        match self.settle().await.and(served) {
             Err(Fault::Trap(trap)) => {
                 let notice = format!("{} trapped, and will be given its changes part by part", trap.plugin);
                 let (epoch, trap) = (self.record.watermark.epoch, Fault::Trap(trap).into_error());
@@ -153,6 +160,7 @@ impl SinkStage {
             let due = timer(self.policy.deadline(), &mut self.storing);
             let flow = tokio::select! {
                 biased;
+                fault = self.courier.failure() => return Err(self.outflow.failed_behind(fault)),
                 () = due => self.flush_with_waiting(&mut input, &mut ending).await?,
                 () = self.live.hurry.notified() => {
                     stored(&mut self.storing).await;
@@ -212,21 +220,27 @@ impl SinkStage {
         Ok(())
     }
 
+    async fn settle(&mut self) -> Result<(), Fault> {
+        self.courier.settle().await.map_err(|fault| self.outflow.failed_behind(fault))
+    }
+
     async fn flush(&mut self, watermark: Watermark) -> Result<(), Fault> {
-        let state = self.outflow.flush(&watermark).await?;
+        self.settle().await?;
+        let Flushed { state, syncing } = self.outflow.flush(&watermark).await?;
         (self.record.state, self.record.flushed) = (Some(state), Some(watermark.clone()));
         self.record.watermark = watermark;
         self.policy.flushed();
-        self.live.flushes.fetch_add(1, Ordering::Relaxed);
+        if syncing.is_some() {
+            self.policy.synced_behind(Instant::now());
+        }
         let flushed = std::mem::take(&mut self.unflushed);
         if let Some(search) = &mut self.search {
             search.flushed(flushed);
             *self.live.search() = Some(search.clone());
         }
-        if flushed.has_changes() {
-            self.live.progressed();
-        }
+        self.live.oldest_unsynced.store(self.live.oldest_unflushed.load(Ordering::Relaxed), Ordering::Relaxed);
         self.live.oldest_unflushed.store(0, Ordering::Relaxed);
+        self.courier.flushed(syncing, flushed.has_changes());
         Ok(())
     }
 
@@ -242,7 +256,6 @@ impl SinkStage {
     /// Nothing is unflushed.
     fn acknowledge(&mut self, has_flushed: bool) {
         self.record.watermark = self.next_watermark();
-        self.live.delivered.store(self.record.watermark.place.transaction, Ordering::Relaxed);
         let stored = (has_flushed || !self.is_committable).then(|| {
             let (stored, storing) = oneshot::channel();
             self.storing = Some(storing);
@@ -250,13 +263,13 @@ impl SinkStage {
         });
         self.is_committable = true;
         let acknowledgement = Acknowledgement {
-            sink: self.committer.0,
+            sink: self.number,
             shapes_through: self.shapes_through,
             mark: self.given.clone(),
             record: self.record.clone(),
         };
-        // If the committer has failed, its error ends the session.
-        self.committer.1.send(Note::Acknowledged(acknowledgement.into(), stored)).ok();
+        let note = Note::Acknowledged(acknowledgement.into(), stored);
+        self.courier.deliver(note, self.record.watermark.place.transaction);
     }
 }
 

@@ -9,7 +9,7 @@ use crate::checkpoint::{Share, SinkRecord, Watermark};
 use crate::error::{Error, Result};
 use crate::pipeline::live::StageLive;
 use crate::pipeline::retry::Retry;
-use crate::plugin::{Fault, Letterbox, Plugin, Sink, SinkOpening, SinkStart};
+use crate::plugin::{Fault, Flushed, Letterbox, Plugin, Sink, SinkOpening, SinkStart};
 
 pub struct Outflow {
     instance: Box<dyn Sink>,
@@ -89,13 +89,18 @@ impl Outflow {
         self.instance.is_laden()
     }
 
-    pub async fn flush(&mut self, watermark: &Watermark) -> Result<Vec<u8>, Fault> {
+    pub async fn flush(&mut self, watermark: &Watermark) -> Result<Flushed, Fault> {
         loop {
             self.check_lease()?;
-            if let Some(state) = self.retry.settle(self.instance.flush(watermark).await).await? {
-                return Ok(state);
+            if let Some(flushed) = self.retry.settle(self.instance.flush(watermark).await).await? {
+                return Ok(flushed);
             }
         }
+    }
+
+    /// A sync that fails behind its flush counts as that flush's failure.
+    pub fn failed_behind(&self, fault: Fault) -> Fault {
+        self.retry.judge(fault)
     }
 
     pub async fn close(&mut self) -> Result<()> {

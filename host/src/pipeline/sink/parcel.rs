@@ -179,6 +179,7 @@ impl SinkStage {
     }
 
     async fn reopen(&mut self) -> Result<(), Fault> {
+        self.settle().await?;
         super::stored(&mut self.storing).await;
         let state = self.record.state.clone();
         let (letterbox, share) = (self.letterbox.clone(), self.outflow.share.clone());

@@ -31,7 +31,7 @@ pub use bindings::tailrace::plugin::data::{
 pub use bindings::tailrace::plugin::host::{Description, Level, count, log};
 pub use bindings::tailrace::plugin::sink_host::{SinkSetup, captures};
 pub use bindings::tailrace::plugin::transform_host::TransformSetup;
-pub use bindings::tailrace::plugin::{net, state};
+pub use bindings::tailrace::plugin::{files, net, state};
 pub use config::{Format, Plugin};
 pub use failure::{Failure, Result, did_you_mean};
 pub use names::NameTemplate;

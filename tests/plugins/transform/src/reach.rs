@@ -6,7 +6,7 @@ use std::net::{TcpStream, ToSocketAddrs};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tailrace_sdk::{Batch, Result};
+use tailrace_sdk::{Batch, Result, files};
 use wasip2::filesystem::preopens::get_directories;
 
 use crate::{Job, lent, network};
@@ -22,9 +22,9 @@ pub struct Explorer {
 }
 
 impl Job for Explorer {
-    fn apply(&mut self, _: &Batch) -> Result<()> {
+    fn apply(&mut self, batch: &Batch) -> Result<()> {
         let words = self.steps.iter().map(|step| step.iter().map(String::as_str).collect::<Vec<_>>());
-        let report: Value = words.map(|step| attempt(&step)).collect();
+        let report: Value = words.map(|step| attempt(&step, batch)).collect();
         println!("reached {report}");
         Ok(())
     }
@@ -34,10 +34,13 @@ fn done(succeeded: bool) -> Value {
     json!(succeeded.then_some("done"))
 }
 
-fn attempt(step: &[&str]) -> Value {
+fn attempt(step: &[&str], batch: &Batch) -> Value {
     match *step {
         ["read", path] => json!(fs::read_to_string(path).ok()),
         ["write", path] => done(fs::write(path, "written").is_ok()),
+        ["lines", folder, name] => {
+            done(files::open(folder, name).and_then(|file| file.write(&batch.encode("native"), 0)).is_ok())
+        }
         ["remove", path] => done(fs::remove_file(path).is_ok()),
         ["rename", from, to] => done(fs::rename(from, to).is_ok()),
         ["hard-link", target, path] => done(fs::hard_link(target, path).is_ok()),
