@@ -53,7 +53,8 @@ fn start_snapshot_reads_the_tables_exits_and_leaves_nothing_on_the_server() {
 fn resumes_after(signal: Signal) {
     let db = shop(10_000);
     let mut pipeline = Pipeline::new(&db);
-    let run = start_slowly(&mut pipeline, 1000);
+    let mut run = start_slowly(&mut pipeline, 1000);
+    run.wait_until("a range is acknowledged", |_| pipeline.status()["snapshot"]["rows"].as_u64() > Some(0));
     let first = pipeline.events().into_iter().find(|event| event["op"] == "read").unwrap();
     run.signal(signal);
     finish_quickly(&mut pipeline);

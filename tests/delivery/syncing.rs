@@ -7,8 +7,8 @@ use crate::monitoring::kit::Site;
 use crate::support::workload::{insert, shop};
 use crate::support::{Pipeline, Run, Server};
 
-/// Loaded into tailrace. A sync of a `.jsonl` file says so in `disk/asked`, waits while there is a `disk/hang`, and then
-/// fails if there is a `disk/fail`.
+/// Loaded into tailrace. A sync of a `.jsonl` file says so in `disk/asked`, waits while there is a `disk/hang`, and
+/// then fails if there is a `disk/fail`.
 const DISK: &str = r#"
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +20,8 @@ const DISK: &str = r#"
 int fdatasync(int file) {
     char link[64], path[4096] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-    if (readlink(link, path, sizeof path - 1) > 0 && strstr(path, ".jsonl")) {
+    ssize_t length = readlink(link, path, sizeof path - 1);
+    if (length > 6 && strcmp(path + length - 6, ".jsonl") == 0) {
         close(creat(FOLDER "/asked", 0600));
         while (access(FOLDER "/hang", F_OK) == 0) usleep(5000);
         if (access(FOLDER "/fail", F_OK) == 0) return errno = EIO, -1;
@@ -68,16 +69,28 @@ fn lines_are_written_during_a_sync_and_acknowledged_only_after_it() {
     let mut pipeline = on_a_flaky_disk(&db);
     let (site, mut run) = Site::start(&mut pipeline, FILE);
     hang(&db, &pipeline, &mut run);
-    // Longer than a position may wait for its commit.
-    run.wait_until("the unsynced row counts as lag", |_| site.metric("lag_seconds") > Some(3.0));
     insert(&db, 2..=2);
     run.wait_until("a later row is in the file", |_| pipeline.ids("insert") == [1, 2]);
+    run.wait_until("it is longer than a position waits for its commit", |_| site.metric("lag_seconds") > Some(3.0));
     assert!(!slot_has_passed_a_row(&db, &pipeline));
 
     remove(&pipeline, "disk/hang");
     run.wait_until("it is confirmed", |_| slot_has_passed_a_row(&db, &pipeline));
     run.stop();
     assert_eq!(pipeline.ids("insert"), [1, 2]);
+}
+
+#[test]
+fn a_sync_that_hangs_shows_as_lag_and_is_blamed_on_its_sink() {
+    let db = shop(0);
+    let mut pipeline = on_a_flaky_disk(&db);
+    let (site, mut run) = Site::start(&mut pipeline, FILE);
+    hang(&db, &pipeline, &mut run);
+    run.wait_until("it lags", |_| site.metric("lag_seconds") > Some(2.0));
+    run.wait_until("the sink is blamed", |_| site.of_stage("sink file", "bottleneck") == Some(1.0));
+    remove(&pipeline, "disk/hang");
+    run.wait_until("it has caught up", |_| site.metric("lag_seconds") == Some(0.0));
+    run.stop();
 }
 
 #[test]
@@ -121,7 +134,7 @@ fn a_file_is_synced_before_it_is_rotated() {
     let mut pipeline = on_a_flaky_disk(&db);
     let mut run = pipeline.sinks(&format!("{FILE}config.rotate.size = '10KiB'")).start_streaming();
     pipeline.write("disk/fail", "");
-    insert(&db, 1..=200);
+    db.sql("INSERT INTO items (id, note) VALUES (1, repeat('n', 20000))");
     run.wait_until("it has failed", |run| run.stderr().contains("can't sync"));
     run.wait().exits(1);
     assert_eq!(std::fs::read_dir(pipeline.path("out")).unwrap().count(), 1);

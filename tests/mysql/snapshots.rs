@@ -101,7 +101,8 @@ fn a_killed_snapshot_resumes_without_reading_finished_ranges_again() {
     on(FLAVOURS, |kind| {
         let db = shop(kind, 10_000);
         let mut pipeline = Pipeline::new(&db);
-        let run = start_slowly(&mut pipeline, 1000);
+        let mut run = start_slowly(&mut pipeline, 1000);
+        run.wait_until("a range is acknowledged", |_| pipeline.status()["snapshot"]["rows"].as_u64() > Some(0));
         let first = pipeline.events().into_iter().find(|event| event["op"] == "read").unwrap();
         run.kill();
         finish_quickly(&mut pipeline);

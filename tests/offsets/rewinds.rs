@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::kit::{FLAVOURS, MYSQL, caught_up, head, next_events, next_outline, offsets, on};
 use super::kit::{own_shop, set, shop, skip_to};
 use crate::support::workload::insert;
-use crate::support::{Kind, Pipeline, Server, Tables, rows};
+use crate::support::{Kind, Pipeline, STATE, Server, Tables, rows};
 
 #[test]
 fn each_schema_change_is_undone_before_the_changes_come_again() {
@@ -114,7 +114,8 @@ fn a_move_after_a_crash_takes_each_sink_on_from_where_that_one_was() {
         let (back, mut run) = (head(&db), pipeline.start_streaming());
         db.sql("INSERT INTO items (id) VALUES (2); DELETE FROM items WHERE id = 2");
         db.sql("ALTER TABLE items CHANGE note label text, RENAME TO goods");
-        // Each of these is a flush, so the quick sink's saved watermark is past the rename.
+        // The slow sink holds the checkpoint, so only the quick one's record can have the new name.
+        run.wait_until("the quick sink's watermark is past the rename", |_| pipeline.read(STATE).contains("goods"));
         for id in 3..=5 {
             db.sql(&format!("BEGIN; INSERT INTO goods (id) VALUES ({id}); DELETE FROM goods WHERE id = {id}; COMMIT"));
             run.wait_until("the quick sink has the row", |_| pipeline.ids("delete").contains(&id));

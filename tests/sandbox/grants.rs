@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use super::{explorer, reach};
+use super::{explorer, reach, try_reach};
 use crate::support::probes::{probe, probe_transform};
 use crate::support::{Pipeline, workload};
 
@@ -87,21 +87,24 @@ fn the_host_writes_lines_only_to_a_file_that_the_plugin_could_write_itself() {
     pipeline.write("private/file", "private");
     symlink("../private", pipeline.path("box/link")).unwrap();
     let absolute = pipeline.path("private/file").display().to_string();
-    let refused = [
-        ["private", "file"],
-        ["box/../private", "file"],
-        ["box", "../private/file"],
-        ["box", "link/file"],
-        ["box", &absolute],
-        ["box", "inner"],
-        ["box", "missing"],
+    let attempts = [
+        ("box", "inner/inside", "done"),
+        ("box", "inner", "other"),
+        ("box", "missing", "missing"),
+        ("private", "file", "denied"),
+        ("box/../private", "file", "denied"),
+        ("box", "../private/file", "denied"),
+        ("box", "link/file", "denied"),
+        ("box", &absolute, "denied"),
     ];
-    let places = [["box", "inner/inside"]].into_iter().chain(refused);
-    let steps = places.map(|[folder, name]| json!(["lines", folder, name])).collect();
-    let expected = json!([vec![Some("done")], vec![None; refused.len()]].concat());
-    assert_eq!(reach(&db, &mut pipeline, &steps, "allow.dirs = ['box']").0, expected);
+    let steps = json!(attempts.map(|(folder, name, _)| ["lines", folder, name]));
+    assert_eq!(reach(&db, &mut pipeline, &steps, "allow.dirs = ['box']").0, json!(attempts.map(|(.., end)| end)));
     assert!(pipeline.read("box/inner/inside").contains(r#""table":"items""#));
     assert_eq!(pipeline.read("private/file"), "private");
+
+    // Nothing would wait for it.
+    let unheeded = json!([["sync-behind", "box", "inner/inside"]]);
+    try_reach(&db, &mut pipeline, &unheeded, "allow.dirs = ['box']").fails(1, &["only a sink's `flush`"]);
 }
 
 #[test]

@@ -12,7 +12,7 @@ const NOTICEABLE: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, Default)]
 pub struct Load {
     pub is_retrying: bool,
-    /// The share of its workers' time that they spent in calls.
+    /// The share of its workers' time that they spent in calls, or that its files' syncs took if that is more.
     pub busy: f64,
     /// The share of the time for which its full queue kept the stage before it waiting.
     pub blocking: f64,

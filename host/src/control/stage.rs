@@ -115,7 +115,9 @@ impl Stage {
         let (trouble, now) = (live.trouble(), Instant::now());
         let load = Load {
             is_retrying: trouble.is_some(),
-            busy: (live.counters.calls.recently() / config.workers.value.max(1) as f64).min(1.0),
+            busy: (live.counters.calls.recently() / config.workers.value.max(1) as f64)
+                .max(live.syncs.recently())
+                .min(1.0),
             blocking: live.meter.blocking.recently(),
             longest_wait: live.meter.longest_wait(),
         };

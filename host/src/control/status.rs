@@ -59,7 +59,8 @@ impl Status {
             Some(running) => (&running.config, &running.transforms[..], &running.sinks[..]),
             None => (config, &[][..], &[][..]),
         };
-        let connected = live.filter(|live| live.source.connected.load(Ordering::Relaxed));
+        // A state without a checkpoint lacks the first snapshot too, though the source may have connected since.
+        let connected = live.filter(|live| saved.checkpoint.is_some() && live.source.connected.load(Ordering::Relaxed));
         let phase = match (live, connected, snapshot.as_ref().map(|snapshot| snapshot.mode)) {
             (None, ..) => "stopped",
             (_, None, _) => "starting",

@@ -18,6 +18,7 @@ use crate::meter::Meter;
 use crate::mutex::lock;
 use crate::plugin::Counters;
 use crate::source::{Arrivals, Gauges};
+use crate::stopwatch::Stopwatch;
 use crate::throttle::Throttle;
 
 pub struct Live {
@@ -51,6 +52,8 @@ pub struct StageLive {
     pub oldest_unflushed: AtomicI64,
     /// The same for its last flush, until that is durable.
     pub oldest_unsynced: AtomicI64,
+    /// Runs during the syncs behind its flushes.
+    pub syncs: Stopwatch,
     pub retries: AtomicU64,
     /// Those that it was given.
     pub rows: AtomicU64,

@@ -11,6 +11,7 @@ wasmtime::component::bindgen!({
     },
     with: {
         "tailrace:plugin/files.file": super::files::FileHandle,
+        "tailrace:plugin/files.file-error": super::files::FileError,
         "tailrace:plugin/data.shape": super::shape::ShapeHandle,
         "tailrace:plugin/data.batch": super::batch::BatchHandle,
         "tailrace:plugin/data.encoded": super::encoded::EncodedHandle,

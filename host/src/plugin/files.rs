@@ -3,21 +3,27 @@
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use wasmtime::component::Resource;
-use wasmtime::{Result, ensure};
+use wasmtime::{Result, bail, ensure};
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
 use wasmtime_wasi::p2::bindings::filesystem::preopens::Host as _;
-use wasmtime_wasi::p2::bindings::filesystem::types::{DescriptorFlags, HostDescriptor, OpenFlags, PathFlags};
+use wasmtime_wasi::p2::bindings::filesystem::types::{
+    DescriptorFlags, ErrorCode, HostDescriptor, OpenFlags, PathFlags,
+};
 
-use super::bindings::files::{Host, HostFile};
+use super::bindings::files::{Host, HostFile, HostFileError};
 use super::encoded::EncodedHandle;
 use super::instance::{State, overdue};
+use super::lent::answer;
 use super::{Fault, Syncing};
 use crate::config::PluginConfig;
 use crate::error::Error;
 
 const MOST_UNSYNCED: usize = 64;
+
+type Reply<T> = Result<Result<T, Resource<FileError>>>;
 
 pub struct FileHandle {
     file: OpenFile,
@@ -31,41 +37,71 @@ struct OpenFile {
     file: Arc<std::fs::File>,
 }
 
-/// The files that the next flush's acknowledgement waits for.
+pub struct FileError {
+    message: String,
+    kind: &'static str,
+}
+
+impl FileError {
+    fn new(kind: &'static str, message: impl ToString) -> Self {
+        Self { message: message.to_string(), kind }
+    }
+}
+
+impl From<io::Error> for FileError {
+    fn from(cause: io::Error) -> Self {
+        match cause.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                Self::new("full", "no space left on the disk; free some and run again")
+            }
+            io::ErrorKind::FileTooLarge => Self::new("full", "the file is too large for its disk or for `ulimit -f`"),
+            _ => Self::new("other", cause),
+        }
+    }
+}
+
+impl From<ErrorCode> for FileError {
+    fn from(code: ErrorCode) -> Self {
+        match code {
+            ErrorCode::NoEntry => Self::new("missing", "there is no such file"),
+            ErrorCode::Access | ErrorCode::NotPermitted | ErrorCode::ReadOnly => {
+                Self::new("denied", "permission denied")
+            }
+            ErrorCode::IsDirectory => Self::new("other", "it is a folder"),
+            other => Self::new("other", format!("WASI's error `{}`", other.name())),
+        }
+    }
+}
+
+/// The files that a flush's acknowledgement will wait for. An instance has this only during that call.
 #[derive(Default)]
 pub struct Unsynced(Vec<OpenFile>);
 
 impl Unsynced {
-    pub fn take(&mut self, config: &Arc<PluginConfig>) -> Option<Syncing> {
-        let (files, config) = (std::mem::take(&mut self.0), config.clone());
-        (!files.is_empty()).then(|| Box::pin(async move { sync(files, &config).await }) as Syncing)
+    pub fn into_syncing(self, config: Arc<PluginConfig>) -> Option<Syncing> {
+        (!self.0.is_empty()).then(|| Box::pin(self.sync(config)) as Syncing)
     }
-}
 
-async fn sync(files: Vec<OpenFile>, config: &PluginConfig) -> Result<(), Fault> {
-    for OpenFile { path, file } in files {
-        let synced = tokio::time::timeout(config.timeout, on_disk(move || file.sync_data())).await;
-        let synced = synced.map_err(|_| overdue(config, &format!("syncing {path}")))?;
-        synced.map_err(|cause| Error::failure(format!("can't sync {path}: {cause}")).within(config))?;
-    }
-    Ok(())
-}
-
-/// A disk can hang, so its calls get a thread of their own. A failure is given as its cause, in the user's terms.
-async fn on_disk(call: impl FnOnce() -> io::Result<()> + Send + 'static) -> Result<(), String> {
-    let outcome = tokio::task::spawn_blocking(call).await.map_err(io::Error::other).flatten();
-    outcome.map_err(|cause| match cause.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-            "no space left on the disk; free some and run again".into()
+    async fn sync(self, config: Arc<PluginConfig>) -> Result<(), Fault> {
+        let began = Instant::now();
+        for OpenFile { path, file } in self.0 {
+            let left = config.timeout.saturating_sub(began.elapsed());
+            let synced = tokio::time::timeout(left, on_disk(move || file.sync_data())).await;
+            let synced = synced.map_err(|_| overdue(&config, &format!("syncing {path}")))?;
+            synced.map_err(|cause| Error::failure(format!("can't sync {path}: {}", cause.message)).within(&config))?;
         }
-        io::ErrorKind::FileTooLarge => "the file is too large for its disk or for `ulimit -f`".into(),
-        _ => cause.to_string(),
-    })
+        Ok(())
+    }
+}
+
+/// A disk can hang, so its calls get a thread of their own.
+async fn on_disk(call: impl FnOnce() -> io::Result<()> + Send + 'static) -> Result<(), FileError> {
+    Ok(tokio::task::spawn_blocking(call).await.map_err(io::Error::other).flatten()?)
 }
 
 impl State {
     /// Goes through WASI, so that no path or link leads out of the folder.
-    async fn open_granted(&mut self, folder: &str, name: &str) -> Result<Result<Resource<Descriptor>, String>> {
+    async fn open_granted(&mut self, folder: &str, name: &str) -> Result<Result<FileHandle, FileError>> {
         let (mut wasi, mut opened) = (self.filesystem(), None);
         for (granted, known_as) in wasi.get_directories()? {
             if known_as == folder && opened.is_none() {
@@ -75,43 +111,42 @@ impl State {
             }
             wasi.table.delete(granted)?;
         }
-        Ok(match opened {
-            Some(Ok(descriptor)) => Ok(descriptor),
-            Some(Err(cause)) => Err(cause.downcast()?.name().into()),
-            None => Err("its folder is not granted".into()),
-        })
+        let descriptor = match opened {
+            Some(Ok(descriptor)) => descriptor,
+            Some(Err(cause)) => return Ok(Err(cause.downcast()?.into())),
+            None => return Ok(Err(FileError::new("denied", "its folder is not granted"))),
+        };
+        let Descriptor::File(opened) = wasi.table.get(&descriptor)? else {
+            wasi.table.delete(descriptor)?;
+            return Ok(Err(ErrorCode::IsDirectory.into()));
+        };
+        let file = OpenFile { path: format!("{folder}/{name}").into(), file: opened.file.clone() };
+        Ok(Ok(FileHandle { file, descriptor }))
     }
 }
 
 impl Host for State {
-    async fn open(&mut self, folder: String, name: String) -> Result<Result<Resource<FileHandle>, String>> {
-        let descriptor = match self.open_granted(&folder, &name).await? {
-            Ok(descriptor) => descriptor,
-            Err(cause) => return Ok(Err(cause)),
+    async fn open(&mut self, folder: String, name: String) -> Reply<Resource<FileHandle>> {
+        let opened = match self.open_granted(&folder, &name).await? {
+            Ok(file) => Ok(self.table.push(file)?),
+            Err(cause) => Err(cause),
         };
-        let wasi = self.filesystem();
-        let Descriptor::File(opened) = wasi.table.get(&descriptor)? else {
-            wasi.table.delete(descriptor)?;
-            return Ok(Err("it is a folder".into()));
-        };
-        let file = OpenFile { path: format!("{folder}/{name}").into(), file: opened.file.clone() };
-        Ok(Ok(self.table.push(FileHandle { file, descriptor })?))
+        answer(self, opened)
     }
 }
 
 impl HostFile for State {
-    async fn write(
-        &mut self,
-        this: Resource<FileHandle>,
-        lines: Resource<EncodedHandle>,
-        offset: u64,
-    ) -> Result<Result<(), String>> {
+    async fn write(&mut self, this: Resource<FileHandle>, lines: Resource<EncodedHandle>, offset: u64) -> Reply<()> {
         let (file, bytes) = (self.table.get(&this)?.file.file.clone(), self.table.get(&lines)?.bytes.clone());
-        Ok(on_disk(move || file.write_all_at(&bytes, offset)).await)
+        let written = on_disk(move || file.write_all_at(&bytes, offset)).await;
+        answer(self, written)
     }
 
     async fn sync_behind(&mut self, this: Resource<FileHandle>) -> Result<()> {
-        let (file, Unsynced(unsynced)) = (&self.table.get(&this)?.file, &mut self.unsynced);
+        let Some(Unsynced(unsynced)) = &mut self.unsynced else {
+            bail!("only a sink's `flush` can call `sync-behind`")
+        };
+        let file = &self.table.get(&this)?.file;
         if !unsynced.iter().any(|earlier| Arc::ptr_eq(&earlier.file, &file.file)) {
             ensure!(unsynced.len() < MOST_UNSYNCED, "it leaves more than {MOST_UNSYNCED} files to sync behind a flush");
             unsynced.push(file.clone());
@@ -123,5 +158,19 @@ impl HostFile for State {
         let FileHandle { descriptor, .. } = self.table.delete(this)?;
         self.filesystem().table.delete(descriptor)?;
         Ok(())
+    }
+}
+
+impl HostFileError for State {
+    async fn message(&mut self, this: Resource<FileError>) -> Result<String> {
+        Ok(self.table.get(&this)?.message.clone())
+    }
+
+    async fn kind(&mut self, this: Resource<FileError>) -> Result<String> {
+        Ok(self.table.get(&this)?.kind.into())
+    }
+
+    async fn drop(&mut self, this: Resource<FileError>) -> Result<()> {
+        self.release(this)
     }
 }

@@ -35,7 +35,7 @@ pub struct State {
     pub letterbox: Option<Arc<dyn Letterbox>>,
     /// The tables that it has named in `add-output`.
     pub made_tables: FxHashSet<TableId>,
-    pub unsynced: Unsynced,
+    pub unsynced: Option<Unsynced>,
     /// Its `allow.net`.
     pub reachable: Vec<String>,
     pub may_use_aws: bool,
@@ -102,7 +102,7 @@ impl Instance {
             key_values: None,
             letterbox: None,
             made_tables: FxHashSet::default(),
-            unsynced: Unsynced::default(),
+            unsynced: None,
             reachable: granted.net.clone(),
             may_use_aws: granted.aws,
             most_memory: config.memory,

@@ -106,12 +106,16 @@ impl Sink for File {
 
     fn write(&mut self, batch: Batch) -> Result<()> {
         let is_flushed = self.output.length() == self.flushed;
+        let is_due = is_flushed && self.is_full();
+        if is_due {
+            self.sync()?;
+        }
         // A new file's state must be committed before its first line, which takes a new `open`.
         if is_flushed {
             self.output.ensure_in_place()?;
         }
         self.output.ensure_untouched()?;
-        if is_flushed && self.is_full() {
+        if is_due {
             self.rotate()?;
         }
         if self.output.length() == 0 {
@@ -127,10 +131,14 @@ impl Sink for File {
 
     fn flush(&mut self, watermark: &[u8]) -> Result<Vec<u8>> {
         self.output.ensure_whole(self.flushed)?;
-        self.output.sync_behind();
         (self.flushed, self.watermark) = (self.output.length(), Some(watermark.into()));
-        if self.is_full() && self.output.ensure_in_place().is_ok() {
-            self.rotate()?;
+        if self.is_full() {
+            self.sync()?;
+            if self.output.ensure_in_place().is_ok() {
+                self.rotate()?;
+            }
+        } else {
+            self.output.sync_behind();
         }
         Ok(serde_json::to_vec(&self.state()?)?)
     }
@@ -154,9 +162,8 @@ impl File {
         self.limits.are_reached(self.flushed, self.history.began)
     }
 
-    /// All that was written is flushed, though the host may not have synced it yet.
+    /// All that was written is flushed, and synced by this sink itself: the host's sync may still be under way.
     fn rotate(&mut self) -> Result<()> {
-        self.sync()?;
         // Names rise even if the clock goes back.
         self.history.rotated = now().max(self.history.rotated + 1);
         while self.output.has_neighbour(&rotated_name(self.output.name(), self.history.rotated))? {
@@ -177,6 +184,7 @@ impl File {
         if let Some(Note { full, watermark }) = note.filter(|note| note.follows(&saved)) {
             self.watermark = watermark;
             if full.is_of(&self.output)? {
+                self.sync()?;
                 return self.rotate().map(|()| true);
             }
             return self.cut_own(&full, 0);

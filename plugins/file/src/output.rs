@@ -35,16 +35,20 @@ impl Output {
         if stat.type_ != DescriptorType::RegularFile && !is_device {
             return Err(Failure::bad_config("path", "is not a regular file; for a pipe, use the `stdout` sink"));
         }
+        let lines = files::open(&granted, name).map_err(|cause| match cause.kind().as_str() {
+            "missing" => moved(path),
+            _ => fatal("open", path, &cause.message()),
+        })?;
+        let inode = file.metadata_hash().map(|hash| (hash.upper, hash.lower)).map_err(failed)?;
+        let output =
+            Self { path: path.into(), name: name.into(), folder, file, lines, inode, length: stat.size, is_device };
+        // Both must be of one file.
+        output.ensure_in_place()?;
         // A new file survives a power cut only once its folder is synced.
         if !is_device {
-            folder.sync().map_err(failed)?;
+            output.folder.sync().map_err(failed)?;
         }
-        let lines = files::open(&granted, name).map_err(|cause| fatal("open", path, &cause))?;
-        let inode = file.metadata_hash().map(|hash| (hash.upper, hash.lower)).map_err(failed)?;
-        let (path, name) = (path.into(), name.into());
-        let output = Self { path, name, folder, file, lines, inode, length: stat.size, is_device };
-        // Both must be of one file.
-        output.ensure_in_place().map(|()| output)
+        Ok(output)
     }
 
     pub fn name(&self) -> &str {
@@ -56,7 +60,7 @@ impl Output {
     }
 
     pub fn append(&mut self, lines: &Encoded) -> Result<()> {
-        self.lines.write(lines, self.length).map_err(|cause| fatal("write to", &self.path, &cause))?;
+        self.lines.write(lines, self.length).map_err(|cause| fatal("write to", &self.path, &cause.message()))?;
         self.length += if self.is_device { 0 } else { lines.size() };
         Ok(())
     }
@@ -77,6 +81,7 @@ impl Output {
         Ok(())
     }
 
+    /// Linux reports a failed write to each open descriptor, so a sync by the host can't hide one from this.
     pub fn sync(&self) -> Result<()> {
         if self.length == 0 { Ok(()) } else { self.file.sync_data().map_err(self.failed("sync")) }
     }
@@ -122,7 +127,7 @@ impl Output {
     pub fn ensure_in_place(&self) -> Result<()> {
         let found = self.folder.metadata_hash_at(PathFlags::SYMLINK_FOLLOW, &self.name);
         if found.ok().map(|hash| (hash.upper, hash.lower)) != Some(self.inode) {
-            return Err(Failure::BufferLost(format!("{} was moved away; starting a new file", self.path)));
+            return Err(moved(&self.path));
         }
         Ok(())
     }
@@ -214,6 +219,10 @@ fn failure(action: &str, path: &str, code: ErrorCode) -> Failure {
         other => other.name(),
     };
     fatal(action, path, cause)
+}
+
+fn moved(path: &str) -> Failure {
+    Failure::BufferLost(format!("{path} was moved away; starting a new file"))
 }
 
 fn fatal(action: &str, path: &str, cause: &str) -> Failure {

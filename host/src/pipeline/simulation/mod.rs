@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::plugin::Plugin;
 use crate::store::{Extent, Store};
 
-/// One that syncs behind its flushes and cuts back to its state, one that stores its watermark, and one that does neither.
+/// One that syncs behind and cuts back to its state, one that stores its watermark, and one that does none of that.
 const SINKS: [&str; 3] = ["file", "database", "webhook"];
 
 fn config(world: &World) -> Config {

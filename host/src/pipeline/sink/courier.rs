@@ -12,17 +12,38 @@ use crate::pipeline::commit::Note;
 use crate::pipeline::live::StageLive;
 use crate::plugin::{Fault, Syncing};
 
+/// Each holds the sink's state, so a stage waits rather than send more behind a sync that hangs.
+const MOST_NOTES: usize = 64;
+
 enum Errand {
-    /// With whether the flush took any changes.
-    Flush(Option<Syncing>, bool),
+    Sync(Syncing, Flush),
     /// With the order of the last transaction that the sink has.
     Note(Note, u64),
     /// Answered once all before it is done.
     Receipt(oneshot::Sender<()>),
 }
 
+struct Flush {
+    has_changes: bool,
+    /// The sink's failures until then. A later one is not mended by this flush.
+    retries: u64,
+}
+
+impl Flush {
+    fn count_as_durable(self, live: &StageLive) {
+        live.flushes.fetch_add(1, Ordering::Relaxed);
+        live.oldest_unsynced.store(0, Ordering::Relaxed);
+        if self.has_changes && self.retries == live.retries.load(Ordering::Relaxed) {
+            live.progressed();
+        }
+    }
+}
+
 pub struct Courier {
+    live: Arc<StageLive>,
     errands: mpsc::UnboundedSender<Errand>,
+    /// Since it last settled.
+    notes: usize,
     /// One task, which ends only with a fault, or with the stage.
     task: JoinSet<Result<(), Fault>>,
 }
@@ -30,16 +51,29 @@ pub struct Courier {
 impl Courier {
     pub fn new(live: Arc<StageLive>, committer: mpsc::UnboundedSender<Note>) -> Self {
         let ((errands, inbox), mut task) = (mpsc::unbounded_channel(), JoinSet::new());
-        task.spawn(run(inbox, live, committer));
-        Self { errands, task }
+        task.spawn(run(inbox, live.clone(), committer));
+        Self { live, errands, notes: 0, task }
     }
 
+    /// The flushes before this one are settled.
     pub fn flushed(&self, syncing: Option<Syncing>, has_changes: bool) {
-        self.errands.send(Errand::Flush(syncing, has_changes)).ok();
+        let live = &self.live;
+        live.oldest_unsynced.store(live.oldest_unflushed.load(Ordering::Relaxed), Ordering::Relaxed);
+        live.oldest_unflushed.store(0, Ordering::Relaxed);
+        let flush = Flush { has_changes, retries: live.retries.load(Ordering::Relaxed) };
+        match syncing {
+            Some(syncing) => self.send(Errand::Sync(syncing, flush)),
+            None => flush.count_as_durable(live),
+        }
     }
 
-    pub fn deliver(&self, note: Note, transaction: u64) {
-        self.errands.send(Errand::Note(note, transaction)).ok();
+    pub fn deliver(&mut self, note: Note, transaction: u64) {
+        self.notes += 1;
+        self.send(Errand::Note(note, transaction));
+    }
+
+    pub fn is_laden(&self) -> bool {
+        self.notes >= MOST_NOTES
     }
 
     /// Returns only if a sync fails.
@@ -53,11 +87,17 @@ impl Courier {
     /// Returns once every flush so far is durable and its acknowledgement delivered, or none ever will be.
     pub async fn settle(&mut self) -> Result<(), Fault> {
         let (receipt, received) = oneshot::channel();
-        self.errands.send(Errand::Receipt(receipt)).ok();
-        match received.await {
-            Ok(()) => Ok(()),
-            Err(_) => self.task.join_next().await.and_then(Result::ok).unwrap_or(Ok(())),
+        self.send(Errand::Receipt(receipt));
+        self.notes = 0;
+        tokio::select! {
+            Ok(()) = received => Ok(()),
+            ended = self.task.join_next() => ended.and_then(Result::ok).unwrap_or(Ok(())),
         }
+    }
+
+    /// If the task has ended, its fault ends the stage.
+    fn send(&self, errand: Errand) {
+        self.errands.send(errand).ok();
     }
 }
 
@@ -68,15 +108,10 @@ async fn run(
 ) -> Result<(), Fault> {
     while let Some(errand) = errands.recv().await {
         match errand {
-            Errand::Flush(syncing, has_changes) => {
-                if let Some(syncing) = syncing {
-                    syncing.await?;
-                }
-                live.flushes.fetch_add(1, Ordering::Relaxed);
-                live.oldest_unsynced.store(0, Ordering::Relaxed);
-                if has_changes {
-                    live.progressed();
-                }
+            Errand::Sync(syncing, flush) => {
+                let _busy = live.syncs.start();
+                syncing.await?;
+                flush.count_as_durable(&live);
             }
             Errand::Note(note, transaction) => {
                 live.delivered.store(transaction, Ordering::Relaxed);

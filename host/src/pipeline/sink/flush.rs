@@ -14,8 +14,8 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(15 * 60);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(365 * 86_400);
 /// How long after its time a flush still waits for the next mark, unless `rate` holds the rows back.
 const GRACE: Duration = Duration::from_secs(1);
-/// The timer's least distance between flushes that are synced behind. No line waits for those, and a sync and a commit
-/// for each change of a steady stream would take most of a core.
+/// The timer's least distance between flushes that are synced behind. Their sink is written to meanwhile, and a sync
+/// and a commit for each change of a steady stream would take most of a core.
 const BETWEEN_SYNCS: Duration = Duration::from_millis(10);
 /// `rate` lets rows go in this many writes a second.
 const WRITES_A_SECOND: usize = 10;

@@ -126,14 +126,19 @@ impl SinkStage {
 
     pub async fn run(
         mut self,
-        input: queue::Receiver,
+        mut input: queue::Receiver,
         ending: CancellationToken,
         dropped: CancellationToken,
         snapshots: SnapshotConfig,
     ) -> Result<()> {
-        let served = self.serve(input, Ending { asked: ending, last_call: None }, &dropped).await;
+        let served = self.serve(&mut input, Ending { asked: ending, last_call: None }, &dropped).await;
         // What was flushed before a fault is still acknowledged.
-        match self.settle().await.and(served) {
+        let outcome = match (served, self.courier.settle().await) {
+            (Ok(()), Err(fault)) | (_, Err(fault @ Fault::Stop(_))) => Err(self.outflow.failed_behind(fault)),
+            (served, _) => served,
+        };
+        drop(input);
+        match outcome {
             Err(Fault::Trap(trap)) => {
                 let notice = format!("{} trapped, and will be given its changes part by part", trap.plugin);
                 let (epoch, trap) = (self.record.watermark.epoch, Fault::Trap(trap).into_error());
@@ -152,7 +157,7 @@ impl SinkStage {
 
     async fn serve(
         &mut self,
-        mut input: queue::Receiver,
+        input: &mut queue::Receiver,
         mut ending: Ending,
         dropped: &CancellationToken,
     ) -> Result<(), Fault> {
@@ -161,11 +166,11 @@ impl SinkStage {
             let flow = tokio::select! {
                 biased;
                 fault = self.courier.failure() => return Err(self.outflow.failed_behind(fault)),
-                () = due => self.flush_with_waiting(&mut input, &mut ending).await?,
+                () = due => self.flush_with_waiting(input, &mut ending).await?,
                 () = self.live.hurry.notified() => {
                     stored(&mut self.storing).await;
                     self.policy.want();
-                    self.flush_with_waiting(&mut input, &mut ending).await?
+                    self.flush_with_waiting(input, &mut ending).await?
                 }
                 parcel = input.next() => match parcel {
                     Some(parcel) => self.take(parcel, &mut ending).await?,
@@ -238,8 +243,6 @@ impl SinkStage {
             search.flushed(flushed);
             *self.live.search() = Some(search.clone());
         }
-        self.live.oldest_unsynced.store(self.live.oldest_unflushed.load(Ordering::Relaxed), Ordering::Relaxed);
-        self.live.oldest_unflushed.store(0, Ordering::Relaxed);
         self.courier.flushed(syncing, flushed.has_changes());
         Ok(())
     }

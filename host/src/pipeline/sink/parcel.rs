@@ -103,6 +103,9 @@ impl SinkStage {
         if !self.policy.has_unflushed() {
             self.acknowledge(false);
         }
+        if self.courier.is_laden() {
+            self.settle().await?;
+        }
         self.flush_if_due().await.map(ControlFlow::Continue)
     }
 

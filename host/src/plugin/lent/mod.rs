@@ -15,7 +15,10 @@ pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 }
 
 /// A plugin is given a fault as a handle, which it can ask about.
-fn answer<T, F: Send + 'static>(state: &mut State, outcome: Result<T, F>) -> wasmtime::Result<Result<T, Resource<F>>> {
+pub fn answer<T, F: Send + 'static>(
+    state: &mut State,
+    outcome: Result<T, F>,
+) -> wasmtime::Result<Result<T, Resource<F>>> {
     match outcome {
         Ok(value) => Ok(Ok(value)),
         Err(fault) => Ok(Err(state.table.push(fault)?)),

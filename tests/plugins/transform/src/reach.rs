@@ -39,8 +39,10 @@ fn attempt(step: &[&str], batch: &Batch) -> Value {
         ["read", path] => json!(fs::read_to_string(path).ok()),
         ["write", path] => done(fs::write(path, "written").is_ok()),
         ["lines", folder, name] => {
-            done(files::open(folder, name).and_then(|file| file.write(&batch.encode("native"), 0)).is_ok())
+            let written = files::open(folder, name).and_then(|file| file.write(&batch.encode("native"), 0));
+            written.map_or_else(|cause| json!(cause.kind()), |()| done(true))
         }
+        ["sync-behind", folder, name] => done(files::open(folder, name).map(|file| file.sync_behind()).is_ok()),
         ["remove", path] => done(fs::remove_file(path).is_ok()),
         ["rename", from, to] => done(fs::rename(from, to).is_ok()),
         ["hard-link", target, path] => done(fs::hard_link(target, path).is_ok()),
