@@ -1,6 +1,7 @@
 //! A flush whose file the host syncs behind it, on a disk that hangs or fails.
 
 use std::process::Command;
+use std::time::Duration;
 
 use super::kit::FILE;
 use crate::monitoring::kit::Site;
@@ -138,4 +139,24 @@ fn a_file_is_synced_before_it_is_rotated() {
     run.wait_until("it has failed", |run| run.stderr().contains("can't sync"));
     run.wait().exits(1);
     assert_eq!(std::fs::read_dir(pipeline.path("out")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_file_that_comes_of_age_during_a_sync_is_not_rotated_until_it_is_synced() {
+    let db = shop(0);
+    let mut pipeline = on_a_flaky_disk(&db);
+    pipeline.catch_up();
+    // So that row 1 is the file's first line.
+    std::fs::remove_dir_all(pipeline.path("out")).unwrap();
+    let mut run = pipeline.sinks(&format!("{FILE}config.rotate.interval = '5s'")).start();
+    hang(&db, &pipeline, &mut run);
+    std::thread::sleep(Duration::from_secs(5));
+    remove(&pipeline, "disk/asked");
+    insert(&db, 2..=2);
+    run.wait_until("the sink syncs by itself", |_| pipeline.path("disk/asked").exists());
+    assert_eq!((std::fs::read_dir(pipeline.path("out")).unwrap().count(), pipeline.ids("insert")), (1, vec![1]));
+
+    remove(&pipeline, "disk/hang");
+    run.wait_until("the next row has a new file", |_| pipeline.ids("insert") == [2]);
+    run.stop();
 }

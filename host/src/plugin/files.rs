@@ -1,7 +1,7 @@
 //! The `files` interface: lines go to a file without entering the sandbox, and a flush need not wait for the disk.
 
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -35,6 +35,14 @@ pub struct FileHandle {
 struct OpenFile {
     path: Arc<str>,
     file: Arc<std::fs::File>,
+    /// Its device and inode, since a flush that is retried may open it again each time.
+    identity: (u64, u64),
+}
+
+impl OpenFile {
+    async fn new(path: Arc<str>, file: Arc<std::fs::File>) -> Result<Self, FileError> {
+        on_disk(move || file.metadata().map(|about| Self { path, file, identity: (about.dev(), about.ino()) })).await
+    }
 }
 
 pub struct FileError {
@@ -84,7 +92,7 @@ impl Unsynced {
 
     async fn sync(self, config: Arc<PluginConfig>) -> Result<(), Fault> {
         let began = Instant::now();
-        for OpenFile { path, file } in self.0 {
+        for OpenFile { path, file, .. } in self.0 {
             let left = config.timeout.saturating_sub(began.elapsed());
             let synced = tokio::time::timeout(left, on_disk(move || file.sync_data())).await;
             let synced = synced.map_err(|_| overdue(&config, &format!("syncing {path}")))?;
@@ -95,7 +103,7 @@ impl Unsynced {
 }
 
 /// A disk can hang, so its calls get a thread of their own.
-async fn on_disk(call: impl FnOnce() -> io::Result<()> + Send + 'static) -> Result<(), FileError> {
+async fn on_disk<T: Send + 'static>(call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Result<T, FileError> {
     Ok(tokio::task::spawn_blocking(call).await.map_err(io::Error::other).flatten()?)
 }
 
@@ -116,12 +124,15 @@ impl State {
             Some(Err(cause)) => return Ok(Err(cause.downcast()?.into())),
             None => return Ok(Err(FileError::new("denied", "its folder is not granted"))),
         };
-        let Descriptor::File(opened) = wasi.table.get(&descriptor)? else {
-            wasi.table.delete(descriptor)?;
-            return Ok(Err(ErrorCode::IsDirectory.into()));
+        let path = format!("{folder}/{name}").into();
+        let file = match wasi.table.get(&descriptor)? {
+            Descriptor::File(opened) => OpenFile::new(path, opened.file.clone()).await,
+            Descriptor::Dir(_) => Err(ErrorCode::IsDirectory.into()),
         };
-        let file = OpenFile { path: format!("{folder}/{name}").into(), file: opened.file.clone() };
-        Ok(Ok(FileHandle { file, descriptor }))
+        match file {
+            Ok(file) => Ok(Ok(FileHandle { file, descriptor })),
+            Err(cause) => Ok(wasi.table.delete(descriptor).map(|_| Err(cause))?),
+        }
     }
 }
 
@@ -147,7 +158,7 @@ impl HostFile for State {
             bail!("only a sink's `flush` can call `sync-behind`")
         };
         let file = &self.table.get(&this)?.file;
-        if !unsynced.iter().any(|earlier| Arc::ptr_eq(&earlier.file, &file.file)) {
+        if !unsynced.iter().any(|earlier| earlier.identity == file.identity) {
             ensure!(unsynced.len() < MOST_UNSYNCED, "it leaves more than {MOST_UNSYNCED} files to sync behind a flush");
             unsynced.push(file.clone());
         }

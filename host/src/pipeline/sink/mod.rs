@@ -30,7 +30,7 @@ use super::live::StageLive;
 use crate::change::Place;
 use crate::checkpoint::{Mark, Share, SinkRecord, Watermark};
 use crate::config::SnapshotConfig;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::plugin::{Fault, Flushed, Letterbox, Plugin};
 use crate::queue;
 
@@ -132,13 +132,7 @@ impl SinkStage {
         snapshots: SnapshotConfig,
     ) -> Result<()> {
         let served = self.serve(&mut input, Ending { asked: ending, last_call: None }, &dropped).await;
-        // What was flushed before a fault is still acknowledged.
-        let outcome = match (served, self.courier.settle().await) {
-            (Ok(()), Err(fault)) | (_, Err(fault @ Fault::Stop(_))) => Err(self.outflow.failed_behind(fault)),
-            (served, _) => served,
-        };
-        drop(input);
-        match outcome {
+        match self.wind_up(served, input).await {
             Err(Fault::Trap(trap)) => {
                 let notice = format!("{} trapped, and will be given its changes part by part", trap.plugin);
                 let (epoch, trap) = (self.record.watermark.epoch, Fault::Trap(trap).into_error());
@@ -152,6 +146,20 @@ impl SinkStage {
                 self.outflow.close().await?;
                 self.end_search(Search::has_seen_all)
             }
+        }
+    }
+
+    /// What was flushed before a fault is still acknowledged, but a disk that hangs must not hide why the run stops.
+    /// The queue stays open meanwhile, or the source would read on into nothing.
+    async fn wind_up(&mut self, served: Result<(), Fault>, _input: queue::Receiver) -> Result<(), Fault> {
+        let is_fatal = matches!(&served, Err(Fault::Stop(error)) if error.kind != ErrorKind::Transient);
+        if is_fatal {
+            tokio::time::timeout(LAST_CHANCE, self.courier.settle()).await.ok();
+            return served;
+        }
+        match (served, self.courier.settle().await) {
+            (Ok(()), Err(fault)) | (_, Err(fault @ Fault::Stop(_))) => Err(self.outflow.failed_behind(fault)),
+            (served, _) => served,
         }
     }
 
