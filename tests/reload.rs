@@ -201,7 +201,7 @@ fn a_run_that_still_loads_its_plugins_answers_probes_and_misses_no_reload() {
         // It is ready while its snapshot is still to come, which would read the row too.
         run.wait_until("it streams", |_| pipeline.status()["phase"] == "streaming");
         pass(&db, &pipeline, 1);
-        run.stop();
+        run.stop().never_shows(&["Nothing was reloaded"]);
         assert_eq!(notes(&pipeline.events()), ["late"]);
     }
 }
