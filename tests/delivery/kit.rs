@@ -109,3 +109,7 @@ pub fn headline(event: &Value) -> String {
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
 }
+
+pub fn slot_has_passed(db: &Server, event: &Value) -> bool {
+    db.holds(&format!("confirmed_flush_lsn >= '{}' FROM pg_replication_slots", text(&event["position"]["lsn"])))
+}

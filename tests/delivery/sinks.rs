@@ -2,17 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::kit::{FILE, SLOW, changes, started, store, stored, stored_tables, text};
+use super::kit::{FILE, SLOW, changes, slot_has_passed, started, store, stored, stored_tables};
 use crate::support::probes::probe_transform;
 use crate::support::workload::{insert, shop};
-use crate::support::{Pipeline, Server, Tables, ids, parse_lines, rows};
+use crate::support::{Pipeline, Tables, ids, parse_lines, rows};
 
 fn with_picky(tables: &str) -> String {
     format!("{FILE}{}", store("picky", &format!("tables = [{tables}]")))
-}
-
-fn slot_has_passed(db: &Server, event: &Value) -> bool {
-    db.holds(&format!("confirmed_flush_lsn >= '{}' FROM pg_replication_slots", text(&event["position"]["lsn"])))
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::Duration;
 
-use super::kit::FILE;
+use super::kit::{FILE, slot_has_passed};
 use crate::monitoring::kit::Site;
 use crate::support::workload::{insert, shop};
 use crate::support::{Pipeline, Run, Server};
@@ -58,10 +58,7 @@ fn hang(db: &Server, pipeline: &Pipeline, run: &mut Run) {
 
 fn slot_has_passed_a_row(db: &Server, pipeline: &Pipeline) -> bool {
     let first = pipeline.events().into_iter().find(|event| event["op"] == "insert").unwrap();
-    db.holds(&format!(
-        "confirmed_flush_lsn >= '{}' FROM pg_replication_slots",
-        first["position"]["lsn"].as_str().unwrap()
-    ))
+    slot_has_passed(db, &first)
 }
 
 #[test]

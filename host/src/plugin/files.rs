@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use wasmtime::component::Resource;
-use wasmtime::{Result, bail, ensure};
+use wasmtime::{Result, ensure};
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
 use wasmtime_wasi::p2::bindings::filesystem::preopens::Host as _;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
@@ -16,7 +16,6 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use super::bindings::files::{Host, HostFile, HostFileError};
 use super::encoded::EncodedHandle;
 use super::instance::{State, overdue};
-use super::lent::answer;
 use super::{Fault, Syncing};
 use crate::config::PluginConfig;
 use crate::error::Error;
@@ -81,7 +80,7 @@ impl From<ErrorCode> for FileError {
     }
 }
 
-/// The files that a flush's acknowledgement will wait for. An instance has this only during that call.
+/// The files that a flush's acknowledgement will wait for.
 #[derive(Default)]
 pub struct Unsynced(Vec<OpenFile>);
 
@@ -142,7 +141,7 @@ impl Host for State {
             Ok(file) => Ok(self.table.push(file)?),
             Err(cause) => Err(cause),
         };
-        answer(self, opened)
+        self.reply(opened)
     }
 }
 
@@ -150,14 +149,12 @@ impl HostFile for State {
     async fn write(&mut self, this: Resource<FileHandle>, lines: Resource<EncodedHandle>, offset: u64) -> Reply<()> {
         let (file, bytes) = (self.table.get(&this)?.file.file.clone(), self.table.get(&lines)?.bytes.clone());
         let written = on_disk(move || file.write_all_at(&bytes, offset)).await;
-        answer(self, written)
+        self.reply(written)
     }
 
     async fn sync_behind(&mut self, this: Resource<FileHandle>) -> Result<()> {
-        let Some(Unsynced(unsynced)) = &mut self.unsynced else {
-            bail!("only a sink's `flush` can call `sync-behind`")
-        };
-        let file = &self.table.get(&this)?.file;
+        ensure!(self.is_flushing, "only a sink's `flush` can call `sync-behind`");
+        let (file, Unsynced(unsynced)) = (&self.table.get(&this)?.file, &mut self.unsynced);
         if !unsynced.iter().any(|earlier| earlier.identity == file.identity) {
             ensure!(unsynced.len() < MOST_UNSYNCED, "it leaves more than {MOST_UNSYNCED} files to sync behind a flush");
             unsynced.push(file.clone());

@@ -35,7 +35,8 @@ pub struct State {
     pub letterbox: Option<Arc<dyn Letterbox>>,
     /// The tables that it has named in `add-output`.
     pub made_tables: FxHashSet<TableId>,
-    pub unsynced: Option<Unsynced>,
+    pub unsynced: Unsynced,
+    pub is_flushing: bool,
     /// Its `allow.net`.
     pub reachable: Vec<String>,
     pub may_use_aws: bool,
@@ -56,6 +57,14 @@ impl State {
     pub fn release<T: 'static>(&mut self, resource: Resource<T>) -> wasmtime::Result<()> {
         self.table.delete(resource)?;
         Ok(())
+    }
+
+    /// A plugin is given a fault as a handle, which it can ask about.
+    pub fn reply<T, F: Send + 'static>(&mut self, outcome: Result<T, F>) -> wasmtime::Result<Result<T, Resource<F>>> {
+        match outcome {
+            Ok(value) => Ok(Ok(value)),
+            Err(fault) => Ok(Err(self.table.push(fault)?)),
+        }
     }
 }
 
@@ -102,7 +111,8 @@ impl Instance {
             key_values: None,
             letterbox: None,
             made_tables: FxHashSet::default(),
-            unsynced: None,
+            unsynced: Unsynced::default(),
+            is_flushing: false,
             reachable: granted.net.clone(),
             may_use_aws: granted.aws,
             most_memory: config.memory,

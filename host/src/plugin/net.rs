@@ -136,13 +136,6 @@ impl State {
         ensure!(self.connections.open_charges() < MOST_CONNECTIONS, "it has over {MOST_CONNECTIONS} connections");
         self.connections.charge(0).map(Ok)
     }
-
-    fn reply<T>(&mut self, outcome: Result<T, NetError>) -> Reply<T> {
-        match outcome {
-            Ok(value) => Ok(Ok(value)),
-            Err(fault) => Ok(Err(self.table.push(fault)?)),
-        }
-    }
 }
 
 impl Host for State {

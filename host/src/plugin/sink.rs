@@ -10,7 +10,6 @@ use super::batch::BatchHandle;
 use super::bindings::sink::Sink as World;
 use super::bindings::sink_host::{Host, HostSinkSetup};
 use super::component::Component;
-use super::files::Unsynced;
 use super::instance::{Instance, State};
 use super::shape::ShapeHandle;
 use super::{Fault, Flushed, Sink, SinkOpening, SinkStart};
@@ -46,7 +45,6 @@ impl SinkSetup {
 pub struct SinkInstance {
     instance: Instance,
     world: World,
-    unsynced: Unsynced,
 }
 
 impl SinkInstance {
@@ -60,7 +58,7 @@ impl SinkInstance {
         let (guest, borrowed) = (world.tailrace_plugin_sink_plugin(), Resource::new_borrow(setup.rep()));
         instance.call(async |store| guest.call_open(store, borrowed).await).await?;
         let answer = instance.take_back(setup)?.answer;
-        Ok((Self { instance, world, unsynced: Unsynced::default() }, answer))
+        Ok((Self { instance, world }, answer))
     }
 }
 
@@ -87,12 +85,13 @@ impl Sink for SinkInstance {
     async fn flush(&mut self, watermark: &Watermark) -> Result<Flushed, Fault> {
         let guest = self.world.tailrace_plugin_sink_plugin();
         let opaque = watermark.to_bytes();
-        // After a retry, the files of the earlier call still count.
-        self.instance.store.data_mut().unsynced = Some(std::mem::take(&mut self.unsynced));
+        self.instance.store.data_mut().is_flushing = true;
         let state = self.instance.call(async |store| guest.call_flush(store, &opaque).await).await;
-        self.unsynced = self.instance.store.data_mut().unsynced.take().unwrap_or_default();
+        self.instance.store.data_mut().is_flushing = false;
+        // A call that fails leaves its files to the retry.
         let state = state?;
-        Ok(Flushed { state, syncing: std::mem::take(&mut self.unsynced).into_syncing(self.instance.config.clone()) })
+        let unsynced = std::mem::take(&mut self.instance.store.data_mut().unsynced);
+        Ok(Flushed { state, syncing: unsynced.into_syncing(self.instance.config.clone()) })
     }
 
     async fn close(&mut self) -> Result<(), Fault> {

@@ -20,7 +20,6 @@ use self::fault::{Fault, Outlook};
 use self::options::Options;
 use self::watch::Watch;
 use self::worker::{Order, Reply};
-use super::answer;
 use crate::librdkafka::is_topic_name;
 use crate::plugin::budget::Charge;
 use crate::plugin::instance::State;
@@ -87,7 +86,7 @@ impl HostProducer for State {
         for (host, port) in &brokers {
             match self.admit(host, *port)? {
                 Ok(charge) => counted = Some(charge),
-                Err(denial) => return answer(self, Err(Fault::lasting(denial))),
+                Err(denial) => return self.reply(Err(Fault::lasting(denial))),
             }
         }
         let counted = counted.ok_or_else(|| wasmtime::format_err!("a producer needs a broker"))?;
@@ -106,20 +105,20 @@ impl HostProducer for State {
                     sending: None,
                 })?))
             }
-            Err(fault) => answer(self, Err(fault)),
+            Err(fault) => self.reply(Err(fault)),
         }
     }
 
     async fn partitions(&mut self, this: Resource<Producer>, topic: String) -> Answer<u32> {
         if !is_topic_name(&topic) {
-            return answer(self, Err(Fault::lasting(format!("`{topic:.300}` can't be the name of a topic"))));
+            return self.reply(Err(Fault::lasting(format!("`{topic:.300}` can't be the name of a topic"))));
         }
         let producer = self.table.get_mut(&this)?;
         if producer.topics.insert(topic.clone()) {
             self.handles.raise(&mut producer.topics_held, TOPIC_COST)?;
         }
         let count = producer.ask(|reply| Order::Partitions(topic, reply)).await;
-        answer(self, count)
+        self.reply(count)
     }
 
     async fn send(&mut self, this: Resource<Producer>, messages: Vec<Message>) -> Answer<Option<Refusal>> {
@@ -130,12 +129,12 @@ impl HostProducer for State {
         ensure!(is_known, "it sent a message without asking for its topic's `partitions`");
         producer.sending = Some(self.handles.charge(size)?);
         let outcome = producer.settle(Some(messages)).await;
-        answer(self, outcome)
+        self.reply(outcome)
     }
 
     async fn wait(&mut self, this: Resource<Producer>) -> Answer<Option<Refusal>> {
         let outcome = self.table.get_mut(&this)?.settle(None).await;
-        answer(self, outcome)
+        self.reply(outcome)
     }
 
     async fn drop(&mut self, this: Resource<Producer>) -> Result<()> {

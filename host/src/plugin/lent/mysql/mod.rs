@@ -9,7 +9,6 @@ use wasmtime::{Result, bail};
 use self::bindings::tailrace::mysql::client::{Host, HostConnection, HostError, HostOptions, Reply};
 use self::fault::Fault;
 use self::session::{Login, Session};
-use super::answer;
 use crate::mysql_client::SslMode;
 use crate::plugin::budget::Charge;
 use crate::plugin::instance::State;
@@ -81,18 +80,18 @@ impl HostConnection for State {
         };
         match opened {
             Ok(session) => Ok(Ok(self.table.push(session)?)),
-            Err(fault) => answer(self, Err(fault)),
+            Err(fault) => self.reply(Err(fault)),
         }
     }
 
     async fn query(&mut self, this: Resource<Session>, sql: Vec<u8>) -> Answer<Reply> {
         let reply = self.table.get_mut(&this)?.reply(Some(sql)).await;
-        answer(self, reply)
+        self.reply(reply)
     }
 
     async fn more(&mut self, this: Resource<Session>) -> Answer<Reply> {
         let reply = self.table.get_mut(&this)?.reply(None).await;
-        answer(self, reply)
+        self.reply(reply)
     }
 
     async fn drop(&mut self, this: Resource<Session>) -> Result<()> {
