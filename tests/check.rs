@@ -1,7 +1,7 @@
 //! `check` reports every fault with its fix, and changes nothing.
 
 use crate::support::workload::{create_items, insert, shop};
-use crate::support::{Kind, Pipeline, Server};
+use crate::support::{Kind, Pipeline, Proxy, Server};
 
 #[test]
 fn a_sound_set_up_passes_and_is_left_as_it_was() {
@@ -52,6 +52,19 @@ fn it_does_not_disturb_a_running_pipeline() {
     pipeline.command(&["check"]).succeeds();
     insert(&db, 1..=1);
     run.wait_until("the row arrives", |_| pipeline.ids("insert") == [1]);
+    run.stop();
+}
+
+#[test]
+fn a_slot_that_the_run_makes_meanwhile_is_not_taken_for_another_pipelines() {
+    let db = shop(0);
+    let (proxy, mut pipeline) = (Proxy::to(&db), Pipeline::new(&db));
+    let hold = proxy.hold_query("max_replication_slots");
+    let mut check = pipeline.url(proxy.url()).spawn(&["check"]);
+    check.wait_until("it has found no state, and asks the server", |_| proxy.has_met_the_query());
+    let run = pipeline.start_streaming();
+    drop(hold);
+    check.wait().succeeds().prints(&["ready to run"]);
     run.stop();
 }
 

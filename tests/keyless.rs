@@ -48,6 +48,21 @@ fn a_keyless_table_that_appears_later_is_left_out_until_it_is_fixed() {
 }
 
 #[test]
+fn a_table_that_is_left_out_from_the_start_is_reported_once_before_anything_is_read() {
+    let db = shop(0);
+    db.sql("CREATE UNLOGGED TABLE visits (id int PRIMARY KEY)");
+    // The slot waits for this transaction.
+    let mut writer = db.session();
+    writer.sql("BEGIN; SELECT pg_current_xact_id()");
+    let pipeline = Pipeline::new(&db);
+    let mut run = pipeline.start();
+    run.wait_until("it warns", |run| run.stderr().contains("left out: public.visits"));
+    writer.sql("COMMIT");
+    run.wait_until("status warns too", |_| warns_of(&pipeline, "public.visits"));
+    assert_eq!(run.stop().stderr.matches("left out").count(), 1);
+}
+
+#[test]
 fn a_table_that_loses_its_key_is_unpublished_and_read_afresh_once_it_has_one() {
     let db = shop(0);
     db.sql("CREATE TABLE visits (id int PRIMARY KEY); INSERT INTO visits VALUES (1), (2)");

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
 use super::Server;
@@ -13,6 +13,8 @@ use super::Server;
 /// What becomes of a query.
 enum Fate {
     Unanswered,
+    /// It waits until the other end of this is dropped.
+    Held(mpsc::Receiver<()>),
     Replaced(&'static str),
 }
 
@@ -89,6 +91,13 @@ impl Proxy {
     /// Leaves half open only the connection that next sends this text, which must not be encrypted.
     pub fn fall_silent_at(&self, text: &'static str) {
         *self.rules.trap.lock().unwrap() = Some((text, Fate::Unanswered));
+    }
+
+    /// Keeps the next query that has this text from the server, until the result is dropped.
+    pub fn hold_query(&self, text: &'static str) -> impl Sized + use<> {
+        let (hold, held) = mpsc::channel();
+        *self.rules.trap.lock().unwrap() = Some((text, Fate::Held(held)));
+        hold
     }
 
     /// Gives a MySQL server `query` in place of the next one that has this text, which must not be encrypted.
@@ -168,6 +177,7 @@ fn copy_queries(mut from: &TcpStream, mut to: &TcpStream, rules: &Rules, unanswe
         let trap = rules.trap.lock().unwrap().take_if(|(text, _)| String::from_utf8_lossy(&bytes).contains(*text));
         match trap {
             Some((_, Fate::Unanswered)) => unanswered.store(true, SeqCst),
+            Some((_, Fate::Held(held))) => _ = held.recv(),
             Some((_, Fate::Replaced(query))) => {
                 bytes = [&(query.len() as u32 + 1).to_le_bytes()[..], &[COM_QUERY], query.as_bytes()].concat();
             }

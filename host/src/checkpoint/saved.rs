@@ -131,6 +131,11 @@ impl Saved {
         self.pipeline.as_ref().is_some_and(|record| record.finished)
     }
 
+    /// What a first start, a move or a failover changes, and streaming does not.
+    pub fn footing(&self) -> (bool, bool, Option<u64>) {
+        (self.source.is_some(), self.checkpoint.is_some(), self.pipeline.as_ref().map(|record| record.epoch))
+    }
+
     /// As a reset finds it: with all that the sinks know, and no place in the log.
     pub fn unplaced(&self) -> Self {
         Self { checkpoint: None, ..self.clone() }

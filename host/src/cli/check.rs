@@ -9,9 +9,8 @@ use crate::verify::Destination;
 const LISTED: usize = 20;
 
 pub async fn execute(config: Config) -> Result<()> {
-    let saved = control::saved(&config).await?;
     let mut pipeline = Pipeline::load(config.clone()).await?;
-    let mut survey = pipeline.inspect(&saved).await;
+    let (saved, mut survey) = pipeline.inspect_beside_run(|| control::saved(&config)).await?;
     if survey.faults.is_empty() {
         survey.warnings.extend(control::retention_warning(&config, &saved).await);
     }
@@ -26,8 +25,7 @@ pub async fn execute(config: Config) -> Result<()> {
         say(format!("tables: {}", if names.is_empty() { "none".into() } else { names.join(", ") }));
     }
     pipeline.plugins().for_each(|plugin| say(format!("{}: {}", plugin.config, plugin.profile.identity)));
-    survey.warnings.iter().for_each(|warning| say(format!("warning: {warning}")));
-    survey.left_out.iter().for_each(|reason| say(format!("warning: left out: {reason}")));
+    survey.warnings.iter().chain(&survey.left_out).for_each(|warning| say(format!("warning: {warning}")));
     survey.faults.iter().for_each(|fault| say(format!("fault: {fault}")));
 
     let Some(first) = survey.faults.first() else {

@@ -52,6 +52,8 @@ pub struct Pipeline {
     source: Box<dyn Source>,
     cast: Cast,
     load_faults: Vec<Error>,
+    /// What the start has warned of, for the first session's source.
+    left_out: Vec<String>,
     live: Arc<Live>,
 }
 
@@ -109,7 +111,7 @@ impl Pipeline {
         (transforms, sinks): (Vec<Arc<Plugin>>, Vec<Arc<Plugin>>),
     ) -> Self {
         let cast = Cast { transforms, sinks, stages: live.stages(), transform_inputs: Vec::new(), inspected: None };
-        Self { config: cast.stages.config.clone(), source, cast, load_faults: Vec::new(), live }
+        Self { config: cast.stages.config.clone(), source, cast, load_faults: Vec::new(), left_out: Vec::new(), live }
     }
 
     pub fn plugins(&self) -> impl Iterator<Item = &Plugin> {
@@ -159,6 +161,25 @@ impl Pipeline {
         survey
     }
 
+    /// The same for a state that a run may be changing. By an earlier reading, a slot that the run has made since would
+    /// be another pipeline's, so faults count only if the state still stands as it did.
+    pub async fn inspect_beside_run<F>(&mut self, read_state: impl Fn() -> F) -> Result<(Saved, Survey)>
+    where
+        F: Future<Output = Result<Saved>>,
+    {
+        let mut saved = read_state().await?;
+        loop {
+            let survey = self.inspect(&saved).await;
+            if survey.faults.is_empty() {
+                return Ok((saved, survey));
+            }
+            let earlier = std::mem::replace(&mut saved, read_state().await?);
+            if earlier.footing() == saved.footing() {
+                return Ok((earlier, survey));
+            }
+        }
+    }
+
     /// Runs until `stop` is cancelled, or the work is done, or something fails that trying again won't mend.
     pub async fn run(mut self, store: Arc<Store>, until_caught_up: bool, stop: &CancellationToken) -> Result<()> {
         let live = self.live.clone();
@@ -204,7 +225,8 @@ impl Pipeline {
             return Ok(false);
         }
         tracing::info!("reading from {}", survey.server);
-        survey.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        survey.warnings.iter().chain(&survey.left_out).for_each(|warning| tracing::warn!("{warning}"));
+        self.left_out = survey.left_out;
         self.cast.inspected = saved.pipeline.as_ref().map(|record| record.epoch);
         if is_reset_due {
             self.source.close().await;

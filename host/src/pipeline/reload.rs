@@ -14,7 +14,6 @@ use super::commit::Note;
 use super::gate::InFlight;
 use super::opening::Opened;
 use super::{Answer, Cast, Live, Pipeline};
-use crate::checkpoint::Saved;
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Extent, Store};
@@ -53,25 +52,13 @@ async fn audition(live: &Live, store: &Store) -> Result<(Cast, Vec<String>)> {
         return Err(Error::setup(format!("`{key}` has changed in {}, which takes a restart", config.file.display())));
     }
     let mut next = Pipeline::load_for(Arc::new(Live::after(config, Some(&running)))).await?;
-    let (saved, mut survey) = loop {
-        let saved = store.load(Extent::Whole)?;
-        let survey = next.inspect(&saved).await;
-        // The run may have made its slot since the state was read. By that state, it would be another pipeline's.
-        if survey.faults.is_empty() || footing(&store.load(Extent::WithoutTables)?) == footing(&saved) {
-            break (saved, survey);
-        }
-    };
+    let (saved, mut survey) = next.inspect_beside_run(|| async { store.load(Extent::Whole) }).await?;
     next.source.close().await;
     Error::all(survey.faults)?;
     let names = next.config.sinks.iter().map(|sink| &sink.name);
     survey.warnings.extend(names.filter_map(|name| super::review::unfilled_sink(name, &saved)));
     next.cast.inspected = saved.pipeline.map(|record| record.epoch);
     Ok((next.cast, survey.warnings))
-}
-
-/// What a first start, a move or a failover changes, and streaming does not.
-fn footing(saved: &Saved) -> (bool, bool, Option<u64>) {
-    (saved.source.is_some(), saved.checkpoint.is_some(), saved.pipeline.as_ref().map(|record| record.epoch))
 }
 
 impl Pipeline {

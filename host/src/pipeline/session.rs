@@ -69,7 +69,8 @@ impl Pipeline {
         let (letters, set_aside) = (self.letters(store), self.set_aside(store));
         let links = Links { committed, arrivals, letters, set_aside, gauges: self.live.source.clone() };
         let until_caught_up = until_caught_up || start::is_snapshot_only(&saved);
-        let reading = Reading { saved, outlet, furthest, until_caught_up, links };
+        let warned = std::mem::take(&mut self.left_out);
+        let reading = Reading { saved, outlet, furthest, until_caught_up, warned, links };
         let (mut outcomes, mut read, mut done) = (Vec::new(), Ok(()), false);
         // Dropping the source's outlet closes each queue in turn, and each sink then flushes.
         tokio::select! {

@@ -58,7 +58,7 @@ pub struct Survey {
     pub gone: BTreeSet<TableId>,
     pub faults: Vec<Error>,
     pub warnings: Vec<String>,
-    /// Matching tables that can't be captured, and why. A run reports these as it meets them.
+    /// A warning for each matching table that can't be captured. A source reports any others as it meets them.
     pub left_out: Vec<String>,
     /// The names of the tables that a first run refuses for what they are, whatever the grants.
     pub unfit: Vec<String>,
@@ -88,6 +88,8 @@ pub struct Reading {
     pub furthest: Place,
     /// Return once every snapshot is done and all that was committed before the session has been sent.
     pub until_caught_up: bool,
+    /// Those of [`Survey::left_out`] that were logged just now.
+    pub warned: Vec<String>,
     pub links: Links,
 }
 

@@ -84,9 +84,8 @@ impl<'a> Verifier<'a> {
         if let Some(name) = sink.filter(|name| !names.contains(name)) {
             return Err(Error::setup(format!("there is no sink `{name}`{}", did_you_mean(name, &names))));
         }
-        let saved = control::saved(config).await?;
         let mut pipeline = Pipeline::load(config.clone()).await?;
-        let survey = pipeline.inspect(&saved).await;
+        let (saved, survey) = pipeline.inspect_beside_run(|| control::saved(config)).await?;
         let Parts { mut source, transforms, sinks, transform_inputs } = pipeline.into_parts();
         // The survey holds a connection for replication.
         source.close().await;

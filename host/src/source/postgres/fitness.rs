@@ -55,6 +55,11 @@ pub fn unreadable(entry: &Entry) -> Option<String> {
     (!grants.is_empty()).then(|| format!("a snapshot can't read {}; its owner can run `{grants}`", entry.quoted))
 }
 
+/// The warning for a table that a run goes on without.
+pub fn left_out(reason: &str) -> String {
+    format!("left out: {reason}")
+}
+
 pub fn thinned(table: &str) -> String {
     format!("row-level security would hide rows of {table} from its snapshot; the user needs `ALTER ROLE … BYPASSRLS;`")
 }

@@ -187,14 +187,14 @@ impl Postgres {
                     let named = catalog.selection.names(&entry.listed.full_name()) && obstacle != Obstacle::Unpublished;
                     match first_run && (named || obstacle == Obstacle::Identity && !self.config.ephemeral) {
                         true => survey.faults.push(Error::setup(fault)),
-                        false => survey.left_out.push(fault),
+                        false => survey.left_out.push(fitness::left_out(&fault)),
                     }
                     continue;
                 }
             }
             match fitness::unreadable(entry).filter(|_| is_read) {
                 Some(fault) if first_run || captured => survey.faults.push(Error::setup(fault)),
-                Some(fault) => survey.left_out.push(fault),
+                Some(fault) => survey.left_out.push(fitness::left_out(&fault)),
                 None if is_read && entry.thinned => survey.faults.push(Error::setup(fitness::thinned(&entry.quoted))),
                 None => {}
             }

@@ -66,7 +66,7 @@ pub struct Reader {
 
 impl Reader {
     pub(super) fn new(config: &SourceConfig, access: Access, lookout: Lookout, reading: Reading) -> Result<Self> {
-        let Reading { saved, outlet, furthest, until_caught_up, links } = reading;
+        let Reading { saved, outlet, furthest, until_caught_up, links, .. } = reading;
         let log = Log::new(config.tables.clone(), access, saved, outlet, furthest, links.committed.clone())?;
         links.gauges.connected.store(true, Ordering::Relaxed);
         Ok(Self {

@@ -103,7 +103,7 @@ impl Reader {
         watcher: Watcher,
         reading: Reading,
     ) -> Result<Self> {
-        let Reading { saved, outlet, furthest, until_caught_up, links } = reading;
+        let Reading { saved, outlet, furthest, until_caught_up, warned, links } = reading;
         let position = links.committed.borrow().position.lsn();
         let charset = catalog.charset.clone();
         let mut log = Log {
@@ -126,8 +126,7 @@ impl Reader {
             decoders: FxHashMap::default(),
             strangers: FxHashSet::default(),
             logged_types: FxHashMap::default(),
-            reconciler: Reconciler::default(),
-
+            reconciler: Reconciler::new(warned),
             reselector: Reselector::new(connector.clone(), charset),
             reselects_updates: config.reselect,
             xid: 0,

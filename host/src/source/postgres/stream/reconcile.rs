@@ -17,7 +17,6 @@ use crate::source::postgres::fitness;
 use crate::source::postgres::snapshot::Snapshots;
 use crate::source::postgres::tracked::{Table, warn_of_rewrites};
 
-#[derive(Default)]
 pub struct Reconciler {
     waiting: Option<Arc<Census>>,
     settled: bool,
@@ -34,6 +33,10 @@ enum Standing {
 }
 
 impl Reconciler {
+    pub fn new(warned: Vec<String>) -> Self {
+        Self { waiting: None, settled: false, warned }
+    }
+
     /// A census from this session has been applied in full.
     pub fn is_settled(&self) -> bool {
         self.settled
@@ -70,7 +73,7 @@ impl Reconciler {
             log.roster.tables().keys().map(|&id| (id as Oid, Standing::Outside)).collect();
         standings.extend(census.entries.iter().map(|entry| (entry.listed.oid, judge(entry))));
         let warnings = standings.values().filter_map(|standing| match standing {
-            Standing::LeftOut(reason) => Some(format!("left out: {reason}")),
+            Standing::LeftOut(reason) => Some(fitness::left_out(reason)),
             _ => None,
         });
         let warnings: Vec<String> = warnings.collect();
