@@ -1,7 +1,10 @@
 //! `check` reports every fault with its fix, and changes nothing.
 
 use crate::support::workload::{create_items, insert, shop};
-use crate::support::{Kind, Pipeline, Proxy, Server};
+use crate::support::{Kind, Pipeline, Proxy, Server, wait_until};
+
+/// In the first query after the state is read.
+const SURVEY: &str = "max_replication_slots";
 
 #[test]
 fn a_sound_set_up_passes_and_is_left_as_it_was() {
@@ -59,12 +62,40 @@ fn it_does_not_disturb_a_running_pipeline() {
 fn a_slot_that_the_run_makes_meanwhile_is_not_taken_for_another_pipelines() {
     let db = shop(0);
     let (proxy, mut pipeline) = (Proxy::to(&db), Pipeline::new(&db));
-    let hold = proxy.hold_query("max_replication_slots");
+    let hold = proxy.hold_query(SURVEY);
     let mut check = pipeline.url(proxy.url()).spawn(&["check"]);
     check.wait_until("it has found no state, and asks the server", |_| proxy.has_met_the_query());
     let run = pipeline.start_streaming();
     drop(hold);
     check.wait().succeeds().prints(&["ready to run"]);
+    run.stop();
+}
+
+#[test]
+fn a_slot_that_the_run_moves_on_meanwhile_is_no_fault_and_hides_none() {
+    let db = shop(0);
+    let (proxy, mut pipeline) = (Proxy::to(&db), Pipeline::new(&db));
+    let run = pipeline.url(proxy.url()).start_streaming();
+    // Each time that the command has read the state, the slot passes it.
+    let overtaken = |pipeline: &Pipeline, command: &str| {
+        let mut hold = proxy.hold_query(SURVEY);
+        let mut command = pipeline.spawn(&[command]);
+        wait_until("it ends", || {
+            if proxy.has_met_the_query() {
+                db.sql("INSERT INTO items (id) SELECT count(*) + 1 FROM items");
+                let head = db.sql("SELECT pg_current_wal_lsn()");
+                let moved = format!("bool_and(confirmed_flush_lsn >= '{head}') FROM pg_replication_slots");
+                wait_until("the slot has moved", || db.holds(&moved));
+                hold = proxy.hold_query(SURVEY);
+            }
+            command.has_ended()
+        });
+        command.wait().never_shows(&["someone else"])
+    };
+    overtaken(&pipeline, "check").succeeds();
+    overtaken(&pipeline, "reload").succeeds();
+    pipeline.transforms("[[transform]]\nplugin = 'mask'\nconfig.columns = ['public.items.absent']");
+    overtaken(&pipeline, "check").exits(2).prints(&["absent"]);
     run.stop();
 }
 

@@ -112,13 +112,19 @@ fn a_replay_that_a_kill_cuts_short_is_finished_by_the_next_run() {
         db.sql("UPDATE items SET n = 1 WHERE id = 1; DELETE FROM items WHERE id = 2");
         pipeline.catch_up();
 
-        // One sink then has the old rows, and the other has not acknowledged what puts them right.
-        cue(&pipeline, "store", &[r#"flush hold "op":"read""#]);
+        // One sink then has the old rows, and the other has not acknowledged them.
+        cue(&pipeline, "store", &[r#"flush hold "replayed":true"#]);
         let mut run = pipeline.start_streaming();
         dead_letters(&pipeline, &["replay"]).succeeds();
         run.wait_until("an old row has come", |_| !pipeline.ids("insert").is_empty());
         run.kill();
         assert!(letter_outline(&pipeline).iter().any(|letter| letter == "gate: insert 1"));
+
+        // Both then have them, and one has not acknowledged what puts them right.
+        cue(&pipeline, "store", &[r#"flush hold "op":"read""#]);
+        let mut run = pipeline.start();
+        run.wait_until("a key is read again", |_| !pipeline.ids("read").is_empty());
+        run.kill();
 
         cue(&pipeline, "store", &[]);
         pipeline.catch_up();

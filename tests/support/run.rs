@@ -51,6 +51,10 @@ impl Run {
         assert!(holds, "gave up waiting until {what} ({state}):\n{}", self.stderr());
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.process.exit_status().is_some()
+    }
+
     /// Waits for the command to end by itself.
     #[track_caller]
     pub fn wait(mut self) -> Outcome {

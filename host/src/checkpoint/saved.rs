@@ -124,6 +124,9 @@ pub struct Saved {
     /// Conditions that last until someone acts, such as a table that is left out.
     pub warnings: Vec<String>,
     pub letters: LetterTally,
+    /// A run was seen to move the checkpoint on, so what it tells the server may be ahead of this reading.
+    #[serde(skip)]
+    pub is_advancing: bool,
 }
 
 impl Saved {

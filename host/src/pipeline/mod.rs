@@ -161,8 +161,8 @@ impl Pipeline {
         survey
     }
 
-    /// The same for a state that a run may be changing. By an earlier reading, a slot that the run has made since would
-    /// be another pipeline's, so faults count only if the state still stands as it did.
+    /// The same for a state that a run may be changing. A slot that the run has made or moved since the state was read
+    /// would seem to be someone else's, so after a fault the state is read again.
     pub async fn inspect_beside_run<F>(&mut self, read_state: impl Fn() -> F) -> Result<(Saved, Survey)>
     where
         F: Future<Output = Result<Saved>>,
@@ -173,10 +173,12 @@ impl Pipeline {
             if survey.faults.is_empty() {
                 return Ok((saved, survey));
             }
-            let earlier = std::mem::replace(&mut saved, read_state().await?);
-            if earlier.footing() == saved.footing() {
-                return Ok((earlier, survey));
+            let now = read_state().await?;
+            let has_same_footing = now.footing() == saved.footing();
+            if has_same_footing && (saved.is_advancing || now.checkpoint == saved.checkpoint) {
+                return Ok((saved, survey));
             }
+            saved = Saved { is_advancing: has_same_footing, ..now };
         }
     }
 

@@ -139,8 +139,11 @@ impl Postgres {
             return Ok(());
         };
         let passed = failover::passed(saved, saved.sinks.values().map(|sink| &sink.watermark));
-        let slot = catalog.slot(&stored.slot).await?;
-        self.verify_slot(catalog, (&stored, slot), checkpoint.position.lsn(), passed).await
+        let (mut slot, lsn) = (catalog.slot(&stored.slot).await?, checkpoint.position.lsn());
+        if let Some(slot) = slot.as_mut().filter(|_| saved.is_advancing) {
+            slot.confirmed = slot.confirmed.min(Some(lsn));
+        }
+        self.verify_slot(catalog, (&stored, slot), lsn, passed).await
     }
 
     /// `passed` is as far as any sink has come.
