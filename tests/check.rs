@@ -80,6 +80,7 @@ fn a_slot_that_the_run_moves_on_meanwhile_is_no_fault_and_hides_none() {
     let overtaken = |pipeline: &Pipeline, command: &str| {
         let mut hold = proxy.hold_query(SURVEY);
         let mut command = pipeline.spawn(&[command]);
+        command.wait_until("it asks the server", |_| proxy.has_met_the_query());
         wait_until("it ends", || {
             if proxy.has_met_the_query() {
                 db.sql("INSERT INTO items (id) SELECT count(*) + 1 FROM items");
@@ -96,6 +97,21 @@ fn a_slot_that_the_run_moves_on_meanwhile_is_no_fault_and_hides_none() {
     overtaken(&pipeline, "reload").succeeds();
     pipeline.transforms("[[transform]]\nplugin = 'mask'\nconfig.columns = ['public.items.absent']");
     overtaken(&pipeline, "check").exits(2).prints(&["absent"]);
+    run.stop();
+}
+
+#[test]
+fn a_slot_that_a_reset_is_making_is_not_blamed_on_someone_else() {
+    let db = shop(0);
+    let pipeline = Pipeline::new(&db);
+    let (run, mut writer) = (pipeline.start_streaming(), db.session());
+    writer.sql("BEGIN; SELECT pg_current_xact_id()");
+    let mut reset = pipeline.spawn(&["offsets", "reset", "--to", "latest"]);
+    reset.wait_until("its slot waits", |_| db.holds("bool_or(confirmed_flush_lsn IS NULL) FROM pg_replication_slots"));
+    pipeline.command(&["check"]).exits(1).prints(&["is being made anew"]).never_shows(&["someone else"]);
+    writer.sql("COMMIT");
+    reset.wait().succeeds();
+    pipeline.command(&["check"]).succeeds();
     run.stop();
 }
 

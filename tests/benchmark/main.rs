@@ -55,7 +55,7 @@ fn main() {
                     }
                 }
                 Work::Latency => latency::compare(database, plan.with_debezium),
-                Work::Scale => scale::compare(database, rows),
+                Work::Scale => scale::compare(database, rows, plan.runs),
                 Work::Shapes => shapes::compare(database, rows, plan.runs),
                 Work::Start => start::measure(database),
                 Work::Idle => idle::measure(database),

@@ -72,7 +72,7 @@ struct Arguments {
     /// The ordinary table's rows, by default a million. Other sizes follow it
     #[arg(long, value_name = "N")]
     rows: Option<NonZeroUsize>,
-    /// Gives medians of this many runs, in race, shapes and transforms
+    /// Gives medians of this many runs, in race, scale, shapes and transforms
     // Each run takes replication slots, of which a server has 100.
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=10))]
     runs: u8,

@@ -134,9 +134,10 @@ impl Saved {
         self.pipeline.as_ref().is_some_and(|record| record.finished)
     }
 
-    /// What a first start, a move or a failover changes, and streaming does not.
-    pub fn footing(&self) -> (bool, bool, Option<u64>) {
-        (self.source.is_some(), self.checkpoint.is_some(), self.pipeline.as_ref().map(|record| record.epoch))
+    /// What a first start, a move, a failover or the end of the work changes, and streaming does not.
+    pub fn footing(&self) -> impl PartialEq + use<> {
+        let pipeline = self.pipeline.as_ref().map(|record| (record.epoch, record.finished));
+        (self.source.is_some(), self.checkpoint.is_some(), pipeline)
     }
 
     /// As a reset finds it: with all that the sinks know, and no place in the log.

@@ -133,7 +133,7 @@ impl Postgres {
         Ok(())
     }
 
-    /// Fails unless the server can go on from the saved position.
+    /// Fails unless the server can go on from the saved position, or from where a run has taken it since.
     async fn verify(&self, catalog: &Catalog, saved: &Saved) -> Result<()> {
         let (Some(stored), Some(checkpoint)) = (stored_record::<Record>(saved)?, &saved.checkpoint) else {
             return Ok(());
@@ -163,6 +163,12 @@ impl Postgres {
             None => format!("the slot {slot} is gone, and with it the changes since {lsn}"),
             Some(found) if found.invalidated => {
                 format!("the server has invalidated the slot {slot}, and lost the changes since {lsn}")
+            }
+            Some(Slot { confirmed: None, reader: Some(_), .. }) => {
+                return Err(Error::failure(format!(
+                    "the slot {slot} is being made anew, as by a `tailrace offsets reset` that waits for open \
+                     transactions; try again once that has ended"
+                )));
             }
             Some(found) if found.confirmed.is_none_or(|confirmed| confirmed > lsn) || !found.suits => {
                 format!(

@@ -20,7 +20,7 @@ use crate::source::postgres::tracked::{Table, warn_of_rewrites};
 pub struct Reconciler {
     waiting: Option<Arc<Census>>,
     settled: bool,
-    /// What has been logged in this session.
+    /// What has been logged in this session, or by the start before it.
     warned: Vec<String>,
 }
 
